@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include <interlock/logging.hpp>
+#include <interlock/time.hpp>
+
+namespace interlock {
+
+class Client;
+
+/// The running job, as its worker, middleware and hooks see it. It belongs to the job's thread,
+/// and it and every view that it returns are valid until the job ends.
+class Context {
+ public:
+  virtual std::string_view jid() const = 0;
+  /// The worker's name; for an ActiveJob wrapper, the wrapped class.
+  virtual std::string_view class_name() const = 0;
+  virtual std::string_view queue() const = 0;
+  /// Jobs that this one enqueues inherit it. A job that came without one uses its `jid`.
+  virtual std::string_view correlation_id() const = 0;
+  /// 1 on the first run, and one more after each failure.
+  virtual int attempt() const = 0;
+
+  /// Each argument as JSON text.
+  virtual std::span<const std::string_view> arguments() const = 0;
+  /// The whole job as JSON text, as it was in the queue.
+  virtual std::string_view payload() const = 0;
+  /// One top-level field of the payload as JSON text.
+  virtual std::optional<std::string_view> field(std::string_view name) const = 0;
+
+  /// Fires on a timeout, a cancellation, the shutdown deadline or a lost heartbeat. A job that
+  /// took the token and returns after it fired counts as cut short, unless it returns an Outcome.
+  virtual std::stop_token stop_token() = 0;
+  bool stop_requested() { return stop_token().stop_requested(); }
+  /// Throws Interrupted if the stop token has fired.
+  virtual void throw_if_stopped() const = 0;
+  /// Sleeps, or throws Interrupted as soon as the stop token fires.
+  virtual void sleep_for(Duration duration) const = 0;
+
+  /// For enqueueing further jobs. Include <interlock/client.hpp> to use it.
+  virtual const Client& client() const = 0;
+  /// Writes a line to the server's log, with this job's class, `jid` and correlation id.
+  virtual void log(std::string_view message, LogLevel level = LogLevel::info) const = 0;
+
+ protected:
+  ~Context() = default;
+};
+
+}  // namespace interlock

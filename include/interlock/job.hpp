@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <interlock/arguments.hpp>
+#include <interlock/worker.hpp>
+
+namespace interlock {
+
+/// Clients refuse a job past these limits, and servers move one to `dead` unread.
+inline constexpr std::size_t max_payload_bytes = std::size_t{16} << 20;
+inline constexpr int max_payload_depth = 100;
+
+/// A job before it is enqueued. Build one with `make_job`, then change what you need.
+struct Job {
+  std::string class_name;
+  /// A JSON array.
+  std::string args = "[]";
+  std::string queue = "default";
+  Retry retry{};
+  /// When it is due; unset or past means now.
+  std::optional<Time> at{};
+  /// The client fills these in when they are empty.
+  std::string jid{};
+  std::string correlation_id{};
+  /// Any other top-level fields of the payload.
+  std::map<std::string, RawJson, std::less<>> fields{};
+
+  template <class T>
+  Job& set(std::string name, const T& value) {
+    std::string json;
+    detail::encode(json, value);
+    fields.insert_or_assign(std::move(name), RawJson{std::move(json)});
+    return *this;
+  }
+
+  /// Takes the queue, the retry settings and the rest from a worker's options.
+  Job& apply(const WorkerOptions& options);
+};
+
+/// Sees each job before it is enqueued and may change it. Returning false holds it back.
+using ClientMiddleware = std::function<bool(Job&)>;
+
+/// A job for any class, such as a Ruby one, on the default queue.
+template <class... Arguments>
+Job make_job(std::string_view class_name, const Arguments&... arguments) {
+  return {.class_name = std::string{class_name}, .args = detail::encode_array(arguments...)};
+}
+
+/// A job for `W`, with its options. The arguments are checked against `W::perform`.
+template <Worker W, class... Arguments>
+  requires Accepts<W, Arguments...>
+Job make_job(const Arguments&... arguments) {
+  using Signature = detail::SignatureOf<W>;
+  Job job = [&]<std::size_t... index>(std::index_sequence<index...>) {
+    return make_job(W::name, detail::as_parameter<typename Signature::template Parameter<index>>(
+                                 arguments, index)...);
+  }(std::index_sequence_for<Arguments...>{});
+  job.apply(options_of<W>());
+  return job;
+}
+
+}  // namespace interlock

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include <interlock/arguments.hpp>
+#include <interlock/context.hpp>
+#include <interlock/options.hpp>
+
+namespace interlock {
+
+/// What `perform` may return instead of nothing.
+struct Outcome {
+  enum class Kind { returned, done, snooze, discard, kill };
+
+  /// The work is complete, even if the stop token has fired.
+  static Outcome done() { return {.kind = Kind::done}; }
+  /// Run again after `wait`, without spending a retry.
+  static Outcome snooze(Duration wait) { return {.kind = Kind::snooze, .delay = wait}; }
+  /// Give the job up for good.
+  static Outcome discard(std::string why) {
+    return {.kind = Kind::discard, .reason = std::move(why)};
+  }
+  /// Send the job to `dead` without further retries.
+  static Outcome kill(std::string why) { return {.kind = Kind::kill, .reason = std::move(why)}; }
+
+  Kind kind = Kind::returned;
+  Duration delay{};
+  std::string reason{};
+};
+
+/// A type with a `name` and one `perform(Context&, ...)`, and optionally `static options()`.
+template <class W>
+concept Worker = requires {
+  { W::name } -> std::convertible_to<std::string_view>;
+  &W::perform;
+};
+
+/// Built on first use, then shared.
+template <Worker W>
+const WorkerOptions& options_of() {
+  static const WorkerOptions options = []() -> WorkerOptions {
+    if constexpr (requires { W::options(); }) {
+      return W::options();
+    } else {
+      return {};
+    }
+  }();
+  return options;
+}
+
+namespace detail {
+
+template <class Result, class... Parameters>
+struct Signature {
+  static_assert(std::same_as<Result, void> || std::same_as<Result, Outcome>,
+                "perform must return void or interlock::Outcome");
+
+  static constexpr std::size_t required = required_count<Stored<Parameters>...>();
+  static constexpr std::size_t count = sizeof...(Parameters);
+  template <std::size_t index>
+  using Parameter = std::tuple_element_t<index, std::tuple<std::remove_cvref_t<Parameters>...>>;
+
+  template <class MakeWorker>
+  static Outcome perform(const MakeWorker& make_worker, Context& job) {
+    auto values = decode_all<Stored<Parameters>...>(job.arguments());
+    const auto call = [&](auto&... value) {
+      return make_worker().perform(job, std::move(value)...);
+    };
+    if constexpr (std::same_as<Result, void>) {
+      std::apply(call, values);
+      return {};
+    } else {
+      return std::apply(call, values);
+    }
+  }
+};
+
+template <class W, class Result, class... Parameters>
+Signature<Result, Parameters...> signature(Result (W::*)(Context&, Parameters...));
+template <class W, class Result, class... Parameters>
+Signature<Result, Parameters...> signature(Result (W::*)(Context&, Parameters...) const);
+template <class Result, class... Parameters>
+Signature<Result, Parameters...> signature(Result (*)(Context&, Parameters...));
+
+template <Worker W>
+using SignatureOf = decltype(signature(&W::perform));
+
+template <class T>
+struct Unwrapped : std::type_identity<T> {};
+template <class T>
+struct Unwrapped<std::optional<T>> : std::type_identity<T> {};
+
+template <class T>
+concept Integer = std::integral<T> && !std::same_as<T, bool> && !std::same_as<T, char>;
+
+/// C++ would also turn 1.5 into an integer, or a pointer into a bool; here that is a mistake.
+template <class Given, class Parameter, class From = std::remove_cvref_t<Given>,
+          class To = typename Unwrapped<Parameter>::type>
+concept Fits =
+    std::convertible_to<Given, Parameter> &&
+    (std::same_as<From, Parameter> || std::same_as<From, std::nullopt_t> ||
+     (std::same_as<To, bool> ? std::same_as<From, bool> : !Integer<To> || Integer<From>));
+
+template <class Signature, class... Given>
+consteval bool accepts() {
+  if constexpr (sizeof...(Given) < Signature::required || sizeof...(Given) > Signature::count) {
+    return false;
+  } else {
+    return []<std::size_t... index>(std::index_sequence<index...>) {
+      return (Fits<Given, typename Signature::template Parameter<index>> && ...);
+    }(std::index_sequence_for<Given...>{});
+  }
+}
+
+/// Converts to the parameter's type, so that the JSON is what the worker expects.
+template <class Parameter, class Given>
+decltype(auto) as_parameter(const Given& value, std::size_t index) {
+  using To = typename Unwrapped<Parameter>::type;
+  if constexpr (std::same_as<Given, Parameter>) {
+    return (value);
+  } else if constexpr (Integer<Given> && Integer<To>) {
+    if (!std::in_range<To>(value)) {
+      Argument{std::to_string(value), index}.integer_mismatch(std::numeric_limits<To>::min(),
+                                                              std::numeric_limits<To>::max());
+    }
+    return static_cast<To>(value);
+  } else {
+    return static_cast<Parameter>(value);
+  }
+}
+
+}  // namespace detail
+
+/// Whether `W::perform` can be called with these arguments without changing their meaning.
+template <class W, class... Arguments>
+concept Accepts = Worker<W> && detail::accepts<detail::SignatureOf<W>, const Arguments&...>();
+
+}  // namespace interlock

@@ -1,0 +1,26 @@
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/store/lua interlock::store::scripts
+                    ${generated}/store/scripts.hpp)
+
+# What the project's own code needs to include private headers.
+add_library(interlock_private INTERFACE)
+target_include_directories(interlock_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(interlock_private SYSTEM INTERFACE ${generated})
+target_link_libraries(interlock_private INTERFACE fmt::fmt)
+
+interlock_sources(core_sources support redis http telemetry cron job flags lease store gates client
+                  server admin cli)
+add_library(interlock STATIC ${core_sources})
+add_library(interlock::interlock ALIAS interlock)
+set_target_properties(interlock PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(interlock PUBLIC cxx_std_20)
+target_compile_definitions(interlock PRIVATE INTERLOCK_VERSION="${PROJECT_VERSION}")
+target_compile_options(interlock PRIVATE -fno-semantic-interposition)
+target_include_directories(interlock PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(interlock
+  PUBLIC nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE $<BUILD_INTERFACE:interlock_private> $<BUILD_INTERFACE:CLI11::CLI11> fmt::fmt
+          OpenSSL::SSL ZLIB::ZLIB simdjson::simdjson PkgConfig::interlock_libraries
+          ${INTERLOCK_CCTZ})
+install(TARGETS interlock EXPORT interlock-targets)

@@ -1,0 +1,121 @@
+#include "redis/connection.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <poll.h>
+
+#include <interlock/errors.hpp>
+
+#include "support/text.hpp"
+
+namespace interlock::redis {
+namespace {
+
+// Most connections only ever read short replies, so the buffer grows on demand.
+constexpr std::size_t first_read_bytes = 2048;
+constexpr std::size_t most_read_bytes = std::size_t{64} * 1024;
+constexpr std::size_t most_kept_write_bytes = std::size_t{4} << 20;
+
+}  // namespace
+
+Connection::Connection(const Address& address)
+    : server_{address.describe()}, incoming_(first_read_bytes) {
+  try {
+    stream_ = open_socket(address);
+    if (address.tls) stream_ = open_tls(std::move(stream_), address.host, *address.tls);
+    greet(address);
+  } catch (const ConfigError&) {
+    throw;
+  } catch (const Error& cause) {
+    throw RedisUnavailable{fmt::format("cannot reach Redis at {}: {}", server_, cause.what())};
+  }
+}
+
+void Connection::greet(const Address& address) {
+  const auto require = [&](const Command& command, std::string_view what) {
+    send(command);
+    const Reply reply = receive();
+    if (!reply.is_error() || (command.name() == "PING" && reply.is_error("NOPERM"))) return;
+    if (reply.is_error("LOADING") || reply.is_error("BUSY") || reply.is_error("MASTERDOWN") ||
+        reply.is_error("ERR max number of clients")) {
+      throw Error{reply.text};
+    }
+    // A Redis that knows no AUTH command repeats its arguments.
+    const bool echoes = !address.password.empty() && reply.is_error("ERR unknown command");
+    throw ConfigError{fmt::format("Redis at {} refused {}: {}", server_, what,
+                                  echoes ? "unknown command" : printable(reply.text))};
+  };
+  if (!address.user.empty()) {
+    require(Command{"AUTH", address.user, address.password}, "the user or password");
+  } else if (!address.password.empty()) {
+    require(Command{"AUTH", address.password}, "the password");
+  }
+  // Shows that the server is serving, before any write whose outcome could be unknown.
+  require(Command{"PING"}, "the connection");
+  if (address.database != 0) require(Command{"SELECT", address.database}, "the database number");
+}
+
+std::vector<Reply> Connection::exchange(std::span<const Command* const> commands) {
+  for (const Command* command : commands) encode(*command);
+  flush();
+  std::vector<Reply> replies;
+  replies.reserve(commands.size());
+  while (replies.size() < commands.size()) replies.push_back(receive());
+
+  // Redis has forgotten its scripts. Such a call did not run, so sending it again is safe.
+  for (std::size_t index = 0; index < commands.size(); ++index) {
+    if (!replies[index].is_error("NOSCRIPT")) continue;
+    known_scripts_.clear();
+    send(*commands[index]);
+    replies[index] = receive();
+  }
+  return replies;
+}
+
+void Connection::send(const Command& command) {
+  encode(command);
+  flush();
+}
+
+Reply Connection::receive() {
+  try {
+    for (;;) {
+      if (std::optional<Reply> reply = reader_.next()) return std::move(*reply);
+      const std::size_t count = stream_->read(incoming_);
+      reader_.feed({incoming_.data(), count});
+      if (count == incoming_.size()) incoming_.resize(most_read_bytes);
+    }
+  } catch (const Error& cause) {
+    lost(cause);
+  }
+}
+
+bool Connection::closed_by_server() const {
+  pollfd state{descriptor(), POLLRDHUP, 0};
+  return ::poll(&state, 1, 0) > 0;
+}
+
+void Connection::encode(const Command& command) {
+  const Script* script = command.script();
+  const bool known = std::ranges::find(known_scripts_, script) != known_scripts_.end();
+  command.encode(outgoing_, known);
+  if (script != nullptr && !known) known_scripts_.push_back(script);
+}
+
+void Connection::flush() {
+  try {
+    stream_->write(outgoing_);
+  } catch (const Error& cause) {
+    lost(cause);
+  }
+  outgoing_.clear();
+  if (outgoing_.capacity() > most_kept_write_bytes) outgoing_.shrink_to_fit();
+}
+
+void Connection::lost(const std::exception& cause) const {
+  throw OutcomeUnknown{fmt::format("no reply from Redis at {} ({}), so the outcome is unknown",
+                                   server_, cause.what())};
+}
+
+}  // namespace interlock::redis

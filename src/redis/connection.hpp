@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "redis/address.hpp"
+#include "redis/command.hpp"
+#include "redis/reply.hpp"
+#include "redis/stream.hpp"
+
+namespace interlock::redis {
+
+/// One open, authenticated connection. Not thread-safe. After any exception, discard it.
+class Connection {
+ public:
+  /// Throws RedisUnavailable if the server cannot be reached, and ConfigError if it refuses the
+  /// credentials or the database number.
+  explicit Connection(const Address& address);
+
+  /// One round trip. Errors from Redis are among the replies; a broken connection throws
+  /// OutcomeUnknown.
+  std::vector<Reply> exchange(std::span<const Command* const> commands);
+
+  /// The halves of a round trip, for a blocking command whose reply is awaited with `poll`.
+  void send(const Command& command);
+  Reply receive();
+  int descriptor() const { return stream_->descriptor(); }
+
+  /// Whether the server closed it since the last reply. Nothing has been lost in that case.
+  bool closed_by_server() const;
+
+ private:
+  void greet(const Address& address);
+  void encode(const Command& command);
+  void flush();
+  [[noreturn]] void lost(const std::exception& cause) const;
+
+  std::string server_;
+  std::unique_ptr<Stream> stream_;
+  ReplyReader reader_;
+  std::string outgoing_;
+  std::vector<char> incoming_;
+  std::vector<const Script*> known_scripts_;
+};
+
+}  // namespace interlock::redis

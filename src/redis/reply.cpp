@@ -1,0 +1,81 @@
+#include "redis/reply.hpp"
+
+#include <new>
+
+#include <hiredis/hiredis.h>
+
+#include <interlock/errors.hpp>
+
+#include "support/text.hpp"
+
+namespace interlock::redis {
+namespace {
+
+/// The place for the value that hiredis has just read. hiredis owns a root until it is complete.
+Reply* place(const redisReadTask* task, Reply::Type type) {
+  Reply* reply = task->parent != nullptr
+                     ? &static_cast<Reply*>(task->parent->obj)->elements.emplace_back()
+                     : new Reply;
+  reply->type = type;
+  return reply;
+}
+
+/// Builds our replies directly, which saves two allocations and a copy for each job fetched.
+constexpr redisReplyObjectFunctions make_builders() {
+  redisReplyObjectFunctions builders{};
+  builders.createString = [](const redisReadTask* task, char* text, std::size_t size) -> void* {
+    Reply* reply =
+        place(task, task->type == REDIS_REPLY_ERROR ? Reply::Type::error : Reply::Type::text);
+    reply->text.assign(text, size);
+    return reply;
+  };
+  // The type of `size` differs between versions of hiredis.
+  builders.createArray = [](const redisReadTask* task, auto size) -> void* {
+    Reply* reply = place(task, Reply::Type::array);
+    reply->elements.reserve(static_cast<std::size_t>(size));
+    return reply;
+  };
+  builders.createInteger = [](const redisReadTask* task, long long value) -> void* {
+    Reply* reply = place(task, Reply::Type::integer);
+    reply->integer = value;
+    return reply;
+  };
+  builders.createNil = [](const redisReadTask* task) -> void* {
+    return place(task, Reply::Type::nil);
+  };
+  builders.freeObject = [](void* root) { delete static_cast<Reply*>(root); };
+  return builders;
+}
+
+constexpr redisReplyObjectFunctions builders = make_builders();
+
+}  // namespace
+
+double Reply::number() const {
+  if (type == Type::integer) return static_cast<double>(integer);
+  return parse_number<double>(text).value_or(0);
+}
+
+ReplyReader::ReplyReader()
+    : reader_{redisReaderCreateWithFunctions(const_cast<redisReplyObjectFunctions*>(&builders)),
+              redisReaderFree} {
+  if (!reader_) throw std::bad_alloc{};
+  // With the default of 16 KiB, every large batch would allocate a new buffer.
+  reader_->maxbuf = std::size_t{4} << 20;
+}
+
+void ReplyReader::feed(std::string_view bytes) {
+  redisReaderFeed(reader_.get(), &bytes.front(), bytes.size());
+}
+
+std::optional<Reply> ReplyReader::next() {
+  void* root = nullptr;
+  if (redisReaderGetReply(reader_.get(), &root) != REDIS_OK) {
+    throw Error{"the answer is not from Redis: " + printable(reader_->errstr)};
+  }
+  if (root == nullptr) return std::nullopt;
+  const std::unique_ptr<Reply> reply{static_cast<Reply*>(root)};
+  return std::move(*reply);
+}
+
+}  // namespace interlock::redis

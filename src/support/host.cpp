@@ -1,0 +1,30 @@
+#include "support/host.hpp"
+
+#include <ctime>
+#include <fstream>
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+namespace interlock {
+
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return system.nodename;
+}
+
+std::int64_t resident_kilobytes() {
+  std::int64_t total_pages = 0;
+  std::int64_t resident_pages = 0;
+  std::ifstream{"/proc/self/statm"} >> total_pages >> resident_pages;
+  return resident_pages * ::sysconf(_SC_PAGESIZE) / 1024;
+}
+
+Duration thread_cpu_time() {
+  timespec used{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds{used.tv_sec} + Duration{used.tv_nsec};
+}
+
+}  // namespace interlock

@@ -1,0 +1,87 @@
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include <cxxabi.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace interlock {
+
+std::string lowercase(std::string_view text) {
+  std::string lower{text};
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
+std::string_view first_characters(std::string_view text, std::size_t characters) {
+  // Invalid text may have no boundaries at all, so no character gets more than four bytes.
+  text = text.substr(0, 4 * characters);
+  for (std::size_t position = 0; position < text.size(); ++position) {
+    const bool starts_character = (static_cast<unsigned char>(text[position]) & 0xC0) != 0x80;
+    if (starts_character && characters-- == 0) return text.substr(0, position);
+  }
+  return text;
+}
+
+bool is_plain_ascii(std::string_view text) {
+  // No early exit, so that the compiler can test many bytes at once.
+  unsigned char special = 0;
+  for (const char each : text) {
+    const auto byte = static_cast<unsigned char>(each);
+    special |=
+        static_cast<unsigned char>((byte < 0x20) | (byte > 0x7E) | (byte == '"') | (byte == '\\'));
+  }
+  return special == 0;
+}
+
+void append_json_string(std::string& out, std::string_view text) {
+  if (is_plain_ascii(text)) {
+    out += '"';
+    out += text;
+    out += '"';
+  } else {
+    out += nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+}
+
+std::string json_string(std::string_view text) {
+  std::string json;
+  append_json_string(json, text);
+  return json;
+}
+
+std::string in_quotes(std::string_view text) {
+  const std::string_view start = first_characters(text, 200);
+  return fmt::format("{:?}{}", start, start.size() < text.size() ? "..." : "");
+}
+
+std::string printable(std::string_view text) {
+  if (is_plain_ascii(text)) return std::string{text};
+  // fmt knows which characters are printable. Quotes and backslashes are, so they skip it.
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view run = text.substr(0, text.find_first_of("\"\\"));
+    const std::string escaped = fmt::format("{:?}", run);
+    shown.append(escaped, 1, escaped.size() - 2).append(text.substr(run.size(), 1));
+    text.remove_prefix(std::min(text.size(), run.size() + 1));
+  }
+  return shown;
+}
+
+std::string type_name(const std::type_info& type) {
+  const std::unique_ptr<char, decltype(&std::free)> name{
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), &std::free};
+  return name ? name.get() : type.name();
+}
+
+std::string error_text(int error_number) {
+  return std::generic_category().message(error_number);
+}
+
+}  // namespace interlock

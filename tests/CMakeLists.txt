@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+interlock_sources(test_sources support redis http telemetry cron job flags lease store gates client
+                  server admin cli testing)
+add_executable(interlock_tests ${test_sources})
+target_include_directories(interlock_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(interlock_tests PRIVATE INTERLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                   INTERLOCK_BINARY_DIR="${PROJECT_BINARY_DIR}")
+# Optimising test bodies triples their build time and finds nothing.
+target_compile_options(interlock_tests PRIVATE -O0)
+target_link_libraries(interlock_tests PRIVATE interlock::interlock interlock_private GTest::gmock
+                                              GTest::gtest_main rapidcheck)
+gtest_discover_tests(interlock_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                     PROPERTIES TIMEOUT 180)
