@@ -1,0 +1,6 @@
+add_executable(bench_interlock contenders/interlock.cpp)
+target_link_libraries(bench_interlock PRIVATE interlock::interlock)
+
+pkg_check_modules(bench_hiredis REQUIRED IMPORTED_TARGET hiredis)
+add_executable(bench_bare contenders/bare.cpp)
+target_link_libraries(bench_bare PRIVATE PkgConfig::bench_hiredis)

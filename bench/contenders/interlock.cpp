@@ -1,0 +1,185 @@
+// The Interlock contender: a core-only program on the public API, with default settings.
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include <interlock/cli.hpp>
+#include <interlock/client.hpp>
+
+#include "protocol.hpp"
+
+namespace bench {
+namespace {
+
+using interlock::Context;
+using std::chrono::milliseconds;
+
+// What the jobs of one worker process share.
+class Meter {
+ public:
+  explicit Meter(const Settings& settings)
+      : events_{settings.text("events")},
+        expected_{settings.number("count")},
+        nap_{settings.number("sleep_ms")} {}
+
+  void count() {
+    const auto started = started_.fetch_add(1, std::memory_order_relaxed) + 1;
+    if (started == 1) report("first", started);
+    if (started == expected_) report("last", started);
+  }
+  void report(const char* event, std::int64_t number) const { events_.report(event, number); }
+  void nap() const { std::this_thread::sleep_for(nap_); }
+
+ private:
+  Events events_;
+  std::int64_t expected_;
+  milliseconds nap_;
+  std::atomic<std::int64_t> started_ = 0;
+};
+
+std::optional<Meter> meter;
+
+struct Noop {
+  static constexpr std::string_view name = "Bench::Noop";
+  void perform(Context&, std::int64_t, const std::string&) { meter->count(); }
+};
+
+struct Nap {
+  static constexpr std::string_view name = "Bench::Nap";
+  void perform(Context&, std::int64_t, const std::string&) {
+    meter->count();
+    meter->nap();
+  }
+};
+
+struct Fail {
+  static constexpr std::string_view name = "Bench::Fail";
+  void perform(Context&, std::int64_t, const std::string&) {
+    meter->count();
+    throw std::runtime_error{"failed on purpose"};
+  }
+};
+
+struct Timed {
+  static constexpr std::string_view name = "Bench::Timed";
+  void perform(Context&, std::int64_t due, const std::string&) { meter->report("due", due); }
+};
+
+struct Traced {
+  static constexpr std::string_view name = "Bench::Traced";
+  void perform(Context&, std::int64_t number, const std::string&) {
+    meter->report("start", number);
+    meter->nap();
+    meter->report("finish", number);
+  }
+};
+
+// The workers, and for each the typed way to build its jobs.
+struct Catalogue {
+  using MakeJob = interlock::Job (*)(const std::int64_t&, const std::string&);
+
+  template <class... W>
+  static Catalogue of() {
+    Catalogue catalogue;
+    (catalogue.workers.add<W>(), ...);
+    catalogue.makers = {{W::name, &interlock::make_job<W, std::int64_t, std::string>}...};
+    return catalogue;
+  }
+
+  interlock::Workers workers;
+  std::map<std::string_view, MakeJob> makers;
+};
+
+std::string queue_name(std::int64_t number) {
+  return number == 0 ? "default" : "queue" + std::to_string(number);
+}
+
+class Producer {
+ public:
+  Producer(const Settings& settings, const Catalogue& catalogue)
+      : settings_{settings}, make_job_{catalogue.makers.at("Bench::" + settings.text("job"))} {}
+
+  void run() const {
+    const Events events{settings_.text("events")};
+    const auto count = settings_.number("count");
+    const auto thread_count = settings_.number("threads");
+    events.report("first", 0);
+    {
+      std::vector<std::jthread> threads;
+      for (std::int64_t index = 1; index < thread_count; ++index) {
+        threads.emplace_back(&Producer::enqueue, this, count * index / thread_count,
+                             count * (index + 1) / thread_count);
+      }
+      enqueue(0, count / thread_count);
+    }
+    events.report("last", count);
+  }
+
+ private:
+  interlock::Job job(std::int64_t number) const {
+    const auto argument = timed_ ? now_microseconds() + (delay_.count() * 1000) : number;
+    interlock::Job job = make_job_(argument, text_);
+    if (queues_ > 1) job.queue = queue_name(number % queues_);
+    if (delay_.count() > 0) job.at = std::chrono::system_clock::now() + delay_;
+    return job;
+  }
+
+  void enqueue(std::int64_t from, std::int64_t to) const {
+    for (auto number = from; number < to;) {
+      if (rate_ > 0) std::this_thread::sleep_for(std::chrono::microseconds{1'000'000 / rate_});
+      if (batch_ == 1) {
+        client_.enqueue(job(number++));
+        continue;
+      }
+      std::vector<interlock::Job> jobs;
+      jobs.reserve(batch_);
+      while (number < to && std::ssize(jobs) < batch_) jobs.push_back(job(number++));
+      client_.enqueue_bulk(std::move(jobs));
+    }
+  }
+
+  const Settings& settings_;
+  Catalogue::MakeJob make_job_;
+  interlock::Client client_{redis_url()};
+  std::string text_ = std::string(settings_.number("text_bytes"), 'x');
+  bool timed_ = settings_.text("job") == "Timed";
+  std::int64_t batch_ = settings_.number("batch");
+  std::int64_t rate_ = settings_.number("rate");
+  std::int64_t queues_ = settings_.number("queues");
+  milliseconds delay_{settings_.number("delay_ms")};
+};
+
+int consume(const Settings& settings, interlock::Workers workers) {
+  meter.emplace(settings);
+
+  std::vector<std::string> words{"bench_interlock", "run"};
+  const auto add = [&](const char* flag, const std::string& value) {
+    words.insert(words.end(), {flag, value});
+  };
+  if (settings.number("logs") == 0) add("--log-level", "warn");
+  if (settings.number("concurrency") > 0) add("-c", settings.text("concurrency"));
+  if (const auto queues = settings.number("queues"); queues > 1) {
+    for (std::int64_t number = 0; number < queues; ++number) add("-q", queue_name(number));
+  }
+
+  std::vector<char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  return interlock::run_cli(static_cast<int>(words.size()), argv.data(), std::move(workers));
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  using namespace bench;
+  auto catalogue = Catalogue::of<Noop, Nap, Fail, Timed, Traced>();
+  const std::span words{argv, static_cast<std::size_t>(argc)};
+  const std::string_view action = words.size() > 1 ? words[1] : "";
+
+  if (action == "consume") return consume(Settings{words.subspan(2)}, std::move(catalogue.workers));
+  if (action != "produce") return interlock::run_cli(argc, argv, std::move(catalogue.workers));
+  Producer{Settings{words.subspan(2)}, catalogue}.run();
+}

@@ -1,0 +1,52 @@
+# frozen_string_literal: true
+
+require_relative "contender"
+
+module Bench
+  # A number that a scenario yields.
+  Figure = Struct.new(:key, :title, :targets)
+
+  # A bound on Interlock's figure: `factor` itself, or `factor` times the best that `contenders`
+  # reach in the figure `figure`.
+  Target = Struct.new(:comparison, :factor, :contenders, :figure) do
+    def relative? = contenders.any?
+    def best(values) = comparison == :>= ? values.max : values.min
+    def met_by?(value) = value.public_send(comparison, factor)
+  end
+
+  # What to measure and what to hold it against. The block of `Bench.scenario` runs inside one.
+  class Scenario
+    attr_reader :name, :contenders, :max_runs, :figures, :procedure
+
+    # `also` lists who can run it besides Interlock. By default they do only if a target needs them.
+    def initialize(name, also: [], max_runs: Float::INFINITY)
+      @name = name
+      @contenders = ["interlock", *also]
+      @max_runs = max_runs
+      @figures = []
+    end
+
+    def figure(key, title, *targets)
+      targets.each { |target| target.figure ||= key }
+      @figures << Figure.new(key, title, targets)
+    end
+
+    def at_least(factor, times: [], at: nil) = Target.new(:>=, factor, Array(times), at)
+    def at_most(factor, times: [], at: nil) = Target.new(:<=, factor, Array(times), at)
+
+    # The block runs inside a Trial and returns the figures' values, in the order declared.
+    def measure(&procedure) = @procedure = procedure
+
+    def yields?(key) = figures.any? { |figure| figure.key == key }
+  end
+
+  def self.scenarios = @scenarios ||= {}
+
+  def self.scenario(name, **options, &)
+    scenarios[name] = Scenario.new(name, **options).tap { |scenario| scenario.instance_exec(&) }
+  end
+
+  def self.percentiles(values, *percents)
+    values.sort.values_at(*percents.map { |percent| (values.size * percent / 100.0).ceil - 1 })
+  end
+end

@@ -1,0 +1,54 @@
+# frozen_string_literal: true
+
+# How worker processes share work, rest and die.
+module Bench
+  scenario "hoarding", also: PEERS do
+    figure :hoarding, "40 one-second jobs done after the last no-op, s", at_most(2.5)
+    measure do
+      produce(99_999)
+      produce(1, job: "Timed", batch: 1) # the last no-op says when it started
+      produce(40, job: "Traced")
+      workers = Array.new(2) { consume(concurrency: 10, sleep_ms: 1000) }
+      done = collect(40, "finish", from: workers).map(&:seconds).max
+      done - collect(1, "due", from: workers).first.seconds
+    end
+  end
+
+  scenario "idle", also: PEERS do
+    figure :idle, "Idle worker, % of a core", at_most(1)
+    measure do
+      worker = idle_worker
+      before = worker.cpu_seconds
+      sleep 3
+      100 * (worker.cpu_seconds - before) / 3
+    end
+  end
+
+  # Once is enough: it mostly waits for a heartbeat to expire.
+  scenario "kill", also: PEERS, max_runs: 1 do
+    figure :lost, "Five kill -9: jobs not done a minute later", at_most(0)
+    figure :rerun, "Five kill -9: longest wait for a rerun, s", at_most(15)
+    measure do
+      count = 200
+      settings = { concurrency: 10, sleep_ms: 200 }
+      numbers = ->(workers, event) { workers.flat_map { _1.events(event) }.map(&:number).uniq }
+      produce(count, job: "Traced")
+
+      interrupted_at = {}
+      workers = Array.new(5) do
+        worker = consume(**settings)
+        collect(15, "start", from: [worker])
+        worker.kill
+        (numbers[[worker], "start"] - numbers[[worker], "finish"]).each { interrupted_at[_1] = now }
+        worker
+      end
+
+      workers << consume(**settings)
+      poll(60) { numbers[workers, "finish"].size == count }
+      waits = workers.flat_map { _1.events("start") }.filter_map do |start|
+        start.seconds - interrupted_at[start.number] if interrupted_at.key?(start.number)
+      end
+      [count - numbers[workers, "finish"].size, waits.select(&:positive?).max]
+    end
+  end
+end
