@@ -271,7 +271,7 @@ TEST(CronDaylightSaving, BothDirectionsAgreeAroundEveryKindOfChange) {
     const sys_seconds moment = zone.lookup(change.to).trans;
 
     const auto fields = round % 4 == 0 ? generate.expression() : generate.time_of_day() + " * * *";
-    const auto expression = Expression::parse(fields + " " + name);
+    const auto expression = Expression::parse(fmt::format("{} {}", fields, name));
     for (const int offset : {-1, 0, generate.between(-4000, 0), generate.between(0, 4000)}) {
       expect_consistent(expression, moment + std::chrono::seconds{offset});
     }
