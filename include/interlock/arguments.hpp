@@ -104,6 +104,9 @@ std::string encode_array(const Values&... values) {
 
 /// One value on its way into `perform`, with what an error about it has to say.
 struct Argument {
+  /// The `index` of a resumable job's cursor.
+  static constexpr std::size_t cursor = std::numeric_limits<std::size_t>::max();
+
   std::string_view json;
   std::size_t index;
 

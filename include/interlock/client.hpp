@@ -16,7 +16,13 @@ namespace interlock {
 
 /// What became of a job that was handed to a client.
 struct Receipt {
-  enum class Status { enqueued, held_back };
+  enum class Status {
+    enqueued,
+    /// An equal job is already waiting or running, and `jid` is that job's.
+    duplicate,
+    /// Client middleware returned false.
+    held_back,
+  };
 
   std::string jid;
   Status status = Status::enqueued;

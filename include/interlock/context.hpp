@@ -6,12 +6,14 @@
 #include <string>
 #include <string_view>
 
+#include <interlock/arguments.hpp>
 #include <interlock/logging.hpp>
 #include <interlock/time.hpp>
 
 namespace interlock {
 
 class Client;
+class Flags;
 
 /// The running job, as its worker, middleware and hooks see it. It belongs to the job's thread,
 /// and it and every view that it returns are valid until the job ends.
@@ -42,6 +44,24 @@ class Context {
   /// Sleeps, or throws Interrupted as soon as the stop token fires.
   virtual void sleep_for(Duration duration) const = 0;
 
+  /// Where an earlier run of this job got to, if it made a checkpoint.
+  template <class T>
+  std::optional<T> cursor() {
+    const std::optional<std::string> json = load_cursor();
+    if (!json) return std::nullopt;
+    return detail::decode<T>({*json, detail::Argument::cursor});
+  }
+  /// Saves `position` in Redis. Then throws Interrupted if the time budget is spent or the server
+  /// is stopping; the job later runs again, with this cursor and without spending a retry.
+  template <class T>
+  void checkpoint(const T& position) {
+    std::string json;
+    detail::encode(json, position);
+    save_cursor(json);
+  }
+
+  /// The server's copy of the feature flags.
+  virtual const Flags& flags() const = 0;
   /// For enqueueing further jobs. Include <interlock/client.hpp> to use it.
   virtual const Client& client() const = 0;
   /// Writes a line to the server's log, with this job's class, `jid` and correlation id.
@@ -49,6 +69,9 @@ class Context {
 
  protected:
   ~Context() = default;
+
+  virtual std::optional<std::string> load_cursor() = 0;
+  virtual void save_cursor(std::string_view json) = 0;
 };
 
 }  // namespace interlock

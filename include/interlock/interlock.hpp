@@ -7,5 +7,6 @@
 #include <interlock/cli.hpp>
 #include <interlock/client.hpp>
 #include <interlock/errors.hpp>
+#include <interlock/flags.hpp>
 #include <interlock/server.hpp>
 #include <interlock/workers.hpp>

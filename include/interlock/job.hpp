@@ -26,6 +26,7 @@ struct Job {
   Retry retry{};
   /// When it is due; unset or past means now.
   std::optional<Time> at{};
+  std::optional<Deduplication> deduplication{};
   /// The client fills these in when they are empty.
   std::string jid{};
   std::string correlation_id{};

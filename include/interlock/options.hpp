@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <optional>
@@ -31,6 +33,41 @@ class Retry {
 /// Sidekiq's backoff applies.
 using Backoff = std::function<std::optional<Duration>(int retry_count, const std::exception&)>;
 
+/// While one job waits or runs, equal ones (same class, queue and arguments) are not enqueued.
+struct Deduplication {
+  enum class Strategy {
+    none,
+    until_executing,
+    until_executed,
+    /// Like `until_executed`, and one more run follows if any duplicate was turned away.
+    reschedule_once,
+  };
+
+  Strategy strategy = Strategy::until_executing;
+  /// Whether a scheduled job counts from when it is enqueued, not only from when it is due.
+  bool including_scheduled = false;
+  /// The longest that one job turns others away, in case it vanishes without our knowledge.
+  Duration ttl = std::chrono::minutes{10};
+};
+
+/// `count` starts in each `period`, evenly spaced.
+struct Rate {
+  std::int64_t count = 1;
+  Duration period = std::chrono::seconds{1};
+  bool operator==(const Rate&) const = default;
+};
+
+/// Limits on one class across all servers. Jobs that have to wait are parked in Redis.
+struct Limit {
+  std::optional<int> concurrency{};
+  std::optional<Rate> rate{};
+  /// The position, from 0, of an argument such as a tenant. Each value has limits of its own.
+  std::optional<std::size_t> key_argument{};
+
+  bool restricts() const { return concurrency || rate; }
+  bool operator==(const Limit&) const = default;
+};
+
 struct WorkerOptions {
   std::string queue = "default";
   /// A count or `false` in a job's payload wins over this; `true` there does not.
@@ -44,6 +81,15 @@ struct WorkerOptions {
   bool dead = true;
   /// Fires the stop token after this long; a job that it cuts short has failed.
   std::optional<Duration> timeout{};
+  /// Running it once has the effect of running it twice, so equal jobs are deduplicated.
+  bool idempotent = false;
+  Deduplication deduplication{};
+  /// An operator's `interlock limit` replaces the parts that it sets.
+  Limit limit{};
+  /// The name of a pause strategy; while it says so, this worker's jobs are parked.
+  std::optional<std::string> pause_strategy{};
+  /// After this long, the job's next checkpoint sends it to the back of its queue.
+  Duration time_budget = std::chrono::minutes{5};
   /// Positions, from 0, of the arguments that logs may show. Numbers always show.
   std::vector<std::size_t> loggable_arguments{};
   /// Shown in Sidekiq's Web UI.

@@ -45,6 +45,11 @@ struct ServerOptions {
   /// What `retry: true` means.
   int max_retries = 25;
   DeadLimits dead{};
+  /// How long a deferred job waits, give or take a tenth.
+  Duration defer_delay = std::chrono::minutes{5};
+  /// How fast each class's parked jobs start after a pause, unless `interlock resume` says
+  /// otherwise. Unset means as fast as the servers can run them.
+  std::optional<Rate> release_rate = Rate{.count = 1000};
   /// Shown in process listings.
   std::string tag{};
   std::vector<std::string> labels{};

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <interlock/gates.hpp>
 #include <interlock/job.hpp>
 #include <interlock/worker.hpp>
 
@@ -26,6 +27,20 @@ using ServerMiddleware = std::function<Outcome(Context&, const std::function<Out
 
 /// Called on the job's thread. What it throws is logged, and changes nothing for the job.
 using FailureHook = std::function<void(const Context&, const std::exception&)>;
+
+/// A job that is enqueued on a schedule, once for each tick however many servers know of it.
+struct CronEntry {
+  std::string name;
+  /// Five or six fields and an optional zone, such as `30 2 * * * Europe/Berlin`.
+  std::string cron;
+  Job job;
+  /// Whether a tick that passed while no server was running still fires, once.
+  bool catch_up = true;
+  /// Appends the time of enqueueing, in epoch seconds, to the arguments.
+  bool date_as_argument = false;
+  bool enabled = true;
+  std::string description{};
+};
 
 /// What a program can run, and the code around each run. Fill it before starting a server.
 class Workers {
@@ -56,6 +71,13 @@ class Workers {
   /// After a failure that will not be retried.
   Workers& on_death(FailureHook hook);
 
+  /// Asked before each job, after the built-in gates, in the order of adding. `name` shows in logs.
+  Workers& add_gate(std::string name, Gate gate);
+  /// For workers to name in their options.
+  Workers& add_pause_strategy(std::string name, PauseStrategy strategy);
+  /// Throws ConfigError if the name is taken or the expression is not supported.
+  Workers& add_cron(CronEntry entry);
+
   /// Null if there is no such worker.
   const WorkerDefinition* find(std::string_view name) const;
 
@@ -64,6 +86,9 @@ class Workers {
   const auto& client_middleware() const { return client_middleware_; }
   const auto& error_hooks() const { return error_hooks_; }
   const auto& death_hooks() const { return death_hooks_; }
+  const auto& gates() const { return gates_; }
+  const auto& pause_strategies() const { return pause_strategies_; }
+  const auto& cron_entries() const { return cron_entries_; }
 
  private:
   std::map<std::string, WorkerDefinition, std::less<>> definitions_;
@@ -71,6 +96,9 @@ class Workers {
   std::vector<ClientMiddleware> client_middleware_;
   std::vector<FailureHook> error_hooks_;
   std::vector<FailureHook> death_hooks_;
+  std::vector<std::pair<std::string, Gate>> gates_;
+  std::map<std::string, PauseStrategy, std::less<>> pause_strategies_;
+  std::vector<CronEntry> cron_entries_;
 };
 
 }  // namespace interlock

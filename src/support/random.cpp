@@ -2,7 +2,7 @@
 
 #include <cerrno>
 #include <random>
-#include <string_view>
+#include <vector>
 
 #include <sys/random.h>
 
@@ -13,19 +13,13 @@
 namespace interlock {
 
 std::string random_hex(std::size_t bytes) {
-  std::string hex(2 * bytes, '\0');
+  std::vector<unsigned char> random(bytes);
   for (std::size_t filled = 0; filled < bytes;) {
-    const ssize_t count = ::getrandom(&hex[bytes + filled], bytes - filled, 0);
+    const ssize_t count = ::getrandom(&random[filled], bytes - filled, 0);
     if (count < 0 && errno != EINTR) throw Error{"cannot get random bytes: " + error_text(errno)};
     if (count > 0) filled += static_cast<std::size_t>(count);
   }
-  constexpr std::string_view digits = "0123456789abcdef";
-  for (std::size_t index = 0; index < bytes; ++index) {
-    const auto byte = static_cast<unsigned char>(hex[bytes + index]);
-    hex[2 * index] = digits[byte >> 4];
-    hex[2 * index + 1] = digits[byte & 15];
-  }
-  return hex;
+  return to_hex(random);
 }
 
 double random_fraction() {

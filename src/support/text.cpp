@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <interlock/errors.hpp>
+
 namespace interlock {
 
 std::string lowercase(std::string_view text) {
@@ -17,6 +19,16 @@ std::string lowercase(std::string_view text) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
   return lower;
+}
+
+std::string to_hex(std::span<const unsigned char> bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex(2 * bytes.size(), '0');
+  for (auto out = hex.begin(); const unsigned char byte : bytes) {
+    *out++ = digits[byte >> 4];
+    *out++ = digits[byte & 15];
+  }
+  return hex;
 }
 
 std::string_view first_characters(std::string_view text, std::size_t characters) {
@@ -72,6 +84,14 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::min(text.size(), run.size() + 1));
   }
   return shown;
+}
+
+void require_name(std::string_view what, std::string_view name) {
+  const auto is_control = [](unsigned char byte) { return byte < 0x20 || byte == 0x7F; };
+  if (name.empty() || name.size() > 255 || std::ranges::any_of(name, is_control)) {
+    throw ConfigError{fmt::format(
+        "{} must have 1 to 255 bytes and no control characters, unlike {}", what, in_quotes(name))};
+  }
 }
 
 std::string type_name(const std::type_info& type) {

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <typeinfo>
@@ -20,6 +21,9 @@ std::optional<Number> parse_number(std::string_view text) {
 /// ASCII letters only.
 std::string lowercase(std::string_view text);
 
+/// Two lowercase digits for each byte.
+std::string to_hex(std::span<const unsigned char> bytes);
+
 /// The first `characters` characters of UTF-8 text.
 std::string_view first_characters(std::string_view text, std::size_t characters);
 
@@ -35,6 +39,10 @@ std::string in_quotes(std::string_view text);
 
 /// Somebody's text for a terminal, with control characters escaped.
 std::string printable(std::string_view text);
+
+/// Throws ConfigError, which speaks of `what`, unless the name has 1 to 255 bytes and no control
+/// characters.
+void require_name(std::string_view what, std::string_view name);
 
 /// As the source spells it, such as `std::runtime_error`.
 std::string type_name(const std::type_info& type);

@@ -1,0 +1,51 @@
+#include "job/deduplication.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "support/digest.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace interlock::job {
+namespace {
+
+constexpr std::array<std::string_view, 4> strategy_names{"none", "until_executing",
+                                                         "until_executed", "reschedule_once"};
+
+}  // namespace
+
+DeduplicationKey DeduplicationKey::for_job(const Job& job, std::string_view compact_args) {
+  const std::string subject = (job.class_name + ':').append(compact_args);
+  return {job.queue + ':' + sha256_hex(subject), job.jid, job.deduplication->strategy,
+          job.deduplication->ttl};
+}
+
+std::optional<DeduplicationKey> DeduplicationKey::of(const Payload& payload) {
+  const auto name = payload.string("dedup_key");
+  if (!name) return std::nullopt;
+  const Deduplication defaults;
+  return DeduplicationKey{
+      std::string{*name}, std::string{payload.jid()},
+      deduplication_strategy(payload.string("dedup_strategy").value_or(""))
+          .value_or(defaults.strategy),
+      from_seconds(payload.number("dedup_ttl").value_or(to_seconds(defaults.ttl)))};
+}
+
+void DeduplicationKey::append_fields(std::string& payload) const {
+  append_json_string(payload += R"(,"dedup_key":)", name);
+  append_json_string(payload += R"(,"dedup_strategy":)", to_string(strategy));
+  append_seconds(payload += R"(,"dedup_ttl":)", ttl);
+}
+
+std::string_view to_string(Deduplication::Strategy strategy) {
+  return strategy_names.at(static_cast<std::size_t>(strategy));
+}
+
+std::optional<Deduplication::Strategy> deduplication_strategy(std::string_view name) {
+  const auto* found = std::ranges::find(strategy_names, name);
+  if (found == strategy_names.end()) return std::nullopt;
+  return static_cast<Deduplication::Strategy>(found - strategy_names.begin());
+}
+
+}  // namespace interlock::job

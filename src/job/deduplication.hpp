@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <interlock/job.hpp>
+
+#include "job/payload.hpp"
+
+namespace interlock::job {
+
+/// What equal jobs compete for. It travels in the payload, so that whoever ends a job can free
+/// it without knowing the worker.
+struct DeduplicationKey {
+  /// `compact_args` has no spaces, so that spelling does not tell equal jobs apart.
+  static DeduplicationKey for_job(const Job& job, std::string_view compact_args);
+  /// No value if the job is not deduplicated.
+  static std::optional<DeduplicationKey> of(const Payload& payload);
+
+  void append_fields(std::string& payload) const;
+
+  /// The queue, a colon, and the SHA-256 of the class and the arguments.
+  std::string name;
+  /// The job that holds the key or wants to.
+  std::string jid;
+  Deduplication::Strategy strategy;
+  Duration ttl;
+};
+
+std::string_view to_string(Deduplication::Strategy strategy);
+std::optional<Deduplication::Strategy> deduplication_strategy(std::string_view name);
+
+}  // namespace interlock::job

@@ -1,0 +1,94 @@
+#include "job/failure.hpp"
+
+#include <cmath>
+
+#include "support/random.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace interlock::job {
+namespace {
+
+constexpr std::size_t most_message_characters = 10'000;
+
+/// A Ruby client that names a class by a string writes `true` without knowing the worker, so only
+/// another value is a choice.
+Retry retry_setting(const FailedRun& run) {
+  const Retry given = run.payload.retry();
+  return given == Retry{true} && run.options != nullptr ? run.options->retry : given;
+}
+
+bool retries_remain(const FailedRun& run, int retry_count, int limit, Time now) {
+  std::optional<Duration> window = run.options != nullptr ? run.options->retry_for : std::nullopt;
+  if (const auto seconds = run.payload.number("retry_for")) window = from_seconds(*seconds);
+  if (!window) return retry_count < limit;
+  return now - run.payload.time("failed_at").value_or(now) < *window;
+}
+
+Duration backoff(const FailedRun& run, int retry_count) {
+  if (run.options != nullptr && run.options->backoff) {
+    try {
+      if (const auto chosen = run.options->backoff(retry_count, run.error)) {
+        return from_seconds(to_seconds(*chosen));
+      }
+    } catch (...) {
+      // ignored: as in Sidekiq, the default applies.
+    }
+  }
+  // The fraction keeps scores distinct, which Sidekiq's API needs to tell entries apart.
+  const double jitter = random_fraction() * 10 * (retry_count + 1.0);
+  return from_seconds(std::pow(retry_count, 4) + 15 + jitter);
+}
+
+}  // namespace
+
+Failure::Failure(std::string error_class, std::string_view full_message)
+    : type{std::move(error_class)},
+      message{first_characters(full_message, most_message_characters)} {}
+
+Failure::Failure(const std::exception& error) : Failure{type_name(typeid(error)), error.what()} {}
+
+int Failure::record(const Payload& payload, Edit& edit, Time now) const {
+  const std::optional<int> earlier = payload.count("retry_count");
+  // A manual retry of a first failure leaves -1.
+  const int retry_count = earlier && payload.json("retry_count") != "-1" ? *earlier + 1 : 0;
+  // A backtrace that Ruby left belongs to another error.
+  edit.set_string("error_message", message)
+      .set_string("error_class", type)
+      .erase("error_backtrace");
+  if (earlier) edit.set_time("retried_at", now);
+  if (!payload.time("failed_at")) edit.set_time("failed_at", now);
+  edit.set_count("retry_count", retry_count);
+  return retry_count;
+}
+
+RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) {
+  using enum RetryDecision::Kind;
+  const Retry setting = retry_setting(run);
+  const bool known = run.options != nullptr;
+  if (known && run.may_retry && !setting.enabled()) return {discard, {}};
+
+  std::string_view queue = run.queue;
+  if (known && run.options->retry_queue) queue = *run.options->retry_queue;
+  Edit edit{run.payload};
+  edit.set_string("queue", run.payload.string("retry_queue").value_or(queue));
+  // The run ended without crashing the process, so it is no longer under suspicion.
+  edit.erase("interrupted_count");
+  const int retry_count = run.failure.record(run.payload, edit, now);
+
+  if (run.may_retry && setting.enabled() &&
+      retries_remain(run, retry_count, setting.count().value_or(default_retries), now)) {
+    return {retry, edit.text(), backoff(run, retry_count)};
+  }
+  const bool unwanted = known && (!run.options->dead || run.payload.json("dead") == "false");
+  if (unwanted && run.may_retry) return {discard, {}};
+  return {bury, edit.text()};
+}
+
+std::string for_manual_run(const Payload& payload, Time now) {
+  Edit edit{payload};
+  if (const auto count = payload.count("retry_count")) edit.set_count("retry_count", *count - 1);
+  return edit.erase("interrupted_count").set_time("enqueued_at", now).text();
+}
+
+}  // namespace interlock::job

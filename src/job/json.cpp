@@ -1,0 +1,217 @@
+#include "job/json.hpp"
+
+#include <cstring>
+#include <memory>
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <interlock/errors.hpp>
+#include <interlock/job.hpp>
+
+namespace interlock::job {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+
+constexpr std::size_t most_kept_bytes = std::size_t{2} << 20;
+
+struct Scratch {
+  ondemand::parser parser;
+  std::vector<char> padded;
+};
+
+[[noreturn]] void refuse_syntax(simdjson::error_code error) {
+  throw InvalidJob{fmt::format("it is not valid JSON ({})", simdjson::error_message(error))};
+}
+
+template <class T>
+T checked(simdjson::simdjson_result<T>&& result) {
+  if (result.error() != simdjson::SUCCESS) refuse_syntax(result.error());
+  return std::move(result).value_unsafe();
+}
+
+/// Walks one text with simdjson's On Demand parser. Unlike its DOM parser, that one takes
+/// integers of any size, but it checks only what is visited, so this visits everything.
+class Walk {
+ public:
+  explicit Walk(std::string_view json) : original_{json} {
+    if (json.size() > max_payload_bytes) {
+      throw InvalidJob{
+          fmt::format("it has {} bytes, and the limit is {}", json.size(), max_payload_bytes)};
+    }
+    if (!scratch_) scratch_ = std::make_unique<Scratch>();
+    std::vector<char>& padded = scratch_->padded;
+    const std::size_t capacity = json.size() + simdjson::SIMDJSON_PADDING;
+    if (padded.size() < capacity) padded.resize(capacity);
+    json.copy(padded.data(), json.size());
+    copy_ = padded.data();
+    document_ = checked(scratch_->parser.iterate(copy_, json.size(), capacity));
+  }
+  ~Walk() {
+    if (original_.size() > most_kept_bytes) scratch_.reset();
+  }
+
+  void object(std::vector<Member>& members, std::string_view array_name,
+              std::vector<std::string_view>* elements) {
+    require_root(ondemand::json_type::object, "it is not a JSON object");
+    for (auto each : checked(document_.get_object())) {
+      ondemand::field field = checked(std::move(each));
+      const char* name_start = original(field.key().raw());
+      const char* name_end = original(field.value().raw_json_token().data());
+      while (*--name_end != '"') {
+      }
+      const std::string_view name{name_start, name_end};
+      const bool wanted = elements != nullptr && name == array_name;
+      if (wanted) elements->clear();
+      members.push_back({name, visit(field.value(), 2, wanted ? elements : nullptr)});
+    }
+    require_end();
+  }
+
+  /// `depth` is the array's own depth in a payload.
+  void array(std::vector<std::string_view>& elements, int depth) {
+    require_root(ondemand::json_type::array, "it is not a JSON array");
+    visit_elements(checked(document_.get_array()), depth, &elements);
+    require_end();
+  }
+
+  std::string string() { return std::string{checked(document_.get_string())}; }
+
+ private:
+  const char* original(const char* in_copy) const { return original_.data() + (in_copy - copy_); }
+
+  std::string_view slice(const char* start, const char* next_token) const {
+    // Outside strings, simdjson has refused every other character up to the space.
+    while (next_token > start && static_cast<unsigned char>(next_token[-1]) <= ' ') --next_token;
+    return {original(start), original(next_token)};
+  }
+
+  std::string_view visit(ondemand::value value, int depth,
+                         std::vector<std::string_view>* elements) {
+    const std::string_view token = value.raw_json_token();
+    const ondemand::json_type type = checked(value.type());
+    if (type != ondemand::json_type::array && type != ondemand::json_type::object) {
+      const std::string_view text = slice(token.data(), token.data() + token.size());
+      check_scalar(value, type, text);
+      return text;
+    }
+    if (depth > max_payload_depth) {
+      throw InvalidJob{fmt::format("it is nested more than {} deep", max_payload_depth)};
+    }
+    if (type == ondemand::json_type::array) {
+      visit_elements(checked(value.get_array()), depth, elements);
+    } else {
+      for (auto each : checked(value.get_object())) {
+        visit(checked(std::move(each)).value(), depth + 1, nullptr);
+      }
+    }
+    return slice(token.data(), checked(document_.current_location()));
+  }
+
+  void visit_elements(ondemand::array array, int depth, std::vector<std::string_view>* elements) {
+    for (auto each : array) {
+      const std::string_view element = visit(checked(std::move(each)), depth + 1, nullptr);
+      if (elements != nullptr) elements->push_back(element);
+    }
+  }
+
+  static void check_scalar(ondemand::value value, ondemand::json_type type, std::string_view text) {
+    if (type == ondemand::json_type::number) {
+      checked(value.get_double());
+    } else if (type != ondemand::json_type::string) {
+      if (text != "true" && text != "false" && text != "null") refuse_syntax(simdjson::TAPE_ERROR);
+    } else if (text.back() != '"') {
+      refuse_syntax(simdjson::TAPE_ERROR);
+    } else if (text.find('\\') != std::string_view::npos) {
+      checked(value.get_string());
+    } else {
+      // Left unread, a string before a colon would be skipped as if it were a key.
+      checked(value.get_raw_json_string());
+    }
+  }
+
+  void require_root(ondemand::json_type type, const char* otherwise) {
+    if (checked(document_.type()) != type) throw InvalidJob{otherwise};
+  }
+
+  void require_end() {
+    if (document_.current_location().error() == simdjson::SUCCESS) {
+      refuse_syntax(simdjson::TRAILING_CONTENT);
+    }
+  }
+
+  static thread_local std::unique_ptr<Scratch> scratch_;
+  std::string_view original_;
+  const char* copy_ = nullptr;
+  ondemand::document document_;
+};
+
+thread_local std::unique_ptr<Scratch> Walk::scratch_;
+
+}  // namespace
+
+void split_object(std::string_view json, std::vector<Member>& members, std::string_view array_name,
+                  std::vector<std::string_view>& elements) {
+  members.clear();
+  elements.clear();
+  Walk{json}.object(members, array_name, &elements);
+}
+
+std::vector<Member> split_object(std::string_view json) {
+  std::vector<Member> members;
+  Walk{json}.object(members, "", nullptr);
+  return members;
+}
+
+std::vector<std::string_view> split_array(std::string_view json) {
+  std::vector<std::string_view> elements;
+  Walk{json}.array(elements, 1);
+  return elements;
+}
+
+// Inside brackets, a value has the depth that it will have in a payload, and may be a scalar.
+void append_compact(std::string& out, std::string_view json) {
+  const std::size_t start = out.size();
+  out.append(1, '[').append(json).append(1, ']');
+  thread_local std::vector<std::string_view> values;
+  values.clear();
+  Walk{std::string_view{out}.substr(start)}.array(values, 1);
+  if (values.size() != 1) throw InvalidJob{"it is not one JSON value"};
+
+  out.resize(start + json.size() + simdjson::SIMDJSON_PADDING);
+  std::size_t size = 0;
+  const simdjson::error_code error = simdjson::minify(json.data(), json.size(), &out[start], size);
+  if (error != simdjson::SUCCESS) refuse_syntax(error);
+  out.resize(start + size);
+}
+
+std::string unescape(std::string_view json) {
+  if (json.find('\\') == std::string_view::npos)
+    return std::string{json.substr(1, json.size() - 2)};
+  return Walk{json}.string();
+}
+
+bool is_utf8(std::string_view text) {
+  return simdjson::validate_utf8(text);
+}
+
+std::string_view json_type(std::string_view json) {
+  switch (json.front()) {
+    case '"':
+      return "string";
+    case '[':
+      return "array";
+    case '{':
+      return "object";
+    case 'n':
+      return "null";
+    case 't':
+    case 'f':
+      return "boolean";
+    default:
+      return json.find_first_of(".eE") == std::string_view::npos ? "integer" : "float";
+  }
+}
+
+}  // namespace interlock::job

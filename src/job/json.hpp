@@ -1,0 +1,36 @@
+#pragma once
+
+// JSON as slices of its own text, so that values are never re-encoded. Each function checks all
+// of the text, against the limits on payloads too, and throws InvalidJob with the bare cause.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace interlock::job {
+
+struct Member {
+  /// As written, without its quotes.
+  std::string_view name;
+  std::string_view json;
+};
+
+/// Fills `members`, and `elements` with the elements of the member `array_name`. Both vectors
+/// keep their memory, so reading job after job allocates nothing.
+void split_object(std::string_view json, std::vector<Member>& members, std::string_view array_name,
+                  std::vector<std::string_view>& elements);
+std::vector<Member> split_object(std::string_view json);
+std::vector<std::string_view> split_array(std::string_view json);
+
+/// Appends one value of a payload's field, without the spaces between its tokens.
+void append_compact(std::string& out, std::string_view json);
+
+/// The text of a JSON string that one of the functions above has checked.
+std::string unescape(std::string_view json);
+
+bool is_utf8(std::string_view text);
+
+/// "string", "integer", "float", "boolean", "null", "array" or "object".
+std::string_view json_type(std::string_view json);
+
+}  // namespace interlock::job

@@ -1,0 +1,117 @@
+#include "job/new_job.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include <interlock/errors.hpp>
+
+#include "job/json.hpp"
+#include "support/random.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace interlock {
+
+Job& Job::apply(const WorkerOptions& options) {
+  queue = options.queue;
+  retry = options.retry;
+  if (options.retry_queue) set("retry_queue", *options.retry_queue);
+  if (options.retry_for) set("retry_for", to_seconds(*options.retry_for));
+  if (!options.dead) set("dead", false);
+  if (!options.tags.empty()) set("tags", options.tags);
+  if (options.idempotent) deduplication = options.deduplication;
+  return *this;
+}
+
+namespace job {
+namespace {
+
+constexpr std::array<std::string_view, 9> own_fields{
+    "class", "args", "queue", "retry", "jid", "at", "correlation_id", "created_at", "enqueued_at"};
+
+void append_value(std::string& out, std::string_view what, std::string_view json) {
+  try {
+    append_compact(out, json);
+  } catch (const InvalidJob& cause) {
+    throw InvalidJob{fmt::format("its {} is refused: {}", what, cause.what())};
+  }
+}
+
+void append_retry(std::string& out, Retry retry) {
+  if (retry.count() && *retry.count() < 0) throw InvalidJob{"its retry count is negative"};
+  out += R"(,"retry":)";
+  retry.count() ? detail::encode(out, *retry.count()) : detail::encode(out, retry.enabled());
+}
+
+void append_other_fields(std::string& out, const Job& job) {
+  for (const auto& [name, value] : job.fields) {
+    if (std::ranges::find(own_fields, name) != own_fields.end()) {
+      throw InvalidJob{fmt::format("{} is set by the client, not through `fields`", name)};
+    }
+    detail::encode_string(out += ',', name);
+    append_value(out += ':', "field " + in_quotes(name), value.text);
+  }
+}
+
+NewJob encode_or_throw(const Job& job, Time now) {
+  require_name("a class name", job.class_name);
+  require_name("a queue name", job.queue);
+  NewJob encoded{{}, job.jid, job.queue, job.at > now ? job.at : std::nullopt, std::nullopt};
+  std::string& out = encoded.payload;
+  out.reserve(std::min(job.args.size(), max_payload_bytes) + 320);
+
+  detail::encode_string(out += R"({"class":)", job.class_name);
+  out += R"(,"args":)";
+  const std::size_t args_start = out.size();
+  append_value(out, "argument list", job.args);
+  if (out[args_start] != '[') throw InvalidJob{"its argument list is not a JSON array"};
+
+  using enum Deduplication::Strategy;
+  if (job.deduplication && job.deduplication->strategy != none) {
+    DeduplicationKey key = DeduplicationKey::for_job(job, std::string_view{out}.substr(args_start));
+    key.append_fields(out);
+    if (encoded.at) key.ttl += *encoded.at - now;
+    if (!encoded.at || job.deduplication->including_scheduled) encoded.key = std::move(key);
+  }
+
+  detail::encode_string(out += R"(,"queue":)", job.queue);
+  append_retry(out, job.retry);
+  detail::encode_string(out += R"(,"jid":)", job.jid);
+  detail::encode_string(out += R"(,"correlation_id":)", job.correlation_id);
+  append_other_fields(out, job);
+  append_seconds(out += R"(,"created_at":)", now.time_since_epoch());
+  if (!encoded.at) append_seconds(out += R"(,"enqueued_at":)", now.time_since_epoch());
+  out += '}';
+
+  // Failures add fields, and a job that was accepted must stay readable.
+  constexpr std::size_t room_to_grow = std::size_t{64} * 1024;
+  if (out.size() > max_payload_bytes - room_to_grow) {
+    throw InvalidJob{fmt::format("it has {} bytes, and the limit is {}", out.size(),
+                                 max_payload_bytes - room_to_grow)};
+  }
+  return encoded;
+}
+
+}  // namespace
+
+NewJob encode(const Job& job, Time now) {
+  try {
+    return encode_or_throw(job, now);
+  } catch (const Error& cause) {
+    throw InvalidJob{fmt::format("cannot enqueue {}: {}", in_quotes(job.class_name), cause.what())};
+  }
+}
+
+std::string new_jid() {
+  return random_hex(jid_bytes);
+}
+
+std::string_view& current_correlation_id() {
+  thread_local std::string_view id;
+  return id;
+}
+
+}  // namespace job
+}  // namespace interlock

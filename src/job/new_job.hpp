@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <interlock/job.hpp>
+
+#include "job/deduplication.hpp"
+
+namespace interlock::job {
+
+/// A job that is checked, encoded and ready for Redis.
+struct NewJob {
+  std::string payload;
+  /// These two are views of the Job.
+  std::string_view jid;
+  std::string_view queue;
+  /// Set if it is due later.
+  std::optional<Time> at;
+  /// Set if it has to take this key to be enqueued.
+  std::optional<DeduplicationKey> key;
+};
+
+/// Throws InvalidJob, naming the class and the cause.
+NewJob encode(const Job& job, Time now);
+
+inline constexpr std::size_t jid_bytes = 12;
+std::string new_jid();
+
+/// The correlation id of the job that runs on this thread, if one does. It is ambient so that any
+/// client, not only the job's own, passes it on.
+std::string_view& current_correlation_id();
+
+}  // namespace interlock::job
