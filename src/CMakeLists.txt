@@ -1,6 +1,8 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/store/lua interlock::store::scripts
-                    ${generated}/store/scripts.hpp)
+foreach(folder IN ITEMS flags store)
+  interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/lua interlock::${folder}::scripts
+                      ${generated}/${folder}/scripts.hpp)
+endforeach()
 
 # What the project's own code needs to include private headers.
 add_library(interlock_private INTERFACE)
