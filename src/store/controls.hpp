@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <interlock/options.hpp>
+
+#include "store/store.hpp"
+
+namespace interlock::store {
+
+/// The flags behind the two switches. The first is off and the second on while undefined.
+inline constexpr std::string_view drop_flag_prefix = "drop_sidekiq_jobs_";
+inline constexpr std::string_view run_flag_prefix = "run_sidekiq_jobs_";
+
+/// Something that an operator has set on a class or a queue.
+struct Control {
+  enum class Kind {
+    /// For these two the flag decides; the control says who set it, why and until when.
+    drop,
+    defer,
+    pause,
+    pause_queue,
+    limit,
+    /// The rate at which parked jobs start after a pause; `limit.rate` unset means unpaced.
+    pace,
+    pace_queue,
+  };
+
+  Kind kind;
+  /// A class, or for the `_queue` kinds a queue.
+  std::string target;
+  std::string by{};
+  std::string reason{};
+  Time since{};
+  /// When a server lifts it.
+  std::optional<Time> until{};
+  Limit limit{};
+
+  bool operator==(const Control&) const = default;
+};
+
+std::string_view to_string(Control::Kind kind);
+
+/// One change by an operator, or by a server that lifted an expired control.
+struct AuditEntry {
+  Time time;
+  std::string by;
+  /// The command's words, such as `drop` or `jobs delete`.
+  std::string action;
+  std::string target{};
+  std::string reason{};
+  std::string details{};
+};
+
+/// The audit log keeps this many of the newest entries.
+inline constexpr std::int64_t audit_length = 10'000;
+
+/// Each write below returns the version that a server reports once it has seen the write.
+std::int64_t read_controls_version(Store& store);
+std::vector<Control> read_controls(Store& store);
+
+/// Replaces any control of the same kind and target, and for a switch sets its flag.
+std::int64_t set_control(Store& store, const Control& control,
+                         const std::optional<AuditEntry>& entry);
+
+enum class SwitchFlag { remove, keep };
+std::int64_t clear_control(Store& store, Control::Kind kind, std::string_view target,
+                           const std::optional<AuditEntry>& entry,
+                           SwitchFlag flag = SwitchFlag::remove);
+
+/// Clears an expired control, unless somebody has changed it meanwhile. Returns whether it did.
+bool lift_control(Store& store, const Control& control, const AuditEntry& entry);
+
+/// For a change that is not a control, such as a flag. Call it after the change.
+std::int64_t record_change(Store& store, const AuditEntry& entry);
+
+/// The newest first.
+std::vector<AuditEntry> read_audit(Store& store, std::int64_t most);
+
+}  // namespace interlock::store

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "store/store.hpp"
+
+namespace interlock::store {
+
+/// A resumable job's last checkpoint, as JSON.
+std::optional<std::string> load_cursor(Store& store, std::string_view jid);
+
+/// It is kept until the job ends, or for 30 days after the last save.
+void save_cursor(Store& store, std::string_view jid, std::string_view json);
+
+}  // namespace interlock::store

@@ -1,0 +1,161 @@
+#include "store/exchange.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "store/script_call.hpp"
+#include "store/scripts.hpp"
+#include "store/settle.hpp"
+#include "support/random.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace interlock::store {
+namespace {
+
+using redis::Command;
+using redis::Reply;
+
+constexpr std::size_t most_queues_per_fetch = 8;
+constexpr std::size_t batch_byte_budget = std::size_t{1} << 20;
+
+/// An error that the next request may not meet, as opposed to one about this request's keys.
+bool is_passing(const Reply& reply) {
+  return reply.is_error() && !reply.is_error("WRONGTYPE") && !reply.is_error("NOPERM");
+}
+
+}  // namespace
+
+void Exchange::settle(std::span<const Settlement> settlements) {
+  if (settlements.empty()) return;
+  commands_.push_back(settle_command(store_.keys, holder_, Settler::holder, settlements));
+}
+
+void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
+  if (keys.empty()) return;
+  Command& call = commands_.emplace_back(scripts::free_keys);
+  for (const auto& key : keys) call.keys(store_.keys.deduplication(key.name)).add(key.jid);
+}
+
+void Exchange::begin_trial(JobPosition suspect) {
+  commands_.emplace_back(scripts::begin_trial)
+      .keys(store_.keys.held(holder_))
+      .add(fmt::format("{}:{}", suspect.batch, suspect.index));
+}
+
+void Exchange::admit(std::span<const LotRequest> requests) {
+  if (requests.empty()) return;
+  const Keyspace& keys = store_.keys;
+  ScriptCall call{scripts::admit};
+  call.keys(keys.holders(), keys.held(holder_), keys.parked_classes());
+  call.add(holder_, last_number_ + std::ssize(requests), batch_byte_budget);
+  const std::int64_t first_number = last_number_ + 1;
+  for (const LotRequest& request : requests) {
+    const Lot& lot = *request.lot;
+    const auto& [concurrency, rate, key_argument] = request.limit;
+    const std::int64_t number = ++last_number_;
+    call.add(call.position_of_new(keys.lot(lot)), call.position_of(keys.lots(lot.owner)), lot.name,
+             lot.owner.id(), keys.queue(lot.owner.queue));
+    call.add(call.position_of_new(keys.batch(holder_, number)), number);
+    call.add(concurrency ? call.position_of_new(keys.slots(lot)) : 0,
+             fmt::format("{} {}", holder_, lot.owner.queue), concurrency.value_or(0));
+    const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
+    call.add(rate ? call.position_of_new(keys.rate(lot)) : 0, fmt::format("{}", spacing * 1000));
+    call.add(request.running, request.admitted, request.fresh, request.most_slots,
+             std::min(request.to_take, most_jobs_per_batch), request.ahead);
+  }
+  admit_command_ = commands_.size();
+  commands_.push_back(std::move(call));
+  for (std::int64_t number = first_number; const LotRequest& request : requests) {
+    lot_readings_.emplace_back(request.lot->owner.queue, request.to_take > 0
+                                                             ? std::optional{read_batch(number)}
+                                                             : std::nullopt);
+    ++number;
+  }
+}
+
+void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
+  if (queues.empty() || count == 0) return;
+  const Keyspace& keys = store_.keys;
+  const std::size_t draws = std::min(count, most_queues_per_fetch);
+  const auto batch_count = static_cast<std::int64_t>(std::min(draws, queues.size()));
+  const std::int64_t first_number = last_number_ + 1;
+  last_number_ += batch_count;
+
+  fetch_command_ = commands_.size();
+  Command& call = commands_.emplace_back(scripts::fetch);
+  call.keys(keys.holders(), keys.held(holder_));
+  for (auto number = first_number; number <= last_number_; ++number) {
+    call.keys(keys.batch(holder_, number));
+  }
+  for (const QueueOption& queue : queues) call.keys(keys.queue(queue.name));
+  call.add(holder_, first_number, batch_count, std::min(count, most_jobs_per_batch),
+           batch_byte_budget);
+  const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
+  if (queues.size() > 1 && std::ranges::any_of(queues, has_weight)) {
+    for (const QueueOption& queue : queues) call.add(std::max(queue.weight.value_or(1), 1));
+    for (std::size_t draw = 0; draw < draws; ++draw) call.add(fmt::format("{}", random_fraction()));
+  }
+  for (auto number = first_number; number <= last_number_; ++number) {
+    fetch_readings_.push_back(read_batch(number));
+  }
+}
+
+Exchange::Reading Exchange::read_batch(std::int64_t number) {
+  commands_.emplace_back("LRANGE", store_.keys.batch(holder_, number), 0, -1);
+  return {number, commands_.size() - 1};
+}
+
+Exchange::Answer Exchange::send() {
+  std::vector<Reply> replies = store_.database.attempt(commands_);
+  Answer answer;
+  for (std::size_t index = 0; index < replies.size(); ++index) {
+    const Reply& reply = replies[index];
+    const bool takes_jobs = index == admit_command_ || index == fetch_command_;
+    if (reply.is_error("OOM") && commands_[index].script() == &scripts::settle) {
+      answer.full = true;
+    } else if (takes_jobs && reply.is_error() && !is_passing(reply)) {
+      answer.refusal = printable(reply.text);
+    } else {
+      redis::throw_if_refused(commands_[index], reply);
+      answer.unregistered = answer.unregistered || (takes_jobs && reply.is_nil());
+    }
+  }
+  if (admit_command_) collect_lots(replies, answer);
+  if (fetch_command_) collect_fetched(replies, answer);
+  return answer;
+}
+
+Batch Exchange::collect(const Reading& reading, std::string queue, std::vector<Reply>& replies) {
+  Reply& jobs = replies[reading.command];
+  // After SCRIPT FLUSH the script runs second, so the first reading came too early.
+  if (jobs.elements.empty()) jobs = store_.database.call(commands_[reading.command]);
+  return to_batch(reading.number, std::move(queue), std::move(jobs));
+}
+
+void Exchange::collect_lots(std::vector<Reply>& replies, Answer& answer) {
+  for (std::size_t index = 0; const Reply& lot : replies[*admit_command_].elements) {
+    const auto count = [&](std::size_t field) {
+      return static_cast<std::size_t>(lot[field].integer);
+    };
+    const auto& [queue, reading] = lot_readings_.at(index++);
+    answer.lots.push_back({
+        .slots = count(0),
+        .starts = count(1),
+        .taken = count(2) > 0 ? std::optional{collect(*reading, queue, replies)} : std::nullopt,
+        .still_parked = count(3),
+        .wait = std::chrono::milliseconds{lot[4].integer},
+    });
+  }
+}
+
+void Exchange::collect_fetched(std::vector<Reply>& replies, Answer& answer) {
+  for (std::size_t index = 0; const Reply& source : replies[*fetch_command_].elements) {
+    const Reading& reading = fetch_readings_.at(index++);
+    if (source.text.empty()) continue;
+    answer.batches.push_back(collect(reading, store_.keys.queue_name(source.text), replies));
+  }
+}
+
+}  // namespace interlock::store

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <interlock/server.hpp>
+
+#include "store/fate.hpp"
+#include "store/holders.hpp"
+#include "store/store.hpp"
+
+namespace interlock::store {
+
+/// No batch is larger, so that no script runs long.
+inline constexpr std::size_t most_jobs_per_batch = 1000;
+
+/// What a holder asks of one lot.
+struct LotRequest {
+  std::shared_ptr<const Lot> lot;
+  /// For a paused lot, the pace of its release.
+  Limit limit;
+  /// Jobs that use a slot now.
+  std::size_t running = 0;
+  /// Those, and jobs that have their start and wait here only for a slot.
+  std::size_t admitted = 0;
+  /// Jobs that came from the queue and need a start.
+  std::size_t fresh = 0;
+  /// More slots than threads would only keep them from others.
+  std::size_t most_slots = 0;
+  /// The most parked jobs to take, and how many of those may go without a slot of their own.
+  std::size_t to_take = 0;
+  std::size_t ahead = 0;
+};
+
+struct LotAnswer {
+  std::size_t slots = 0;
+  /// How many of the fresh jobs may run.
+  std::size_t starts = 0;
+  std::optional<Batch> taken{};
+  std::size_t still_parked = 0;
+  /// Until the rate allows another start.
+  Duration wait{};
+};
+
+/// One round trip of a holder: it settles jobs, asks for admissions and fetches. It can be sent
+/// again after any exception, and then gives the answer that was lost.
+class Exchange {
+ public:
+  struct Answer {
+    /// Redis was full, so no job was settled.
+    bool full = false;
+    /// Redis does not know the holder, so nothing was fetched.
+    bool unregistered = false;
+    /// Why Redis refused to fetch or to admit, if it did.
+    std::optional<std::string> refusal{};
+    std::vector<Batch> batches{};
+    /// One for each request, or none.
+    std::vector<LotAnswer> lots{};
+  };
+
+  /// `last_number` is the holder's counter of batches.
+  Exchange(Store& store, std::string_view holder, std::int64_t& last_number)
+      : store_{store}, holder_{holder}, last_number_{last_number} {}
+
+  // Call each at most once, in this order.
+  void settle(std::span<const Settlement> settlements);
+  void free_keys(std::span<const job::DeduplicationKey> keys);
+  void begin_trial(JobPosition suspect);
+  void admit(std::span<const LotRequest> requests);
+  void fetch(std::span<const QueueOption> queues, std::size_t count);
+
+  bool empty() const { return commands_.empty(); }
+  Answer send();
+
+ private:
+  /// A batch that a script may fill, and where its LRANGE is among the commands.
+  struct Reading {
+    std::int64_t number;
+    std::size_t command;
+  };
+
+  Reading read_batch(std::int64_t number);
+  Batch collect(const Reading& reading, std::string queue, std::vector<redis::Reply>& replies);
+  void collect_lots(std::vector<redis::Reply>& replies, Answer& answer);
+  void collect_fetched(std::vector<redis::Reply>& replies, Answer& answer);
+
+  Store& store_;
+  std::string_view holder_;
+  std::int64_t& last_number_;
+  std::vector<redis::Command> commands_;
+  std::optional<std::size_t> admit_command_;
+  std::optional<std::size_t> fetch_command_;
+  std::vector<std::pair<std::string, std::optional<Reading>>> lot_readings_;
+  std::vector<Reading> fetch_readings_;
+};
+
+}  // namespace interlock::store

@@ -1,0 +1,61 @@
+#pragma once
+
+// A holder is a server as the owner of jobs in flight. Each fetch moves jobs into a list of their
+// own, a batch; a job leaves it by being marked as settled, or with the whole batch.
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/store.hpp"
+
+namespace interlock::store {
+
+struct Batch {
+  /// Whether this is the mark that a settled job leaves.
+  static bool is_settled(std::string_view payload);
+
+  std::int64_t number = 0;
+  std::string queue;
+  /// The oldest first.
+  std::vector<std::string> payloads;
+};
+
+Batch to_batch(std::int64_t number, std::string queue, redis::Reply jobs);
+
+struct JobPosition {
+  std::int64_t batch = 0;
+  std::uint32_t index = 0;
+  auto operator<=>(const JobPosition&) const = default;
+};
+
+/// What one holder has in Redis.
+struct Holdings {
+  /// Each batch's queue, by batch number.
+  std::map<std::int64_t, std::string> batches;
+  /// The suspect that it last ran alone.
+  std::optional<JobPosition> trial;
+  /// Whether it said that it was leaving, so that no job of its own is to blame.
+  bool orderly = false;
+  /// Each hash of slots that it is in, with its field there.
+  std::vector<std::pair<std::string, std::string>> slots;
+};
+
+std::vector<std::string> all_holders(Store& store);
+/// Holders whose heartbeat has run out, by Redis's clock.
+std::vector<std::string> overdue_holders(Store& store);
+
+Holdings read_holdings(Store& store, std::string_view holder);
+/// It has no payloads if it has ended meanwhile.
+Batch read_batch(Store& store, std::string_view holder, std::int64_t number, std::string queue);
+
+/// Removes this process. Any jobs that it still holds are recovered after `delay`.
+void leave(Store& store, std::string_view holder, Duration delay);
+/// Removes an overdue holder that has no jobs left, and frees its slots. Returns whether it did.
+bool remove_dead_holder(Store& store, std::string_view holder);
+
+}  // namespace interlock::store

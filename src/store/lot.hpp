@@ -1,0 +1,35 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace interlock::store {
+
+/// One class in one queue: the unit in which jobs are parked.
+struct ParkedClass {
+  /// The JSON array `[queue, class]`.
+  std::string id() const;
+  static std::optional<ParkedClass> from_id(std::string_view id);
+  auto operator<=>(const ParkedClass&) const = default;
+
+  std::string queue;
+  std::string class_name;
+};
+
+/// A line of parked jobs that wait for the same thing.
+struct Lot {
+  static Lot paused(ParkedClass owner) { return {std::move(owner), "paused"}; }
+  /// `key` is the JSON text of the limit's key argument, or empty if it has none.
+  static Lot limited(ParkedClass owner, std::string_view key);
+
+  bool is_paused() const { return name == "paused"; }
+  auto operator<=>(const Lot&) const = default;
+
+  ParkedClass owner;
+  /// `paused`, or `limit:` and the key.
+  std::string name;
+};
+
+}  // namespace interlock::store

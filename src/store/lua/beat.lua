@@ -1,0 +1,48 @@
+#!lua flags=allow-oom
+-- Renews a holder and writes the heartbeat that Sidekiq's API reads.
+-- KEYS: holders, processes, the process, work, workers, signals, then for processed and for failed
+-- the total and today's counter.
+-- ARGV: holder, timeout in ms, a count of signals that it has handled, those signals; for
+-- processed and for failed the total and the part of it known to be counted; a count of words for
+-- the process hash, those words, then the work hash's words.
+-- Returns whether the holder was alive until now, and the signals sent to it.
+-- include arguments
+-- include clock
+local holders, processes, process, signals = KEYS[1], KEYS[2], KEYS[3], KEYS[6]
+local holder, timeout = read(), read_number()
+local sidekiq_ttl, statistics_ttl = math.max(60, math.ceil(timeout / 1000)), 157680000
+
+local now = now_ms()
+local was_alive = tonumber(redis.call('ZSCORE', holders, holder) or 0) > now
+redis.call('ZADD', holders, now + timeout, holder)
+
+-- A signal stays until the next beat confirms it, in case the reply that carried it is lost.
+for _ = 1, read_number() do redis.call('LREM', signals, -1, read()) end
+
+-- The process hash remembers what was counted, so a beat whose reply was lost counts nothing twice.
+local function count(name, overall, today)
+  local total, confirmed = read(), read_number()
+  local increase = total - math.max(confirmed, tonumber(redis.call('HGET', process, name) or 0))
+  if increase > 0 then
+    redis.call('INCRBY', overall, increase)
+    redis.call('INCRBY', today, increase)
+    redis.call('EXPIRE', today, statistics_ttl)
+    redis.call('HSET', process, name, total)
+  end
+end
+count('processed', KEYS[7], KEYS[8])
+count('failed', KEYS[9], KEYS[10])
+
+local word_count = read_number()
+local work_start = position + word_count + 1
+redis.call('HSET', process, unpack(ARGV, position + 1, work_start - 1))
+redis.call('EXPIRE', process, sidekiq_ttl)
+redis.call('SADD', processes, holder)
+
+for _, work in ipairs({KEYS[4], KEYS[5]}) do
+  redis.call('DEL', work)
+  for word = work_start, #ARGV, 2 do redis.call('HSET', work, ARGV[word], ARGV[word + 1]) end
+  redis.call('EXPIRE', work, sidekiq_ttl)
+end
+
+return {was_alive and 1 or 0, redis.call('LRANGE', signals, 0, -1)}

@@ -1,0 +1,16 @@
+-- Reads one job (claim, target, score or "", queue name, payload) and enqueues it.
+-- Returns the jid of an equal job that prevented this, or "".
+local function push_next(queues, duplicate_count)
+  local claim, target, score, queue, payload = read_claim(), read_key(), read(), read(), read()
+  local rival = rival_of(claim, duplicate_count)
+  if rival then return rival end
+  if score == '' then
+    redis.call('SADD', queues, queue)
+    redis.call('LPUSH', target, payload)
+  else
+    redis.call('ZADD', target, score, payload)
+  end
+  -- Last, because a script that fails is not undone.
+  take_key(claim)
+  return ''
+end

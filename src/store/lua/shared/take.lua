@@ -1,0 +1,26 @@
+-- Whether a request is new. A holder numbers its requests and repeats one whose reply was lost,
+-- and a late copy of an old one must change nothing either.
+local function is_new_request(held, last_number)
+  if tonumber(redis.call('HGET', held, 'last') or 0) >= tonumber(last_number) then return false end
+  redis.call('HSET', held, 'last', last_number)
+  return true
+end
+
+-- How many of the next `count` jobs fit in `bytes`, judging by the last of them.
+local function fitting(source, count, bytes)
+  if count <= 16 then return count end
+  return math.max(16, math.min(count, math.floor(bytes / (#redis.call('LINDEX', source, -count) + 1))))
+end
+
+-- Moves the next `count` jobs of a list into a new batch, the next one first.
+local function take(source, count, held, number, batch, queue)
+  -- SORT copies without passing payloads through Lua, which is three times as fast. It is in the
+  -- @dangerous ACL category, though.
+  if count > 1 and redis.acl_check_cmd('SORT', source, 'STORE', batch) then
+    redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', batch)
+    redis.call('LTRIM', source, 0, -count - 1)
+  else
+    redis.call('RPUSH', batch, unpack(redis.call('RPOP', source, count)))
+  end
+  redis.call('HSET', held, number, queue)
+end

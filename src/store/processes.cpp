@@ -1,0 +1,195 @@
+#include "store/processes.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "store/scripts.hpp"
+#include "support/time.hpp"
+
+namespace interlock::store {
+namespace {
+
+using nlohmann::json;
+using redis::Command;
+
+std::string dump(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+/// Null, and any other type, reads as the default: Ruby writes `null` for a missing tag.
+template <class T>
+T member(const json& object, const char* name) {
+  try {
+    return object.at(name).get<T>();
+  } catch (const json::exception&) {
+    return {};
+  }
+}
+
+ProcessInfo info_from(const std::string& identity, const json& info) {
+  ProcessInfo process{
+      .identity = identity,
+      .hostname = member<std::string>(info, "hostname"),
+      .pid = member<std::int64_t>(info, "pid"),
+      .started_at = from_epoch_seconds(member<double>(info, "started_at")),
+      .tag = member<std::string>(info, "tag"),
+      .labels = member<std::vector<std::string>>(info, "labels"),
+      .concurrency = member<int>(info, "concurrency"),
+      .workers = member<std::vector<std::string>>(info, "workers"),
+  };
+  if (info.contains("interlock"))
+    process.interlock_version = member<std::string>(info, "interlock");
+  std::map<std::string, int> weights;
+  for (auto& capsule : member<std::vector<std::map<std::string, int>>>(info, "weights")) {
+    weights.merge(capsule);
+  }
+  for (const std::string& name : member<std::vector<std::string>>(info, "queues")) {
+    const int weight = weights[name];
+    process.queues.push_back({name, weight > 0 ? std::optional{weight} : std::nullopt});
+  }
+  return process;
+}
+
+std::string strategies_json(const std::vector<ActiveStrategy>& strategies) {
+  json object = json::object();
+  for (const auto& [name, classes] : strategies) object[name] = classes;
+  return dump(object);
+}
+
+std::vector<ActiveStrategy> strategies_from(const std::string& text) {
+  const json object = json::parse(text, nullptr, false);
+  std::vector<ActiveStrategy> strategies;
+  if (!object.is_object()) return strategies;
+  for (const auto& entry : object.items()) {
+    strategies.push_back(
+        {entry.key(), member<std::vector<std::string>>(object, entry.key().c_str())});
+  }
+  return strategies;
+}
+
+}  // namespace
+
+bool ProcessInfo::serves(std::string_view queue) const {
+  return std::ranges::find(queues, queue, &QueueOption::name) != queues.end();
+}
+
+bool Process::seems_alive(Time now) const {
+  return now - status.beat < std::chrono::seconds{45};
+}
+
+// Versions of Sidekiq look for the queues in different places, so all of them are written.
+std::string to_json(const ProcessInfo& info) {
+  const bool weighted =
+      std::ranges::any_of(info.queues, [](auto& queue) { return !!queue.weight; });
+  json names = json::array();
+  json weights = json::object();
+  for (const auto& [name, weight] : info.queues) {
+    names.push_back(name);
+    weights[name] = weighted ? std::max(weight.value_or(1), 1) : 0;
+  }
+  const json capsule = {{"concurrency", info.concurrency},
+                        {"mode", weighted ? "weighted" : "strict"},
+                        {"weights", weights}};
+  return dump({{"hostname", info.hostname},
+               {"started_at", to_seconds(info.started_at.time_since_epoch())},
+               {"pid", info.pid},
+               {"tag", info.tag},
+               {"concurrency", info.concurrency},
+               {"queues", names},
+               {"weights", json::array({weights})},
+               {"capsules", {{"default", capsule}}},
+               {"labels", info.labels},
+               {"identity", info.identity},
+               {"version", "Interlock " + info.interlock_version.value_or("")},
+               {"embedded", false},
+               {"interlock", info.interlock_version.value_or("")},
+               {"workers", info.workers}});
+}
+
+BeatAnswer beat(Store& store, const Beat& beat) {
+  const Keyspace& keys = store.keys;
+  const ProcessStatus& status = beat.status;
+  const std::string today = iso8601(status.beat).substr(0, 10);
+  Command call{scripts::beat};
+  call.keys(keys.holders(), keys.processes(), keys.process(beat.identity), keys.work(beat.identity),
+            keys.workers(beat.identity), keys.signals(beat.identity));
+  for (const std::string_view name : {"processed", "failed"}) {
+    call.keys(keys.statistic(name), keys.daily_statistic(name, today));
+  }
+  call.add(beat.identity, to_milliseconds(beat.timeout), beat.handled_signals.size());
+  for (const std::string& signal : beat.handled_signals) call.add(signal);
+  call.add(beat.total.processed, beat.counted.processed, beat.total.failed, beat.counted.failed);
+  const auto add_counted = [&](const auto&... words) { call.add(sizeof...(words), words...); };
+  add_counted("info", beat.info_json, "beat", epoch_seconds(status.beat), "busy", status.busy,
+              "concurrency", beat.concurrency, "quiet", status.quiet ? "true" : "false", "rss",
+              status.rss_kilobytes, "rtt_us", status.round_trip / std::chrono::microseconds{1},
+              "controls_version", status.controls_version, "active_strategies",
+              strategies_json(status.active_strategies));
+  for (const RunningJob& job : beat.running) {
+    const std::int64_t run_at = job.started_at.time_since_epoch() / std::chrono::seconds{1};
+    call.add(job.thread,
+             dump({{"queue", job.queue}, {"payload", job.payload}, {"run_at", run_at}}));
+  }
+
+  const redis::Reply reply = store.database.call(call);
+  BeatAnswer answer{reply[0].integer == 1, {}};
+  for (const redis::Reply& signal : reply[1].elements) {
+    answer.signals.insert(answer.signals.begin(), signal.text);
+  }
+  return answer;
+}
+
+std::vector<Process> read_processes(Store& store) {
+  redis::Reply identities = store.database.call(Command{"SMEMBERS", store.keys.processes()});
+  std::ranges::sort(identities.elements, {}, &redis::Reply::text);
+  std::vector<Command> reads;
+  reads.reserve(identities.elements.size());
+  for (const redis::Reply& identity : identities.elements) {
+    reads.emplace_back("HMGET", store.keys.process(identity.text), "info", "beat", "busy", "quiet",
+                       "rss", "rtt_us", "concurrency", "controls_version", "active_strategies");
+  }
+  std::vector<Process> processes;
+  for (std::size_t index = 0; const redis::Reply& hash : store.database.call(reads)) {
+    const std::string& identity = identities[index++].text;
+    const json info = json::parse(hash[0].text, nullptr, false);
+    if (!info.is_object()) continue;
+    Process& process = processes.emplace_back(
+        Process{info_from(identity, info),
+                {.beat = from_epoch_seconds(hash[1].number()),
+                 .busy = static_cast<int>(hash[2].number()),
+                 .quiet = hash[3].text == "true",
+                 .rss_kilobytes = static_cast<std::int64_t>(hash[4].number()),
+                 .round_trip = from_seconds(hash[5].number() / 1e6),
+                 .controls_version = static_cast<std::int64_t>(hash[7].number()),
+                 .active_strategies = strategies_from(hash[8].text)}});
+    if (!hash[6].is_nil()) process.info.concurrency = static_cast<int>(hash[6].number());
+  }
+  return processes;
+}
+
+std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identity) {
+  const std::vector<redis::Reply> hashes =
+      store.database.call(std::array{Command{"HGETALL", store.keys.work(identity)},
+                                     Command{"HGETALL", store.keys.workers(identity)}});
+  const redis::Reply& hash = hashes[0].elements.empty() ? hashes[1] : hashes[0];
+  std::vector<RunningJob> jobs;
+  for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
+    const json work = json::parse(hash[word + 1].text, nullptr, false);
+    jobs.push_back({hash[word].text, member<std::string>(work, "queue"),
+                    member<std::string>(work, "payload"),
+                    from_epoch_seconds(member<double>(work, "run_at"))});
+  }
+  return jobs;
+}
+
+void send_signal(Store& store, std::string_view identity, std::string_view signal) {
+  store.database.call(Command{scripts::signal}.keys(store.keys.signals(identity)).add(signal));
+}
+
+std::string cancel_signal(std::string_view jid) {
+  return std::string{cancel_prefix}.append(jid);
+}
+
+}  // namespace interlock::store

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <interlock/server.hpp>
+
+#include "store/store.hpp"
+
+namespace interlock::store {
+
+/// What a process says of itself once, in Sidekiq's `info`.
+struct ProcessInfo {
+  std::string identity;
+  std::string hostname{};
+  std::int64_t pid = 0;
+  Time started_at{};
+  std::string tag{};
+  std::vector<std::string> labels{};
+  int concurrency = 0;
+  std::vector<QueueOption> queues{};
+  /// Interlock's version. Unset for Ruby's Sidekiq.
+  std::optional<std::string> interlock_version{};
+  /// The classes that it can run. Ruby does not say.
+  std::vector<std::string> workers{};
+
+  bool serves(std::string_view queue) const;
+};
+
+/// A pause strategy that says "paused" now, and the classes that it holds back.
+struct ActiveStrategy {
+  std::string name;
+  std::vector<std::string> classes;
+};
+
+/// What a process says with each beat.
+struct ProcessStatus {
+  Time beat{};
+  int busy = 0;
+  bool quiet = false;
+  std::int64_t rss_kilobytes = 0;
+  Duration round_trip{};
+  /// The version of the controls that it enforces.
+  std::int64_t controls_version = 0;
+  std::vector<ActiveStrategy> active_strategies{};
+};
+
+struct Process {
+  ProcessInfo info;
+  ProcessStatus status;
+
+  /// Sidekiq keeps a killed process listed for a minute; Ruby beats at least every 10 s.
+  bool seems_alive(Time now) const;
+};
+
+/// One entry of a process's work hash.
+struct RunningJob {
+  std::string thread;
+  std::string queue;
+  std::string payload;
+  Time started_at;
+};
+
+struct JobCounts {
+  std::int64_t processed = 0;
+  std::int64_t failed = 0;
+};
+
+struct Beat {
+  std::string_view identity;
+  /// From `to_json`. It never changes, and with many workers it is long.
+  std::string_view info_json;
+  int concurrency = 0;
+  ProcessStatus status;
+  std::vector<RunningJob> running;
+  Duration timeout;
+  /// Since the process started; and what the last answered beat carried.
+  JobCounts total;
+  JobCounts counted;
+  /// The signals in the last answer.
+  std::vector<std::string> handled_signals;
+};
+
+struct BeatAnswer {
+  /// False if its heartbeat had run out, and on the first beat.
+  bool was_alive;
+  /// The oldest first.
+  std::vector<std::string> signals;
+};
+
+std::string to_json(const ProcessInfo& info);
+BeatAnswer beat(Store& store, const Beat& beat);
+
+/// Interlock's and Ruby's, by identity. Entries that cannot be read are left out.
+std::vector<Process> read_processes(Store& store);
+std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identity);
+
+/// `TSTP`, `TERM` or `TTIN`, as Sidekiq's API sends them; or for Interlock, `cancel_signal(jid)`.
+void send_signal(Store& store, std::string_view identity, std::string_view signal);
+inline constexpr std::string_view cancel_prefix = "cancel:";
+std::string cancel_signal(std::string_view jid);
+
+}  // namespace interlock::store

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "job/deduplication.hpp"
+#include "redis/command.hpp"
+#include "store/keyspace.hpp"
+
+namespace interlock::store {
+
+/// A script call whose arguments refer to keys by their position in `KEYS`.
+class ScriptCall : public redis::Command {
+ public:
+  using Command::Command;
+
+  /// Adds the key to `KEYS`, unless this function has done so before.
+  std::size_t position_of(const std::string& key);
+  /// For a key that will not come again.
+  std::size_t position_of_new(const std::string& key) { return keys(key).key_count(); }
+
+  /// The arguments that `read_claim` in shared/deduplication.lua reads.
+  void add_claim(const Keyspace& keyspace, const std::optional<job::DeduplicationKey>& key);
+
+ private:
+  std::unordered_map<std::string, std::size_t> positions_;
+};
+
+}  // namespace interlock::store

@@ -1,0 +1,171 @@
+#include "store/settle.hpp"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "store/script_call.hpp"
+#include "store/scripts.hpp"
+#include "support/time.hpp"
+
+namespace interlock::store {
+namespace {
+
+using Entry = Settlement::Entry;
+using Place = Fate::Place;
+
+/// Jobs of one batch that one command moves.
+struct Group {
+  Place place;
+  const Lot* lot;
+  std::vector<Entry> entries{};
+};
+
+std::vector<Group> group_moves(const Settlement& settlement) {
+  std::vector<Group> groups;
+  for (const Entry& entry : settlement.entries) {
+    if (entry.fate == nullptr || entry.fate->place == Place::nowhere) continue;
+    const Lot* lot = entry.fate->lot.get();
+    const auto found = std::find_if(groups.rbegin(), groups.rend(), [&](const Group& group) {
+      return group.place == entry.fate->place &&
+             (group.lot == lot || (group.lot != nullptr && lot != nullptr && *group.lot == *lot));
+    });
+    Group& group =
+        found != groups.rend() ? *found : groups.emplace_back(Group{entry.fate->place, lot});
+    group.entries.push_back(entry);
+  }
+  return groups;
+}
+
+/// Writes the arguments of shared/settle.lua.
+class Encoder {
+ public:
+  Encoder(ScriptCall& call, const Keyspace& keys, std::string_view holder)
+      : call_{call}, keys_{keys}, holder_{holder} {}
+
+  /// `wanted` picks the moves. With `last`, this is the batch's last mention in the call.
+  void add(const Settlement& settlement, const auto& wanted, bool last) {
+    std::vector<Group> groups = group_moves(settlement);
+    std::erase_if(groups, [&](const Group& group) { return !wanted(group.place); });
+    if (groups.empty() && !last) return;
+
+    std::size_t steps = 0;
+    for (const Group& group : groups) steps += step_count(group);
+    for (const Entry& entry : settlement.entries) {
+      if (last && entry.fate != nullptr) {
+        steps += (entry.fate->frees ? 1 : 0) + (entry.fate->forgets_cursor ? 1 : 0);
+      }
+    }
+    call_.add(call_.position_of(keys_.batch(holder_, settlement.batch)), settlement.batch, steps);
+    for (const Group& group : groups) add_move(group, settlement.queue);
+    if (!last) {
+      call_.add(0);
+      return;
+    }
+    for (const Entry& entry : settlement.entries) {
+      if (entry.fate != nullptr) add_clean_up(entry, settlement.queue);
+    }
+    add_marks(settlement);
+  }
+
+ private:
+  static std::size_t step_count(const Group& group) {
+    if (group.place > Place::back) return 1;
+    return group.lot != nullptr ? 3 : 2;
+  }
+
+  void begin_step(std::string_view command, const std::string& key, int width, std::size_t count) {
+    call_.add(command, call_.position_of(key), width, count);
+  }
+
+  /// A step that is harmless to repeat, and so runs whether or not its job was settled.
+  void add_bookkeeping(std::string_view command, const std::string& key, const auto&... words) {
+    begin_step(command, key, sizeof...(words), 1);
+    call_.add("any", words...);
+  }
+
+  void add_move(const Group& group, std::string_view queue) {
+    const std::size_t count = group.entries.size();
+    if (group.place > Place::back) {
+      begin_step("ZADD", sorted_set(group.place), 2, count);
+      for (const auto& [index, fate] : group.entries) {
+        call_.add(index, epoch_seconds(fate->score), fate->payload);
+      }
+      return;
+    }
+    if (group.lot != nullptr) {
+      add_bookkeeping("SADD", keys_.parked_classes(), group.lot->owner.id());
+      add_bookkeeping("ZADD", keys_.lots(group.lot->owner), 0, group.lot->name);
+    } else {
+      add_bookkeeping("SADD", keys_.queues(), queue);
+    }
+    const std::string list = group.lot != nullptr ? keys_.lot(*group.lot) : keys_.queue(queue);
+    const auto add_job = [&](const Entry& entry) { call_.add(entry.index, entry.fate->payload); };
+    if (group.place == Place::back) {
+      begin_step("LPUSH", list, 1, count);
+      std::ranges::for_each(group.entries, add_job);
+    } else {
+      begin_step("RPUSH", list, 1, count);
+      std::ranges::for_each(group.entries | std::views::reverse, add_job);
+    }
+  }
+
+  void add_clean_up(const Entry& entry, std::string_view queue) {
+    const Fate& fate = *entry.fate;
+    if (fate.frees) {
+      call_.add("free", call_.position_of_new(keys_.deduplication(fate.frees->name)),
+                fate.rerun ? 5 : 1, 1, entry.index, fate.frees->jid);
+      if (fate.rerun) {
+        call_.add(call_.position_of(keys_.queue(queue)), fate.rerun->payload, fate.rerun->jid,
+                  std::max<std::int64_t>(to_milliseconds(fate.frees->ttl), 1));
+      }
+    }
+    if (fate.forgets_cursor) {
+      begin_step("DEL", keys_.cursor(*fate.forgets_cursor), 0, 1);
+      call_.add(entry.index);
+    }
+  }
+
+  void add_marks(const Settlement& settlement) {
+    if (settlement.ends_batch) {
+      call_.add(-1);
+      return;
+    }
+    call_.add(settlement.entries.size());
+    for (const Entry& entry : settlement.entries) call_.add(entry.index);
+  }
+
+  std::string sorted_set(Place place) const {
+    if (place == Place::schedule) return keys_.schedule();
+    return place == Place::retry ? keys_.retry() : keys_.dead();
+  }
+
+  ScriptCall& call_;
+  const Keyspace& keys_;
+  std::string_view holder_;
+};
+
+}  // namespace
+
+redis::Command settle_command(const Keyspace& keys, std::string_view holder, Settler settler,
+                              std::span<const Settlement> settlements) {
+  const bool grows = std::ranges::any_of(settlements, [](const Settlement& settlement) {
+    return std::ranges::any_of(settlement.entries, [](const Entry& entry) {
+      return entry.fate != nullptr && entry.fate->grows();
+    });
+  });
+  ScriptCall call{grows ? scripts::settle : scripts::settle_when_full};
+  call.keys(keys.holders(), keys.held(holder)).add(holder, settler == Settler::recovery);
+
+  // To keep their order, jobs go to the front latest first, and anywhere else earliest first.
+  Encoder encoder{call, keys, holder};
+  for (const Settlement& settlement : settlements | std::views::reverse) {
+    encoder.add(settlement, [](Place place) { return place == Place::front; }, false);
+  }
+  for (const Settlement& settlement : settlements) {
+    encoder.add(settlement, [](Place place) { return place != Place::front; }, true);
+  }
+  return call;
+}
+
+}  // namespace interlock::store

@@ -1,0 +1,67 @@
+#include "store/sorted_sets.hpp"
+
+#include <array>
+#include <map>
+
+#include "store/script_call.hpp"
+#include "store/scripts.hpp"
+#include "support/time.hpp"
+
+namespace interlock::store {
+
+using redis::Command;
+
+std::string key_of(const Keyspace& keys, SortedSet set) {
+  if (set == SortedSet::schedule) return keys.schedule();
+  return set == SortedSet::retry ? keys.retry() : keys.dead();
+}
+
+DueJobs read_due(Store& store, SortedSet set, Time now, std::size_t most) {
+  const std::string key = key_of(store.keys, set);
+  const std::string score = epoch_seconds(now);
+  std::vector<redis::Reply> replies = store.database.call(
+      std::array{Command{"ZRANGE", key, "-inf", score, "BYSCORE", "LIMIT", 0, most},
+                 std::move(Command{scripts::next_due}.keys(key).add(score))});
+  DueJobs due;
+  for (redis::Reply& member : replies[0].elements) due.payloads.push_back(std::move(member.text));
+  if (!replies[1].is_nil()) due.next = from_epoch_seconds(replies[1].number());
+  return due;
+}
+
+void promote(Store& store, SortedSet from, std::span<Promotion> promotions) {
+  if (promotions.empty()) return;
+  std::map<std::optional<std::string>, std::vector<Promotion*>> by_queue;
+  for (Promotion& promotion : promotions) by_queue[promotion.queue].push_back(&promotion);
+
+  const Keyspace& keys = store.keys;
+  ScriptCall call{scripts::promote};
+  call.keys(key_of(keys, from), keys.queues(), keys.duplicate_count(), keys.dead());
+  call.add(epoch_seconds(wall_now()));
+  for (const auto& [queue, group] : by_queue) {
+    call.add(queue ? call.position_of_new(keys.queue(*queue)) : 0, queue.value_or(""),
+             group.size());
+    for (const Promotion* promotion : group) {
+      call.add(promotion->member, promotion->payload);
+      call.add_claim(keys, promotion->key);
+    }
+  }
+
+  const std::string results = store.database.call(call).text;
+  for (std::size_t index = 0; const auto& [queue, group] : by_queue) {
+    for (Promotion* promotion : group) promotion->result = Promotion::Result{results.at(index++)};
+  }
+}
+
+std::int64_t trim_dead(Store& store, const DeadLimits& limits) {
+  constexpr std::int64_t most_at_once = 2000;
+  Command trim{scripts::trim_dead};
+  trim.keys(store.keys.dead())
+      .add(epoch_seconds(wall_now() - limits.max_age), limits.max_jobs, most_at_once);
+  std::int64_t total = 0;
+  for (std::int64_t removed = most_at_once; removed == most_at_once; total += removed) {
+    removed = store.database.call(trim).integer;
+  }
+  return total;
+}
+
+}  // namespace interlock::store

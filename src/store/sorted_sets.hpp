@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <interlock/server.hpp>
+
+#include "job/deduplication.hpp"
+#include "store/store.hpp"
+
+namespace interlock::store {
+
+/// Sidekiq's sets of jobs by time.
+enum class SortedSet { schedule, retry, dead };
+
+std::string key_of(const Keyspace& keys, SortedSet set);
+
+struct DueJobs {
+  std::vector<std::string> payloads;
+  /// When the first job that is not yet due will be.
+  std::optional<Time> next;
+};
+
+/// Reads, earliest first, and removes nothing.
+DueJobs read_due(Store& store, SortedSet set, Time now, std::size_t most);
+
+/// One job's move from a sorted set to a queue.
+struct Promotion {
+  enum class Result : char { queued = 'q', duplicate = 'd', buried = 'x', gone = '-' };
+
+  /// The member as it is stored.
+  std::string_view member;
+  /// Unset for a job that cannot be read, which goes to `dead` as it is.
+  std::optional<std::string> queue{};
+  std::string payload{};
+  /// A key that it has to take.
+  std::optional<job::DeduplicationKey> key{};
+  /// Filled in by `promote`.
+  Result result = Result::gone;
+};
+
+/// The most jobs that one `promote` should be given.
+inline constexpr std::size_t most_promotions = 500;
+
+/// Moves each job that is still in the set, keeping their order within each queue.
+void promote(Store& store, SortedSet from, std::span<Promotion> promotions);
+
+/// Applies the limits of `dead`, and returns how many jobs that removed.
+std::int64_t trim_dead(Store& store, const DeadLimits& limits);
+
+}  // namespace interlock::store
