@@ -33,6 +33,14 @@ void Command::Words::append_integer(std::int64_t number) {
   append({digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr});
 }
 
+std::string_view Command::routing_key() const {
+  const std::string_view words = (script_ != nullptr ? keys_ : arguments_).encoded;
+  if (words.empty()) return {};
+  std::size_t length = 0;
+  const char* header_end = std::from_chars(words.begin() + 1, words.end(), length).ptr;
+  return {header_end + 2, length};
+}
+
 void Command::encode(std::string& out, bool knows_script) const {
   if (script_ == nullptr) {
     append_header(out, '*', 1 + arguments_.count);

@@ -44,6 +44,8 @@ class Command {
   std::size_t key_count() const { return keys_.count; }
   std::size_t argument_count() const { return arguments_.count; }
   std::size_t bytes() const { return keys_.encoded.size() + arguments_.encoded.size(); }
+  /// A script's first key or a command's first argument, by which a Cluster routes it.
+  std::string_view routing_key() const;
 
   /// Appends the command in RESP. A script goes as its digest if Redis `knows_script`.
   void encode(std::string& out, bool knows_script) const;

@@ -54,6 +54,13 @@ void Connection::greet(const Address& address) {
   // Shows that the server is serving, before any write whose outcome could be unknown.
   require(Command{"PING"}, "the connection");
   if (address.database != 0) require(Command{"SELECT", address.database}, "the database number");
+
+  // Unlike INFO and ROLE, HELLO is open to every ACL user.
+  send(Command{"HELLO", 2});
+  const Reply hello = receive();
+  if (hello.field("mode") == "cluster") mode_ = Mode::cluster;
+  if (hello.field("mode") == "sentinel") mode_ = Mode::sentinel;
+  is_replica_ = hello.field("role") == "replica";
 }
 
 std::vector<Reply> Connection::exchange(std::span<const Command* const> commands) {
@@ -62,15 +69,29 @@ std::vector<Reply> Connection::exchange(std::span<const Command* const> commands
   std::vector<Reply> replies;
   replies.reserve(commands.size());
   while (replies.size() < commands.size()) replies.push_back(receive());
+  resend_forgotten_scripts(commands, replies);
+  return replies;
+}
 
-  // Redis has forgotten its scripts. Such a call did not run, so sending it again is safe.
-  for (std::size_t index = 0; index < commands.size(); ++index) {
-    if (!replies[index].is_error("NOSCRIPT")) continue;
-    known_scripts_.clear();
+// A call of a script that Redis has forgotten did not run, so sending it again is safe.
+void Connection::resend_forgotten_scripts(std::span<const Command* const> commands,
+                                          std::vector<Reply>& replies) {
+  const auto resend = [&](std::size_t index) {
     send(*commands[index]);
     replies[index] = receive();
+  };
+  bool resent = false;
+  for (std::size_t index = 0; index < commands.size(); ++index) {
+    if (replies[index].is_error("NOSCRIPT")) {
+      known_scripts_.clear();
+      // ASKING covers only the command after it, and WAIT only those before it.
+      if (index > 0 && commands[index - 1]->name() == "ASKING") resend(index - 1);
+      resend(index);
+      resent = true;
+    } else if (resent && commands[index]->name() == "WAIT") {
+      resend(index);
+    }
   }
-  return replies;
 }
 
 void Connection::send(const Command& command) {
@@ -88,6 +109,18 @@ Reply Connection::receive() {
     }
   } catch (const Error& cause) {
     lost(cause);
+  }
+}
+
+void Connection::send_last_words(const Command& command) {
+  pollfd state{descriptor(), POLLOUT | POLLRDHUP, 0};
+  // After a failed write, the server would take these bytes for the rest of an earlier command.
+  if (!outgoing_.empty() || ::poll(&state, 1, 0) != 1 || state.revents != POLLOUT) return;
+  command.encode(outgoing_, false);
+  try {
+    flush();
+  } catch (const OutcomeUnknown&) {
+    // ignored: the connection was already given up
   }
 }
 

@@ -15,6 +15,8 @@ namespace interlock::redis {
 /// One open, authenticated connection. Not thread-safe. After any exception, discard it.
 class Connection {
  public:
+  enum class Mode { standalone, cluster, sentinel };
+
   /// Throws RedisUnavailable if the server cannot be reached, and ConfigError if it refuses the
   /// credentials or the database number.
   explicit Connection(const Address& address);
@@ -28,11 +30,20 @@ class Connection {
   Reply receive();
   int descriptor() const { return stream_->descriptor(); }
 
+  /// After a lost reply, sends one more command if that needs no waiting. Its fate is unknown.
+  void send_last_words(const Command& command);
+
   /// Whether the server closed it since the last reply. Nothing has been lost in that case.
   bool closed_by_server() const;
 
+  /// What the server said of itself on connecting.
+  Mode mode() const { return mode_; }
+  bool is_replica() const { return is_replica_; }
+
  private:
   void greet(const Address& address);
+  void resend_forgotten_scripts(std::span<const Command* const> commands,
+                                std::vector<Reply>& replies);
   void encode(const Command& command);
   void flush();
   [[noreturn]] void lost(const std::exception& cause) const;
@@ -43,6 +54,8 @@ class Connection {
   std::string outgoing_;
   std::vector<char> incoming_;
   std::vector<const Script*> known_scripts_;
+  Mode mode_ = Mode::standalone;
+  bool is_replica_ = false;
 };
 
 }  // namespace interlock::redis

@@ -1,60 +1,44 @@
 #include "redis/database.hpp"
 
 #include <algorithm>
-#include <exception>
-#include <iterator>
+#include <set>
 #include <thread>
 #include <utility>
 
-#include <fmt/format.h>
-#include <semaphore.h>
-
 #include <interlock/errors.hpp>
 
+#include "redis/cluster.hpp"
+#include "redis/node.hpp"
 #include "redis/usage.hpp"
 #include "support/random.hpp"
-#include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace interlock::redis {
-namespace {
 
-using namespace std::chrono_literals;
+class Database::Backoff {
+ public:
+  explicit Backoff(SteadyTime deadline) : deadline_{deadline} {}
 
-constexpr Duration first_backoff = 5ms;
-constexpr Duration longest_backoff = 250ms;
-
-/// Whether the server is no longer the one to write to, so that its name should be looked up again.
-bool was_demoted(const Reply& reply) {
-  return reply.is_error("READONLY") || reply.is_error("MASTERDOWN");
-}
-
-}  // namespace
-
-/// One caller's commands. The first caller to arrive leads: it makes a round trip for everyone
-/// who waits, then passes the lead on. A lone caller so pays for no other thread.
-struct Database::Request {
-  explicit Request(std::span<const Command> to_send) : commands{to_send} {
-    ::sem_init(&turn, 0, 0);
+  /// Sleeps for longer each time. Returns false instead once that would pass the deadline.
+  bool pause() {
+    if (steady_now() + pause_ > deadline_) return false;
+    std::this_thread::sleep_for(pause_ * (1 + random_fraction()) / 2);
+    pause_ = std::min<Duration>(2 * pause_, std::chrono::milliseconds{250});
+    return true;
   }
-  ~Request() { ::sem_destroy(&turn); }
 
-  void wait() {
-    while (::sem_wait(&turn) != 0) {
-    }
-  }
-  void wake() { ::sem_post(&turn); }
-
-  std::span<const Command> commands;
-  std::vector<Reply> replies;
-  std::exception_ptr failure;
-  bool served = false;
-  // POSIX allows destroying it as soon as the wait ends; std::binary_semaphore does not.
-  sem_t turn{};
+ private:
+  SteadyTime deadline_;
+  Duration pause_ = std::chrono::milliseconds{5};
 };
 
-Database::Database(Address address) : address_{std::move(address)} {}
-Database::Database(std::string_view url) : Database{Address::parse(url)} {}
+Database::Database(Location location)
+    : location_{std::move(location)},
+      node_{std::make_unique<Node>(location_, Connection::Mode::standalone)},
+      cluster_{std::make_unique<Cluster>(location_.servers)},
+      uses_cluster_{location_.servers.size() > 1} {}
+Database::Database(Address address) : Database{Location{.servers = {std::move(address)}}} {}
+Database::Database(std::string_view url) : Database{Location::parse(url)} {}
 Database::~Database() = default;
 
 Reply Database::call(const Command& command) {
@@ -70,88 +54,91 @@ std::vector<Reply> Database::call(std::span<const Command> commands) {
 }
 
 std::vector<Reply> Database::attempt(std::span<const Command> commands) {
-  if (commands.empty()) return {};
-  const SteadyTime start = steady_now();
-  Request request{commands};
-  bool follows = false;
-  {
-    const std::lock_guard lock{mutex_};
-    waiting_.push_back(&request);
-    follows = std::exchange(has_leader_, true);
-  }
-  if (follows) request.wait();
-  if (!request.served) lead();
-
-  Usage& usage = Usage::of_this_thread();
-  usage.calls += std::ssize(commands);
-  usage.duration += steady_now() - start;
-  if (request.failure) std::rethrow_exception(request.failure);
-  return std::move(request.replies);
+  return send({commands}).replies;
 }
 
-void Database::lead() {
-  std::vector<Request*> requests;
-  {
-    const std::lock_guard lock{mutex_};
-    requests.swap(waiting_);
-  }
+Answer Database::send(const Request& request) {
+  if (request.commands.empty()) return {};
+  const Usage::Meter meter{std::ssize(request.commands)};
+  Backoff backoff{meter.start() + location_.servers.front().timeout};
+  Answer answer = send_when_reachable(request, backoff);
+  resend_refused(request, answer, backoff);
+  return answer;
+}
+
+Answer Database::send_once(const Request& request) {
   try {
-    serve(requests);
-  } catch (...) {
-    connection_.reset();
-    for (Request* request : requests) request->failure = std::current_exception();
+    if (!uses_cluster_) return node_->send(request);
+  } catch (const Node::PartOfCluster&) {
+    uses_cluster_ = true;
   }
-  for (Request* request : requests) {
-    request->served = true;
-    request->wake();
-  }
-  const std::lock_guard lock{mutex_};
-  has_leader_ = !waiting_.empty();
-  if (has_leader_) waiting_.front()->wake();
+  return cluster_->send(request);
 }
 
-void Database::serve(std::span<Request* const> requests) {
-  std::vector<const Command*> commands;
-  for (const Request* request : requests) {
-    for (const Command& command : request->commands) commands.push_back(&command);
-  }
-  std::vector<Reply> replies = connection().exchange(commands);
-  if (std::ranges::any_of(replies, was_demoted)) connection_.reset();
-
-  auto next = std::make_move_iterator(replies.begin());
-  for (Request* request : requests) {
-    const auto first = std::exchange(next, next + std::ssize(request->commands));
-    request->replies.assign(first, next);
-  }
-}
-
-// A server that has answered before is probably restarting, so it gets until the timeout to come
-// back. One that never has is more likely a wrong address, which is better reported at once.
-Connection& Database::connection() {
-  if (connection_ && connection_->closed_by_server()) connection_.reset();
-  if (connection_) return *connection_;
-
-  const SteadyTime deadline = steady_now() + address_.timeout;
-  for (Duration backoff = first_backoff;; backoff = std::min(2 * backoff, longest_backoff)) {
+// A server that has answered before is probably restarting or failing over, so it gets until the
+// timeout. One that never has is more likely a wrong address, which is better reported at once.
+Answer Database::send_when_reachable(const Request& request, Backoff& backoff) {
+  for (;;) {
     try {
-      connection_.emplace(address_);
-      was_connected_ = true;
-      return *connection_;
+      return send_once(request);
     } catch (const RedisUnavailable&) {
-      if (!was_connected_ || steady_now() + backoff > deadline) throw;
+      const bool was_reached = node_->was_reached() || cluster_->was_reached();
+      if (!was_reached || !backoff.pause()) throw;
     }
-    std::this_thread::sleep_for(backoff * (1 + random_fraction()) / 2);
   }
 }
 
-std::unique_ptr<Connection> Database::dedicated_connection(std::string_view /*key*/) {
-  return std::make_unique<Connection>(address_);
+void Database::resend_refused(const Request& request, Answer& answer, Backoff& backoff) {
+  if (!uses_cluster_ && node_->is_only_a_replica()) return;
+  for (;;) {
+    const std::vector<std::size_t> positions = worth_resending(request.commands, answer.replies);
+    if (positions.empty() || !backoff.pause()) return;
+    // A WAIT after nothing but refusals says nothing about the writes.
+    if (positions.size() == request.commands.size()) answer.confirmed = true;
+
+    std::vector<Command> refused;
+    refused.reserve(positions.size());
+    for (const std::size_t position : positions) refused.push_back(request.commands[position]);
+    try {
+      Answer again = send_once({refused, request.confirm, request.undo});
+      answer.confirmed &= again.confirmed;
+      for (std::size_t index = 0; index < positions.size(); ++index) {
+        answer.replies[positions[index]] = std::move(again.replies[index]);
+      }
+    } catch (const RedisUnavailable&) {
+      // ignored: other commands may have run, so the refusals stand until the next try
+    }
+  }
 }
 
-void throw_if_refused(const Command& command, const Reply& reply) {
-  if (!reply.is_error()) return;
-  throw RedisError{fmt::format("Redis refused {}{}: {}", command.script() ? "the script " : "",
-                               command.name(), printable(reply.text))};
+std::vector<std::string> Database::scan(std::string_view pattern) {
+  std::set<std::string> keys;
+  for (Node* node : is_cluster() ? cluster_->primaries() : std::vector{node_.get()}) {
+    std::string cursor = "0";
+    do {
+      // A cursor means nothing to another server, so these commands are never redirected.
+      const Command scan{"SCAN", cursor, "MATCH", pattern, "COUNT", 1000};
+      Reply page = std::move(node->send({{&scan, 1}}).replies.front());
+      throw_if_refused(scan, page);
+      cursor = page[0].text;
+      for (Reply& key : page[1].elements) keys.insert(std::move(key.text));
+    } while (cursor != "0");
+  }
+  return {keys.begin(), keys.end()};
+}
+
+std::unique_ptr<Connection> Database::dedicated_connection(std::string_view key) {
+  try {
+    if (!uses_cluster_) return node_->dedicated_connection();
+  } catch (const Node::PartOfCluster&) {
+    uses_cluster_ = true;
+  }
+  return cluster_->node_for(key).dedicated_connection();
+}
+
+bool Database::is_cluster() {
+  if (!node_->was_reached() && !cluster_->was_reached()) attempt(std::vector{Command{"PING"}});
+  return uses_cluster_;
 }
 
 }  // namespace interlock::redis

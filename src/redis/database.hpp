@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -8,16 +9,23 @@
 #include <vector>
 
 #include "redis/connection.hpp"
+#include "redis/refusals.hpp"
+#include "redis/request.hpp"
 
 namespace interlock::redis {
 
-/// A Redis database, safe to use from any thread. It connects on first use and reconnects with
-/// backoff. Calls that arrive during a round trip share the next one.
+class Cluster;
+class Node;
+
+/// A Redis database, safe to use from any thread: one server, a primary behind Sentinels, or a
+/// Cluster. It connects on first use, and rides out restarts, failovers and reshardings for as long
+/// as its timeout. Calls that arrive during a round trip share the next one.
 ///
-/// A request is never sent twice. RedisUnavailable means that it was not sent, and OutcomeUnknown
-/// that its reply was lost.
+/// A command is sent again only if Redis said that it did not run. RedisUnavailable means that the
+/// request was not sent, and OutcomeUnknown that its reply was lost.
 class Database {
  public:
+  explicit Database(Location location);
   explicit Database(Address address);
   /// Throws ConfigError for a bad URL.
   explicit Database(std::string_view url);
@@ -29,32 +37,32 @@ class Database {
   std::vector<Reply> call(std::span<const Command> commands);
   /// The same, but refusals are left among the replies.
   std::vector<Reply> attempt(std::span<const Command> commands);
+  /// As `attempt`, for writes that replicas should confirm or that can be undone.
+  Answer send(const Request& request);
+
+  /// Every key that matches a glob pattern, sorted. In a Cluster, from every primary.
+  std::vector<std::string> scan(std::string_view pattern);
 
   /// A connection of the caller's own to the server that holds `key`, for a blocking command.
   std::unique_ptr<Connection> dedicated_connection(std::string_view key);
 
+  /// Connects, if it never has.
+  bool is_cluster();
+
   /// Where it is, without credentials.
-  std::string describe() const { return address_.describe(); }
+  std::string describe() const { return location_.describe(); }
 
  private:
-  struct Request;
+  class Backoff;
 
-  void lead();
-  void serve(std::span<Request* const> requests);
-  Connection& connection();
+  Answer send_once(const Request& request);
+  Answer send_when_reachable(const Request& request, Backoff& backoff);
+  void resend_refused(const Request& request, Answer& answer, Backoff& backoff);
 
-  Address address_;
-
-  std::mutex mutex_;
-  std::vector<Request*> waiting_;
-  bool has_leader_ = false;
-
-  // Only the leader uses these.
-  std::optional<Connection> connection_;
-  bool was_connected_ = false;
+  Location location_;
+  std::unique_ptr<Node> node_;
+  std::unique_ptr<Cluster> cluster_;
+  std::atomic<bool> uses_cluster_;
 };
-
-/// Throws RedisError if the reply is a refusal.
-void throw_if_refused(const Command& command, const Reply& reply);
 
 }  // namespace interlock::redis

@@ -56,6 +56,13 @@ double Reply::number() const {
   return parse_number<double>(text).value_or(0);
 }
 
+std::string_view Reply::field(std::string_view name) const {
+  for (std::size_t index = 0; index + 1 < elements.size(); index += 2) {
+    if (elements[index].text == name) return elements[index + 1].text;
+  }
+  return {};
+}
+
 ReplyReader::ReplyReader()
     : reader_{redisReaderCreateWithFunctions(const_cast<redisReplyObjectFunctions*>(&builders)),
               redisReaderFree} {

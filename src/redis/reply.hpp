@@ -22,6 +22,8 @@ struct Reply {
 
   /// An integer or a number in text, such as a score or a counter. Anything else is 0.
   double number() const;
+  /// The text after `name` in an array of names and values. Empty if there is none.
+  std::string_view field(std::string_view name) const;
 
   const Reply& operator[](std::size_t index) const { return elements.at(index); }
   Reply& operator[](std::size_t index) { return elements.at(index); }

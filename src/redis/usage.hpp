@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <interlock/time.hpp>
+#include "support/time.hpp"
 
 namespace interlock::redis {
 
@@ -15,6 +15,20 @@ struct Usage {
     thread_local Usage usage;
     return usage;
   }
+
+  /// Adds its own lifetime to this thread's usage.
+  class Meter {
+   public:
+    explicit Meter(std::int64_t commands) { of_this_thread().calls += commands; }
+    ~Meter() { of_this_thread().duration += steady_now() - start_; }
+    Meter(const Meter&) = delete;
+    Meter& operator=(const Meter&) = delete;
+
+    SteadyTime start() const { return start_; }
+
+   private:
+    SteadyTime start_ = steady_now();
+  };
 };
 
 }  // namespace interlock::redis

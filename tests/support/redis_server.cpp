@@ -1,6 +1,7 @@
 #include "support/redis_server.hpp"
 
 #include <csignal>
+#include <cstdlib>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -8,6 +9,11 @@
 #include "support/eventually.hpp"
 
 namespace interlock::test {
+
+std::string redis_program() {
+  const char* program = std::getenv("INTERLOCK_REDIS_SERVER");
+  return program != nullptr && *program != '\0' ? program : "redis-server";
+}
 
 RedisServer::RedisServer(std::vector<std::string> options)
     : options_{std::move(options)}, database_{"unix://" + socket_path() + "?timeout=30s"} {
@@ -20,9 +26,9 @@ std::string RedisServer::url() const {
 
 void RedisServer::start() {
   // It saves only when it is told to exit.
-  std::vector<std::string> argv{"redis-server", "--port",       std::to_string(port()),
-                                "--bind",       "127.0.0.1",    "--save",
-                                "86400 999999", "--unixsocket", socket_path()};
+  std::vector<std::string> argv{redis_program(), "--port",       std::to_string(port()),
+                                "--bind",        "127.0.0.1",    "--save",
+                                "86400 999999",  "--unixsocket", socket_path()};
   argv.insert(argv.end(), options_.begin(), options_.end());
   program_.emplace(ChildOptions{.argv = argv, .directory = folder_.path()});
   // Redis 7.0 announces each kind of listener in its own words.

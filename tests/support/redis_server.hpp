@@ -11,6 +11,9 @@
 
 namespace interlock::test {
 
+/// `redis-server`, unless INTERLOCK_REDIS_SERVER names another program, such as Valkey's.
+std::string redis_program();
+
 /// A private redis-server on a loopback port and a unix socket, for one test.
 class RedisServer {
  public:
