@@ -1,5 +1,5 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-foreach(folder IN ITEMS flags store)
+foreach(folder IN ITEMS flags lease store)
   interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/lua interlock::${folder}::scripts
                       ${generated}/${folder}/scripts.hpp)
 endforeach()

@@ -8,5 +8,6 @@
 #include <interlock/client.hpp>
 #include <interlock/errors.hpp>
 #include <interlock/flags.hpp>
+#include <interlock/leases.hpp>
 #include <interlock/server.hpp>
 #include <interlock/workers.hpp>

@@ -14,7 +14,8 @@ namespace interlock::redis {
 // write, so it has changed nothing either.
 bool was_demoted(const Reply& reply) {
   return reply.is_error() && (reply.text.find("READONLY You can't write") != std::string::npos ||
-                              reply.is_error("MASTERDOWN") || reply.is_error("UNBLOCKED force"));
+                              reply.is_error("READONLY") || reply.is_error("MASTERDOWN") ||
+                              reply.is_error("UNBLOCKED force"));
 }
 
 bool is_passing_refusal(const Reply& reply) {
