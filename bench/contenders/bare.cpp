@@ -96,6 +96,20 @@ void consume(Connection& redis, const Settings& settings, const Events& events) 
   redis.call({"BLPOP", "queue", "0"});  // like any worker, it stays until the driver ends it
 }
 
+// Two round trips that do the least that a lease could.
+void cycle_leases(Connection& redis, const Settings& settings, const Events& events) {
+  const std::string_view key = "gitlab:exclusive_lease:bench:0";
+  const std::string uuid(36, 'x');
+  const auto count = settings.number("count");
+
+  events.report("first", 0);
+  for (std::int64_t done = 0; done < count; ++done) {
+    redis.call({"SET", key, uuid, "NX", "PX", "60000"});
+    redis.call({"DEL", key});
+  }
+  events.report("last", count);
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -105,6 +119,9 @@ int main(int argc, char** argv) {
   const bench::Settings settings{words.subspan(2)};
   const bench::Events events{settings.text("events")};
   bench::Connection redis{bench::redis_url()};
-  const auto act = std::string_view{words[1]} == "consume" ? bench::consume : bench::produce;
-  act(redis, settings, events);
+  const std::map<std::string_view, decltype(&bench::produce)> actions{
+      {"produce", bench::produce},
+      {"consume", bench::consume},
+      {"cycle-leases", bench::cycle_leases}};
+  actions.at(words[1])(redis, settings, events);
 }

@@ -8,6 +8,7 @@
 
 #include <interlock/cli.hpp>
 #include <interlock/client.hpp>
+#include <interlock/leases.hpp>
 
 #include "protocol.hpp"
 
@@ -170,6 +171,25 @@ int consume(const Settings& settings, interlock::Workers workers) {
   return interlock::run_cli(static_cast<int>(words.size()), argv.data(), std::move(workers));
 }
 
+// Each thread obtains and cancels a key of its own.
+int cycle_leases(const Settings& settings) {
+  const interlock::Leases leases{redis_url()};
+  const Events events{settings.text("events")};
+  const auto each = settings.number("count") / settings.number("threads");
+  std::vector<std::jthread> threads(settings.number("threads"));
+  events.report("first", 0);
+  for (int number = 0; std::jthread & thread : threads) {
+    thread = std::jthread{[&, key = "bench:" + std::to_string(number++)] {
+      for (std::int64_t done = 0; done < each; ++done) {
+        leases.obtain(key, std::chrono::minutes{1}).value().cancel();
+      }
+    }};
+  }
+  for (std::jthread& thread : threads) thread.join();
+  events.report("last", each * std::ssize(threads));
+  return 0;
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -180,6 +200,7 @@ int main(int argc, char** argv) {
   const std::string_view action = words.size() > 1 ? words[1] : "";
 
   if (action == "consume") return consume(Settings{words.subspan(2)}, std::move(catalogue.workers));
+  if (action == "cycle-leases") return cycle_leases(Settings{words.subspan(2)});
   if (action != "produce") return interlock::run_cli(argc, argv, std::move(catalogue.workers));
   Producer{Settings{words.subspan(2)}, catalogue}.run();
 }

@@ -41,6 +41,9 @@ module Bench
     # Enqueues, and returns the finished producer.
     def produce(count, **settings) = finish(contend("produce", **PRODUCER, count:, **settings))
 
+    # Obtains and cancels `count` leases, and returns the finished process.
+    def cycle_leases(count, threads: 1) = finish(contend("cycle-leases", count:, threads:))
+
     # Starts a worker process.
     def consume(**settings)
       contend("consume", **CONSUMER, concurrency: @contender.concurrency, **settings)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -26,6 +27,8 @@ struct Receipt {
 
   std::string jid;
   Status status = Status::enqueued;
+  /// False if the job is in Redis but a replica did not confirm it, so a failover may lose it.
+  bool confirmed = true;
 
   explicit operator bool() const { return status == Status::enqueued; }
 };
@@ -36,6 +39,7 @@ class JobSink {
   virtual ~JobSink() = default;
   /// Each job has its `jid` and correlation id. Returns one receipt for each.
   virtual std::vector<Receipt> push(std::span<const Job> jobs) = 0;
+  virtual std::int64_t unconfirmed_pushes() const { return 0; }
 };
 
 /// Enqueues jobs. It is thread-safe, and concurrent calls share round trips. Copies share one
@@ -94,6 +98,10 @@ class Client {
   /// Keeps the order. No job is sent unless all are valid; if Redis fails midway, the error says
   /// how many were enqueued.
   std::vector<Receipt> enqueue_bulk(std::vector<Job> jobs) const;
+
+  /// How many jobs so far had a receipt that was not `confirmed`. Each such call is also logged: in
+  /// a server to its log, and elsewhere to standard error.
+  std::int64_t unconfirmed_pushes() const { return sink_->unconfirmed_pushes(); }
 
  private:
   std::shared_ptr<JobSink> sink_;

@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <cstdio>
+
+#include <fmt/format.h>
 
 #include <interlock/client.hpp>
 
@@ -6,6 +9,7 @@
 #include "job/new_job.hpp"
 #include "store/push.hpp"
 #include "support/random.hpp"
+#include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace interlock {
@@ -16,7 +20,25 @@ std::vector<Receipt> RedisSink::push(std::span<const Job> jobs) {
   std::vector<job::NewJob> encoded;
   encoded.reserve(jobs.size());
   for (const Job& job : jobs) encoded.push_back(job::encode(job, now));
-  return store::push(store_, encoded);
+  std::vector<Receipt> receipts = store::push(store_, encoded);
+  report_unconfirmed(receipts);
+  return receipts;
+}
+
+void RedisSink::report_unconfirmed(std::span<const Receipt> receipts) {
+  const auto first = std::ranges::find(receipts, false, &Receipt::confirmed);
+  if (first == receipts.end()) return;
+  const std::int64_t jobs = std::ranges::count(receipts, false, &Receipt::confirmed);
+  unconfirmed_ += jobs;
+  const std::string message = fmt::format(
+      "the replicas of Redis at {} did not confirm job {}{}; a failover now may lose {}",
+      store_.database.describe(), printable(first->jid),
+      jobs > 1 ? fmt::format(" and {} more", jobs - 1) : "", jobs > 1 ? "them" : "it");
+  if (on_unconfirmed_) {
+    on_unconfirmed_(jobs, message);
+  } else {
+    std::fputs(fmt::format("interlock: {}\n", message).c_str(), stderr);
+  }
 }
 
 std::vector<bool> prepare(std::span<Job> jobs, std::span<const ClientMiddleware> middleware) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <string_view>
 
 #include <interlock/client.hpp>
@@ -10,12 +12,22 @@ namespace interlock::client {
 
 class RedisSink : public JobSink {
  public:
-  explicit RedisSink(std::string_view redis_url) : store_{redis_url} {}
+  /// Hears of jobs that are in Redis, but that its replicas did not confirm.
+  using OnUnconfirmed = std::function<void(std::int64_t jobs, std::string_view message)>;
+
+  /// Without `on_unconfirmed`, the message goes to standard error.
+  explicit RedisSink(std::string_view redis_url, OnUnconfirmed on_unconfirmed = {})
+      : store_{redis_url}, on_unconfirmed_{std::move(on_unconfirmed)} {}
 
   std::vector<Receipt> push(std::span<const Job> jobs) override;
+  std::int64_t unconfirmed_pushes() const override { return unconfirmed_; }
 
  private:
+  void report_unconfirmed(std::span<const Receipt> receipts);
+
   store::Store store_;
+  OnUnconfirmed on_unconfirmed_;
+  std::atomic<std::int64_t> unconfirmed_ = 0;
 };
 
 /// Fills in each job's missing `jid` and correlation id, and runs the middleware. Returns, for

@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include <interlock/errors.hpp>
 
 #include "redis/cluster.hpp"
@@ -66,13 +68,18 @@ Answer Database::send(const Request& request) {
   return answer;
 }
 
+Cluster& Database::cluster() {
+  if (why_no_cluster_.empty()) return *cluster_;
+  throw ConfigError{fmt::format("Redis at {} is a Cluster: {}", describe(), why_no_cluster_)};
+}
+
 Answer Database::send_once(const Request& request) {
   try {
     if (!uses_cluster_) return node_->send(request);
   } catch (const Node::PartOfCluster&) {
     uses_cluster_ = true;
   }
-  return cluster_->send(request);
+  return cluster().send(request);
 }
 
 // A server that has answered before is probably restarting or failing over, so it gets until the
@@ -133,7 +140,7 @@ std::unique_ptr<Connection> Database::dedicated_connection(std::string_view key)
   } catch (const Node::PartOfCluster&) {
     uses_cluster_ = true;
   }
-  return cluster_->node_for(key).dedicated_connection();
+  return cluster().node_for(key).dedicated_connection();
 }
 
 bool Database::is_cluster() {

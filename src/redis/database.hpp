@@ -48,6 +48,8 @@ class Database {
 
   /// Connects, if it never has.
   bool is_cluster();
+  /// Makes every call throw ConfigError with `why` if this is a Cluster. Call it before any other.
+  void refuse_cluster(std::string why) { why_no_cluster_ = std::move(why); }
 
   /// Where it is, without credentials.
   std::string describe() const { return location_.describe(); }
@@ -55,6 +57,7 @@ class Database {
  private:
   class Backoff;
 
+  Cluster& cluster();
   Answer send_once(const Request& request);
   Answer send_when_reachable(const Request& request, Backoff& backoff);
   void resend_refused(const Request& request, Answer& answer, Backoff& backoff);
@@ -63,6 +66,7 @@ class Database {
   std::unique_ptr<Node> node_;
   std::unique_ptr<Cluster> cluster_;
   std::atomic<bool> uses_cluster_;
+  std::string why_no_cluster_;
 };
 
 }  // namespace interlock::redis

@@ -82,11 +82,12 @@ std::vector<Command> commands_for(const Step& step, const Keyspace& keys) {
 void push_step(Store& store, const Step& step, std::vector<Receipt>& receipts) {
   const std::vector<Command> commands = commands_for(step, store.keys);
   // Only the last command decides whether the jobs are in.
-  const std::vector<redis::Reply> replies = store.database.attempt(commands);
+  const auto [replies, confirmed] = store.database.send({.commands = commands, .confirm = true});
   redis::throw_if_refused(commands.back(), replies.back());
   for (std::size_t index = 0; index < step.jobs.size(); ++index) {
     receipts.push_back(
         receipt_for(step.jobs[index].jid, step.plain ? "" : replies.back()[index].text));
+    receipts.back().confirmed = confirmed || !receipts.back();
   }
 }
 

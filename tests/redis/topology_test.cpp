@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <interlock/client.hpp>
 #include <interlock/errors.hpp>
 
 #include "redis/cluster.hpp"
@@ -136,6 +137,24 @@ TEST(ConfirmedWrites, ReportAStalledReplicaAndForgetOneThatIsGone) {
   ASSERT_EVENTUALLY(confirmed(database));
 }
 
+TEST(ConfirmedWrites, AnUnconfirmedPushIsKeptLoggedAndCounted) {
+  RedisServer primary;
+  RedisServer replica;
+  test::replicate(replica, primary);
+  EXPECT_TRUE(Client{primary.url() + "?timeout=60s&wait_timeout=30s"}.enqueue("Mail", 1).confirmed);
+  EXPECT_EQ(replica.call("LLEN", "queue:default").integer, 1);
+
+  replica.signal(SIGSTOP);
+  const Client client{primary.url() + "?wait_timeout=50ms"};
+  ::testing::internal::CaptureStderr();
+  const Receipt receipt = client.enqueue("Mail", 2);
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::HasSubstr("did not confirm job " + receipt.jid));
+  EXPECT_TRUE(receipt && !receipt.confirmed);
+  EXPECT_EQ(client.unconfirmed_pushes(), 1);
+  EXPECT_EQ(primary.call("LLEN", "queue:default").integer, 2);
+}
+
 TEST(Sentinel, LeadsAwayFromADeposedPrimaryThatStillAnswers) {
   test::RedisWithSentinel redis;
   const test::ReservedPort dead;
@@ -169,6 +188,7 @@ TEST(Cluster, RoutesThroughAReshardingForARestrictedUser) {
   restricted_url(cluster.node(2));
   Database database{restricted_url(cluster.node(0)) + "?timeout=60s"};
   EXPECT_TRUE(database.is_cluster());
+  EXPECT_REFUSED(Client{cluster.url()}.enqueue("Mail"), ConfigError, "is a Cluster: jobs need");
   std::vector<Command> writes;
   writes.reserve(30);
   for (int key = 0; key < 30; ++key) writes.push_back(Command{increment}.keys(key));
