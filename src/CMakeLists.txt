@@ -26,3 +26,10 @@ target_link_libraries(interlock
           OpenSSL::SSL ZLIB::ZLIB simdjson::simdjson PkgConfig::interlock_libraries
           ${INTERLOCK_CCTZ})
 install(TARGETS interlock EXPORT interlock-targets)
+
+interlock_sources(testing_sources testing)
+add_library(interlock_testing STATIC ${testing_sources})
+add_library(interlock::testing ALIAS interlock_testing)
+set_target_properties(interlock_testing PROPERTIES EXPORT_NAME testing POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(interlock_testing PUBLIC interlock PRIVATE $<BUILD_INTERFACE:interlock_private>)
+install(TARGETS interlock_testing EXPORT interlock-targets)

@@ -10,7 +10,7 @@ target_compile_definitions(interlock_tests PRIVATE INTERLOCK_SOURCE_DIR="${PROJE
                                                    INTERLOCK_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test bodies triples their build time and finds nothing.
 target_compile_options(interlock_tests PRIVATE -O0)
-target_link_libraries(interlock_tests PRIVATE interlock::interlock interlock_private GTest::gmock
+target_link_libraries(interlock_tests PRIVATE interlock::testing interlock_private GTest::gmock
                                               GTest::gtest_main rapidcheck)
 gtest_discover_tests(interlock_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES TIMEOUT 180)

@@ -52,4 +52,30 @@ class Interrupted : public Error {
   using Error::Error;
 };
 
+// The failures that a server records on a job's behalf, and passes to hooks.
+
+/// The job's class has no worker in this process.
+class UnknownClass : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The job was cut short by its worker's `timeout`.
+class TimedOut : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The worker returned `Outcome::kill`.
+class Killed : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The process died three times with this job in flight, the last time running it alone.
+class Crashed : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace interlock

@@ -49,7 +49,8 @@ std::vector<bool> prepare(std::span<Job> jobs, std::span<const ClientMiddleware>
   const auto take = [&](std::size_t bytes) {
     return std::exchange(unused, unused.substr(2 * bytes)).substr(0, 2 * bytes);
   };
-  const std::string_view inherited = job::current_correlation_id();
+  const job::Payload* parent = job::running_on_this_thread();
+  const std::string_view inherited = parent != nullptr ? parent->correlation_id() : "";
   const std::string_view correlation_id = inherited.empty() ? take(correlation_bytes) : inherited;
 
   std::vector<bool> passed;

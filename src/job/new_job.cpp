@@ -108,9 +108,9 @@ std::string new_jid() {
   return random_hex(jid_bytes);
 }
 
-std::string_view& current_correlation_id() {
-  thread_local std::string_view id;
-  return id;
+const Payload*& running_on_this_thread() {
+  thread_local const Payload* payload = nullptr;
+  return payload;
 }
 
 }  // namespace job

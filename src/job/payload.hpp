@@ -34,6 +34,8 @@ class Payload {
   std::span<const std::string_view> arguments() const { return arguments_; }
   /// Empty if it has none.
   std::string_view jid() const { return string("jid").value_or(""); }
+  /// A job that came without one uses its `jid`.
+  std::string_view correlation_id() const { return string("correlation_id").value_or(jid()); }
   std::string_view queue() const { return string("queue").value_or("default"); }
   Retry retry() const;
 

@@ -62,7 +62,7 @@ void Exchange::admit(std::span<const LotRequest> requests) {
              fmt::format("{} {}", holder_, lot.owner.queue), concurrency.value_or(0));
     const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
     call.add(rate ? call.position_of_new(keys.rate(lot)) : 0, fmt::format("{}", spacing * 1000));
-    call.add(request.running, request.admitted, request.fresh, request.most_slots,
+    call.add(request.slots_in_use, request.admitted, request.fresh, request.most_slots,
              std::min(request.to_take, most_jobs_per_batch), request.ahead);
   }
   admit_command_ = commands_.size();

@@ -23,9 +23,9 @@ struct LotRequest {
   std::shared_ptr<const Lot> lot;
   /// For a paused lot, the pace of its release.
   Limit limit;
-  /// Jobs that use a slot now.
-  std::size_t running = 0;
-  /// Those, and jobs that have their start and wait here only for a slot.
+  /// Slots that the holder goes on using while it waits for the answer.
+  std::size_t slots_in_use = 0;
+  /// Jobs that are running, or have their start and wait here only for a slot.
   std::size_t admitted = 0;
   /// Jobs that came from the queue and need a start.
   std::size_t fresh = 0;

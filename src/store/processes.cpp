@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "store/holders.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
 
@@ -67,6 +68,37 @@ std::vector<ActiveStrategy> strategies_from(const std::string& text) {
         {entry.key(), member<std::vector<std::string>>(object, entry.key().c_str())});
   }
   return strategies;
+}
+
+std::vector<Process> read_processes_except(Store& store, const std::vector<std::string>& skipped) {
+  redis::Reply identities = store.database.call(Command{"SMEMBERS", store.keys.processes()});
+  std::erase_if(identities.elements, [&](const redis::Reply& identity) {
+    return std::ranges::find(skipped, identity.text) != skipped.end();
+  });
+  std::ranges::sort(identities.elements, {}, &redis::Reply::text);
+  std::vector<Command> reads;
+  reads.reserve(identities.elements.size());
+  for (const redis::Reply& identity : identities.elements) {
+    reads.emplace_back("HMGET", store.keys.process(identity.text), "info", "beat", "busy", "quiet",
+                       "rss", "rtt_us", "concurrency", "controls_version", "active_strategies");
+  }
+  std::vector<Process> processes;
+  for (std::size_t index = 0; const redis::Reply& hash : store.database.call(reads)) {
+    const std::string& identity = identities[index++].text;
+    const json info = json::parse(hash[0].text, nullptr, false);
+    if (!info.is_object()) continue;
+    Process& process = processes.emplace_back(
+        Process{info_from(identity, info),
+                {.beat = from_epoch_seconds(hash[1].number()),
+                 .busy = static_cast<int>(hash[2].number()),
+                 .quiet = hash[3].text == "true",
+                 .rss_kilobytes = static_cast<std::int64_t>(hash[4].number()),
+                 .round_trip = from_seconds(hash[5].number() / 1e6),
+                 .controls_version = static_cast<std::int64_t>(hash[7].number()),
+                 .active_strategies = strategies_from(hash[8].text)}});
+    if (!hash[6].is_nil()) process.info.concurrency = static_cast<int>(hash[6].number());
+  }
+  return processes;
 }
 
 }  // namespace
@@ -142,30 +174,14 @@ BeatAnswer beat(Store& store, const Beat& beat) {
 }
 
 std::vector<Process> read_processes(Store& store) {
-  redis::Reply identities = store.database.call(Command{"SMEMBERS", store.keys.processes()});
-  std::ranges::sort(identities.elements, {}, &redis::Reply::text);
-  std::vector<Command> reads;
-  reads.reserve(identities.elements.size());
-  for (const redis::Reply& identity : identities.elements) {
-    reads.emplace_back("HMGET", store.keys.process(identity.text), "info", "beat", "busy", "quiet",
-                       "rss", "rtt_us", "concurrency", "controls_version", "active_strategies");
-  }
-  std::vector<Process> processes;
-  for (std::size_t index = 0; const redis::Reply& hash : store.database.call(reads)) {
-    const std::string& identity = identities[index++].text;
-    const json info = json::parse(hash[0].text, nullptr, false);
-    if (!info.is_object()) continue;
-    Process& process = processes.emplace_back(
-        Process{info_from(identity, info),
-                {.beat = from_epoch_seconds(hash[1].number()),
-                 .busy = static_cast<int>(hash[2].number()),
-                 .quiet = hash[3].text == "true",
-                 .rss_kilobytes = static_cast<std::int64_t>(hash[4].number()),
-                 .round_trip = from_seconds(hash[5].number() / 1e6),
-                 .controls_version = static_cast<std::int64_t>(hash[7].number()),
-                 .active_strategies = strategies_from(hash[8].text)}});
-    if (!hash[6].is_nil()) process.info.concurrency = static_cast<int>(hash[6].number());
-  }
+  return read_processes_except(store, {});
+}
+
+std::vector<Process> read_ruby_processes(Store& store) {
+  std::vector<Process> processes = read_processes_except(store, all_holders(store));
+  std::erase_if(processes, [now = wall_now()](const Process& process) {
+    return process.info.interlock_version || !process.seems_alive(now);
+  });
   return processes;
 }
 

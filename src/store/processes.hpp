@@ -95,6 +95,8 @@ BeatAnswer beat(Store& store, const Beat& beat);
 
 /// Interlock's and Ruby's, by identity. Entries that cannot be read are left out.
 std::vector<Process> read_processes(Store& store);
+/// Those that seem alive and are not Interlock servers.
+std::vector<Process> read_ruby_processes(Store& store);
 std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identity);
 
 /// `TSTP`, `TERM` or `TTIN`, as Sidekiq's API sends them; or for Interlock, `cancel_signal(jid)`.

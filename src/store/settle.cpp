@@ -34,6 +34,8 @@ std::vector<Group> group_moves(const Settlement& settlement) {
         found != groups.rend() ? *found : groups.emplace_back(Group{entry.fate->place, lot});
     group.entries.push_back(entry);
   }
+  // Should a step fail, those before it run again, and only ZADD is harmless to repeat.
+  std::ranges::stable_sort(groups, std::greater{}, &Group::place);
   return groups;
 }
 
@@ -59,13 +61,17 @@ class Encoder {
     call_.add(call_.position_of(keys_.batch(holder_, settlement.batch)), settlement.batch, steps);
     for (const Group& group : groups) add_move(group, settlement.queue);
     if (!last) {
-      call_.add(0);
+      add_marks(groups);
       return;
     }
     for (const Entry& entry : settlement.entries) {
       if (entry.fate != nullptr) add_clean_up(entry, settlement.queue);
     }
-    add_marks(settlement);
+    if (settlement.ends_batch) {
+      call_.add(-1);
+    } else {
+      add_marks(std::span{&settlement, 1});
+    }
   }
 
  private:
@@ -126,13 +132,13 @@ class Encoder {
     }
   }
 
-  void add_marks(const Settlement& settlement) {
-    if (settlement.ends_batch) {
-      call_.add(-1);
-      return;
+  void add_marks(const auto& parts) {
+    std::size_t count = 0;
+    for (const auto& part : parts) count += part.entries.size();
+    call_.add(count);
+    for (const auto& part : parts) {
+      for (const Entry& entry : part.entries) call_.add(entry.index);
     }
-    call_.add(settlement.entries.size());
-    for (const Entry& entry : settlement.entries) call_.add(entry.index);
   }
 
   std::string sorted_set(Place place) const {

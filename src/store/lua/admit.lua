@@ -67,8 +67,8 @@ local function admit(lot)
   local taken = parked > 0 and starts or 0
   if taken > 0 then take(lot.jobs, taken, held, lot.number, lot.batch, lot.queue) end
   local slots = math.min(free, lot.most_slots, lot.admitted + starts)
-  -- Running jobs keep their slots under a lowered limit, or others would take them too soon.
-  if lot.slots then hold_slots(lot, math.max(slots, lot.running)) end
+  -- Slots in use are kept even under a lowered limit, or others would take them too soon.
+  if lot.slots then hold_slots(lot, math.max(slots, lot.slots_in_use)) end
 
   if parked > taken then
     local blocked = lot.slots and free <= slots
@@ -95,7 +95,7 @@ while has_more() do
     batch = read_key(), number = read(),
     slots = read_key(), slot_field = read(), concurrency = read_number(),
     rate = read_key(), spacing_ms = read_number(),
-    running = read_number(), admitted = read_number(), fresh = read_number(),
+    slots_in_use = read_number(), admitted = read_number(), fresh = read_number(),
     most_slots = read_number(), to_take = read_number(), ahead = read_number(),
   }
   answers[#answers + 1] = is_new and admit(lot) or recall(lot)

@@ -4,7 +4,8 @@
 -- ARGV: holder, whether it must be overdue; then for each batch: its key, its number, a count of
 -- steps, the steps, and a count of indexes to mark followed by them, or -1 to end the batch.
 -- A step is a command, its key, words per job, a count, and that many of (index, words).
--- Returns nil if the holder is alive after all, else how many jobs were already settled.
+-- One with the index "any" belongs to no job.
+-- Returns nil if the holder is alive after all, else how many jobs it moved.
 -- include arguments
 -- include clock
 -- include deduplication
@@ -26,7 +27,7 @@ local function apply(command, key, words)
   end
 end
 
-local skipped = 0
+local moved = 0
 while has_more() do
   local batch, number, step_count = read_key(), read(), read_number()
   local exists = redis.call('EXISTS', batch) == 1
@@ -44,8 +45,7 @@ while has_more() do
       if exists and not settled[ARGV[entry]] then
         for word = 1, width do words[size + word] = ARGV[entry + word] end
         size, applies = size + width, true
-      else
-        skipped = skipped + 1
+        if ARGV[entry] ~= 'any' then moved = moved + 1 end
       end
     end
     position = position + count * (width + 1)
@@ -62,4 +62,4 @@ while has_more() do
     if exists then redis.call('LSET', batch, index, settled_mark) end
   end
 end
-return skipped
+return moved

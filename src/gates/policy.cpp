@@ -1,0 +1,97 @@
+#include "gates/policy.hpp"
+
+#include <algorithm>
+
+#include "support/random.hpp"
+#include "support/time.hpp"
+
+namespace interlock::gates {
+namespace {
+
+using Kind = store::Control::Kind;
+
+flags::FlagSet with_prefix(const flags::FlagSet& flags, std::string_view prefix) {
+  flags::FlagSet found;
+  for (auto flag = flags.lower_bound(prefix);
+       flag != flags.end() && flag->first.starts_with(prefix); ++flag) {
+    found.emplace(flag->first.substr(prefix.size()), flag->second);
+  }
+  return found;
+}
+
+std::optional<flags::Flag> find(const flags::FlagSet& flags, std::string_view name) {
+  const auto found = flags.find(name);
+  return found == flags.end() ? std::nullopt : std::optional{found->second};
+}
+
+}  // namespace
+
+Rules::Decision Rules::decide() const {
+  if (drop_flag && drop_flag->enabled_by_chance()) return {Verdict::drop(), "feature_flag"};
+  if (run_flag && !run_flag->enabled_by_chance()) {
+    // Jittered, a job may come back just before the end. It then waits a few seconds more.
+    constexpr Duration shortest = std::chrono::seconds{2};
+    const Duration left = defer_until ? std::max(*defer_until - wall_now(), shortest) : defer_delay;
+    return {Verdict::defer(std::min(defer_delay, left)), "feature_flag"};
+  }
+  if (paused_by) return {Verdict::park(), *paused_by};
+  return {};
+}
+
+Policy::Policy(const Workers& workers, const ServerOptions& options, const flags::FlagSet& flags,
+               std::span<const store::Control> controls, std::set<std::string> pausing)
+    : workers_{&workers},
+      options_{&options},
+      drop_flags_{with_prefix(flags, store::drop_flag_prefix)},
+      run_flags_{with_prefix(flags, store::run_flag_prefix)},
+      pausing_{std::move(pausing)} {
+  for (const store::Control& each : controls)
+    controls_.emplace(ControlKey{each.kind, each.target}, each);
+}
+
+Rules Policy::rules_for(std::string_view queue, std::string_view class_name) const {
+  Rules rules;
+  rules.drop_flag = find(drop_flags_, class_name);
+  rules.run_flag = find(run_flags_, class_name);
+  rules.defer_delay = options_->defer_delay;
+  if (const auto* defer = control(Kind::defer, class_name)) rules.defer_until = defer->until;
+
+  if (const WorkerDefinition* worker = workers_->find(class_name)) {
+    rules.limit = worker->options.limit;
+    const std::optional<std::string>& strategy = worker->options.pause_strategy;
+    if (strategy && pausing_.contains(*strategy)) rules.paused_by = strategy;
+  }
+  if (control(Kind::pause, class_name) != nullptr || control(Kind::pause_queue, queue) != nullptr) {
+    rules.paused_by = "operator";
+  }
+  if (const auto* set = control(Kind::limit, class_name)) {
+    if (set->limit.concurrency) rules.limit.concurrency = set->limit.concurrency;
+    if (set->limit.rate) rules.limit.rate = set->limit.rate;
+    if (set->limit.key_argument) rules.limit.key_argument = set->limit.key_argument;
+  }
+
+  const store::Control* pace = control(Kind::pace, class_name);
+  const store::Control* queue_pace = control(Kind::pace_queue, queue);
+  if (pace == nullptr || (queue_pace != nullptr && queue_pace->since > pace->since))
+    pace = queue_pace;
+  rules.release_rate = pace != nullptr ? pace->limit.rate : options_->release_rate;
+  return rules;
+}
+
+std::optional<Limit> Policy::release_limit(const store::Lot& lot) const {
+  const Rules rules = rules_for(lot.owner.queue, lot.owner.class_name);
+  if (rules.paused_by) return std::nullopt;
+  return lot.is_paused() ? Limit{.rate = rules.release_rate} : rules.limit;
+}
+
+const store::Control* Policy::control(Kind kind, std::string_view target) const {
+  if (controls_.empty()) return nullptr;
+  const auto found = controls_.find({kind, std::string{target}});
+  return found == controls_.end() ? nullptr : &found->second;
+}
+
+Duration jittered(Duration delay) {
+  return from_seconds(to_seconds(delay) * (0.9 + 0.2 * random_fraction()));
+}
+
+}  // namespace interlock::gates

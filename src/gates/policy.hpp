@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <interlock/gates.hpp>
+#include <interlock/server.hpp>
+
+#include "flags/flag.hpp"
+#include "store/controls.hpp"
+#include "store/lot.hpp"
+
+namespace interlock::gates {
+
+/// What holds back one class in one queue.
+struct Rules {
+  /// A verdict, and the name of whatever gave it.
+  struct Decision {
+    Verdict verdict;
+    std::string_view by;
+  };
+
+  /// The built-in gates. Drop wins over defer, and defer over a pause.
+  Decision decide() const;
+  bool operator==(const Rules&) const = default;
+
+  std::optional<flags::Flag> drop_flag;
+  std::optional<flags::Flag> run_flag;
+  Duration defer_delay{};
+  /// Set by `defer --for`, so that no job waits much longer than that.
+  std::optional<Time> defer_until;
+  /// "operator", or the name of a pause strategy.
+  std::optional<std::string> paused_by;
+  Limit limit;
+  std::optional<Rate> release_rate;
+};
+
+/// All that flags, operators and pause strategies have said, at one moment. Immutable.
+class Policy {
+ public:
+  /// `workers` and `options` must outlive it. `pausing` names the strategies that say "paused".
+  Policy(const Workers& workers, const ServerOptions& options, const flags::FlagSet& flags,
+         std::span<const store::Control> controls, std::set<std::string> pausing);
+
+  Rules rules_for(std::string_view queue, std::string_view class_name) const;
+
+  /// The limit under which jobs may leave a lot. No value while their class is paused.
+  std::optional<Limit> release_limit(const store::Lot& lot) const;
+
+  const std::set<std::string>& pausing_strategies() const { return pausing_; }
+  bool operator==(const Policy&) const = default;
+
+ private:
+  using ControlKey = std::pair<store::Control::Kind, std::string>;
+
+  const store::Control* control(store::Control::Kind kind, std::string_view target) const;
+
+  const Workers* workers_;
+  const ServerOptions* options_;
+  /// By class.
+  flags::FlagSet drop_flags_;
+  flags::FlagSet run_flags_;
+  std::map<ControlKey, store::Control> controls_;
+  std::set<std::string> pausing_;
+};
+
+/// `delay`, give or take a tenth, so that jobs deferred together do not return together.
+Duration jittered(Duration delay);
+
+}  // namespace interlock::gates

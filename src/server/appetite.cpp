@@ -1,0 +1,42 @@
+#include "server/appetite.hpp"
+
+#include <algorithm>
+
+#include "store/exchange.hpp"
+
+namespace interlock::server {
+
+using namespace std::chrono_literals;
+
+void Appetite::fetched(std::size_t jobs, std::size_t bytes) {
+  if (jobs > 0) job_bytes_ = bytes / jobs + 1;
+}
+
+void Appetite::round_trip_took(Duration duration) {
+  horizon_ = (3 * horizon_ + least_horizon + 2 * std::min<Duration>(duration, 25ms)) / 4;
+}
+
+// The estimate rises at once and falls in steps, because holding too many is the worse mistake.
+void Appetite::update() {
+  if (recent_jobs_ == 0) return;
+  const Duration average = recent_time_ / static_cast<std::int64_t>(recent_jobs_);
+  job_length_ = std::max({average, job_length_ / 4, Duration{1}});
+  recent_time_ = {};
+  recent_jobs_ = 0;
+}
+
+std::size_t Appetite::jobs_ahead(std::size_t threads, Duration job_length) const {
+  // One batch runs while the next is fetched.
+  constexpr std::size_t most_jobs = 2 * store::most_jobs_per_batch;
+  constexpr std::size_t most_bytes = std::size_t{2} << 20;
+  if (job_length > hold_limit() / 2 + 2ms) return 0;
+  const auto by_time = static_cast<std::size_t>(static_cast<std::int64_t>(threads) * horizon_ /
+                                                std::max(job_length, Duration{1}));
+  return std::min({by_time, most_jobs, most_bytes / job_bytes_});
+}
+
+std::size_t Appetite::useful_threads() const {
+  return 1 + static_cast<std::size_t>(job_length_ / 1500ns);
+}
+
+}  // namespace interlock::server

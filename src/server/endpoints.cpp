@@ -1,0 +1,79 @@
+#include "server/endpoints.hpp"
+
+#include "store/queues.hpp"
+
+namespace interlock::server {
+namespace {
+
+constexpr std::uint16_t default_port = 3807;
+constexpr std::uint16_t ports_to_try = 64;
+
+void expose_running_jobs(Services& services, telemetry::Exposition& out) {
+  const telemetry::Metric running{"sidekiq_running_jobs", "Jobs that are running now."};
+  for (const auto& [name, worker] : services.workers.definitions()) {
+    out.gauge(running, base_labels(worker.options.queue, &worker), 0);
+  }
+  for (const Running& job : services.floor.running()) {
+    const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload());
+    const WorkerDefinition* worker =
+        payload ? services.workers.find(payload->class_name()) : nullptr;
+    out.gauge(running, base_labels(job.batch->jobs.queue, worker), 1);
+  }
+}
+
+void expose_queues(Services& services, telemetry::Exposition& out) {
+  std::vector<std::string> names;
+  const auto queues = services.queues();
+  for (const QueueOption& queue : *queues) names.push_back(queue.name);
+  try {
+    for (const auto& [name, size, latency] : store::read_queues(services.store, names)) {
+      out.gauge({"sidekiq_queue_size", "Jobs that wait in a queue."}, {{"name", name}},
+                static_cast<double>(size));
+      out.gauge({"sidekiq_queue_latency_seconds", "How long a queue's oldest job has waited."},
+                {{"name", name}}, to_seconds(latency));
+    }
+  } catch (const Error&) {
+    // ignored: the other metrics matter most while Redis is away.
+  }
+}
+
+http::Response answer(const Endpoints& endpoints, std::string_view path) {
+  if (path == "/metrics")
+    return {200, endpoints.metrics(), "text/plain; version=0.0.4; charset=utf-8"};
+  if (path == "/healthz") return {200, "ok\n"};
+  if (path != "/readyz") return {404, "there are /metrics, /healthz and /readyz\n"};
+  return endpoints.ready() ? http::Response{200, "ready\n"} : http::Response{503, "not ready\n"};
+}
+
+}  // namespace
+
+std::string collect_metrics(Services& services, std::span<const std::unique_ptr<Runner>> runners,
+                            bool reachable) {
+  telemetry::Exposition out;
+  out.gauge({"sidekiq_concurrency", "Job threads."}, {}, services.options.concurrency);
+  out.gauge({"interlock_redis_up", "Whether the last heartbeat was answered."}, {},
+            reachable ? 1 : 0);
+  for (const std::unique_ptr<Runner>& runner : runners) runner->expose(out);
+  services.counters.expose(out);
+  expose_running_jobs(services, out);
+  if (reachable) expose_queues(services, out);
+  return out.text();
+}
+
+std::unique_ptr<http::Listener> listen(const ListenAddress& address, const Endpoints& endpoints) {
+  const auto open = [&](std::uint16_t port) {
+    return std::make_unique<http::Listener>(
+        address.host, port, [endpoints](std::string_view path) { return answer(endpoints, path); });
+  };
+  if (address.port) return open(*address.port);
+  for (std::uint16_t port = default_port; port < default_port + ports_to_try; ++port) {
+    try {
+      return open(port);
+    } catch (const http::PortTaken&) {
+      // ignored: another server on this host has it.
+    }
+  }
+  return open(0);
+}
+
+}  // namespace interlock::server

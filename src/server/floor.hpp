@@ -1,0 +1,196 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/appetite.hpp"
+#include "server/lanes.hpp"
+#include "server/ledger.hpp"
+#include "server/seat.hpp"
+#include "server/trials.hpp"
+#include "support/waiting.hpp"
+
+namespace interlock::server {
+
+/// One round trip, as the floor wants it.
+struct Plan {
+  bool is_empty() const {
+    return report.empty() && keys.empty() && !trial && lots.empty() && fetch == 0;
+  }
+
+  Report report;
+  std::vector<job::DeduplicationKey> keys;
+  std::optional<store::JobPosition> trial;
+  std::vector<store::LotRequest> lots;
+  std::size_t fetch = 0;
+
+  /// For an empty plan: when to plan again, and whether a job in a queue would be welcome.
+  SteadyTime next_event = SteadyTime::max();
+  bool has_room = false;
+  /// Tells whether the heartbeat was lost between asking and hearing.
+  std::uint64_t life = 0;
+};
+
+/// A job that some thread is running.
+struct Running {
+  std::size_t seat;
+  std::shared_ptr<const HeldBatch> batch;
+  std::uint32_t index;
+  SteadyTime started;
+
+  const std::string& payload() const { return batch->jobs.payloads[index]; }
+};
+
+/// Where the job threads, the dispatcher and the supervisor meet. It decides which job starts
+/// next and what to ask of Redis, does no I/O, and runs no user code. One lock guards all of it,
+/// and an ordinary job takes that lock once.
+class Floor {
+ public:
+  explicit Floor(std::size_t threads);
+
+  // For the job threads.
+
+  Seat& seat(std::size_t number) { return seats_.at(number); }
+  /// Records the fate of the seat's task, if it has one, and waits for another. Returns false
+  /// once the floor has closed.
+  bool next(Seat& seat, FatePointer fate);
+  /// These three may take the seat's task away, to hand it out again when it has been cleared.
+  void hold_for_trial(Seat& seat);
+  void hold_until_freed(Seat& seat, job::DeduplicationKey key);
+  /// Returns whether the task may run now. A null lot means that it has no limit.
+  bool enter_lane(Seat& seat, const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
+  void set_timeout(Seat& seat, Duration timeout);
+  bool is_quiet() const { return quiet_.load(std::memory_order_relaxed); }
+
+  // For the dispatcher.
+
+  /// Without a policy nothing is taken. After an empty plan, `news` fires when there may be more
+  /// to do; any other must be followed by `apply`.
+  Plan plan(const gates::Policy* policy, bool queues_have_jobs);
+  void apply(Plan& plan, store::Exchange::Answer answer, Duration round_trip);
+  const Wakeup& news() const { return news_; }
+  bool holds(std::int64_t batch);
+  /// Hands back a batch that Redis lists under this process, which does not know it.
+  void disown(store::Batch batch);
+  void notice(std::span<const store::Lot> lots);
+  /// Called, unlocked, with each job that a limit has parked.
+  std::function<void(const HeldBatch&, std::uint32_t index)> on_parked;
+
+  // For the heartbeat and the supervisor.
+
+  /// Jobs start only before this deadline. Returns whether the heartbeat had been lost.
+  bool renew(SteadyTime alive_until, bool was_alive);
+  /// Hands back every job that has not started, and takes no more.
+  void quiet();
+  std::vector<Running> running();
+  /// Does nothing if that job has ended.
+  void stop(const Running& job, StopReason reason);
+  void stop_all(StopReason reason);
+  /// Fires the stop tokens that are due, then waits until `deadline` or until something that
+  /// concerns the supervisor has changed.
+  void supervise(SteadyTime deadline);
+  void alert_supervisor();
+  struct Status {
+    bool is_running_jobs;
+    /// Whether Redis has heard of every job that has ended.
+    bool is_settled;
+  };
+  Status status();
+  /// Ends the job threads.
+  void close();
+
+ private:
+  class Guard;
+
+  struct Census {
+    std::size_t busy = 0;
+    /// Busy with one job for so long that they are not counted on for the next.
+    std::size_t slow = 0;
+    std::size_t stuck = 0;
+    std::optional<SteadyTime> latest_start;
+  };
+
+  bool start_next(Seat& seat, SteadyTime now);
+  Task unseat(Seat& seat);
+  void record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now);
+  void collect_lane_exits(SteadyTime now);
+  void receive(std::span<const Task> tasks, bool is_welcome, SteadyTime now);
+  void hand_back_all(std::span<const Task> tasks, SteadyTime now);
+  void hand_back_runnable(SteadyTime now);
+  void evacuate(bool slots_lost, SteadyTime now);
+  void check_heartbeat(SteadyTime now);
+  void request_stop(Seat& seat, StopReason reason);
+  void give_up_stale(const Census& census, SteadyTime now);
+  void plan_intake(Plan& plan, const gates::Policy& policy, const Census& census,
+                   bool queues_have_jobs, SteadyTime now);
+  SteadyTime next_event(const Plan& plan, const Census& census, SteadyTime now) const;
+  Census take_census(SteadyTime now) const;
+  void wake_threads(std::size_t slow, SteadyTime now);
+  std::size_t runnable() const { return cleared_.size() + ready_.size(); }
+  std::size_t waiting() const;
+  void tell_dispatcher();
+  void tell_supervisor();
+
+  std::mutex mutex_;
+  std::deque<Seat> seats_;
+  /// The last to fall asleep is the first to be woken, because its cache is warm.
+  std::vector<Seat*> asleep_;
+  std::deque<Task> ready_;
+  /// These have waited for something already, so they go first.
+  std::deque<Task> cleared_;
+  std::vector<std::pair<Task, job::DeduplicationKey>> awaiting_keys_;
+  std::vector<Task> freeing_keys_;
+  Appetite appetite_;
+  Ledger ledger_;
+  Lanes lanes_;
+  Trials trials_;
+
+  std::atomic<bool> quiet_ = false;
+  bool closed_ = false;
+  std::optional<SteadyTime> alive_until_;
+  std::uint64_t life_ = 0;
+  bool lost_heartbeat_ = false;
+
+  Wakeup news_;
+  bool dispatcher_asleep_ = false;
+  bool exchanging_ = false;
+  /// The dispatcher is woken when no more than this many jobs wait.
+  std::optional<std::size_t> refill_level_;
+  bool lots_have_turn_ = false;
+
+  std::condition_variable supervisor_wakeup_;
+  bool supervisor_alerted_ = false;
+  SteadyTime supervisor_wakes_at_{};
+
+  // What a Guard does after it unlocks, so that nobody wakes only to wait for the lock.
+  std::vector<Seat*> to_wake_;
+  bool to_wake_dispatcher_ = false;
+  std::vector<std::pair<std::shared_ptr<const HeldBatch>, std::uint32_t>> newly_parked_;
+};
+
+/// Holds the floor's lock, and sends the wake-ups that were decided under it once it is released.
+class Floor::Guard {
+ public:
+  explicit Guard(Floor& floor) : floor_{floor}, lock_{floor.mutex_} {}
+  ~Guard() {
+    if (floor_.to_wake_dispatcher_ || !floor_.to_wake_.empty() || !floor_.newly_parked_.empty()) {
+      unlock_and_wake();
+    }
+  }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+
+ private:
+  void unlock_and_wake();
+
+  Floor& floor_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+}  // namespace interlock::server

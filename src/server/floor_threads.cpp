@@ -1,0 +1,152 @@
+// The floor as the job threads use it.
+
+#include <algorithm>
+
+#include "server/floor.hpp"
+
+namespace interlock::server {
+
+Floor::Floor(std::size_t threads) : seats_(threads), lanes_{threads, appetite_} {}
+
+void Floor::Guard::unlock_and_wake() {
+  const std::vector<Seat*> seats = std::exchange(floor_.to_wake_, {});
+  const bool dispatcher = std::exchange(floor_.to_wake_dispatcher_, false);
+  const auto parked = std::exchange(floor_.newly_parked_, {});
+  lock_.unlock();
+  for (Seat* seat : seats) seat->wakeup.notify_one();
+  if (dispatcher) floor_.news_.notify();
+  for (const auto& [batch, index] : parked) floor_.on_parked(*batch, index);
+}
+
+bool Floor::next(Seat& seat, FatePointer fate) {
+  for (;;) {
+    {
+      const Guard guard{*this};
+      const SteadyTime now = steady_now();
+      if (seat.task) {
+        const Duration ran_for = now - seat.started;
+        appetite_.job_took(ran_for);
+        record(unseat(seat), std::exchange(fate, nullptr), ran_for, now);
+      }
+      if (closed_) return false;
+      const bool started = start_next(seat, now);
+      if (refill_level_ && (!started || waiting() <= *refill_level_)) tell_dispatcher();
+      if (started) return true;
+      seat.asleep = true;
+      asleep_.push_back(&seat);
+    }
+    std::unique_lock lock{mutex_};
+    seat.wakeup.wait(lock, [&] { return !seat.asleep; });
+  }
+}
+
+bool Floor::start_next(Seat& seat, SteadyTime now) {
+  check_heartbeat(now);
+  std::deque<Task>& line = cleared_.empty() ? ready_ : cleared_;
+  if (line.empty() || (trials_.isolating(now) && !line.front().on_trial)) return false;
+  seat.task = line.front();
+  seat.started = now;
+  line.pop_front();
+  if (seat.stop_reason.load(std::memory_order_relaxed) != StopReason::none) {
+    seat.stop = std::stop_source{};
+    seat.stop_reason = StopReason::none;
+  }
+  return true;
+}
+
+Task Floor::unseat(Seat& seat) {
+  seat.deadline.reset();
+  if (is_quiet()) tell_supervisor();
+  if (trials_.waiting() > 0) tell_dispatcher();
+  return *std::exchange(seat.task, std::nullopt);
+}
+
+void Floor::record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now) {
+  if (ran_for && fate && fate->lot && fate->lot->is_paused() &&
+      fate->place == store::Fate::Place::front) {
+    lanes_.rest(*fate->lot, now);
+  }
+  if (task.on_trial) trials_.ended();
+  if (ledger_.record(task, std::move(fate), now) || task.on_trial) tell_dispatcher();
+  if (task.lane != nullptr) {
+    lanes_.leave(task, ran_for);
+    collect_lane_exits(now);
+  }
+}
+
+void Floor::collect_lane_exits(SteadyTime now) {
+  LaneExits& exits = lanes_.exits;
+  for (const Task& task : exits.cleared) {
+    task.on_trial ? cleared_.push_front(task) : cleared_.push_back(task);
+  }
+  exits.cleared.clear();
+  for (auto& [task, fate] : exits.parked) {
+    if (!task.batch->lot || task.batch->lot->is_paused()) {
+      newly_parked_.emplace_back(task.batch->shared_from_this(), task.index);
+    }
+    record(task, std::move(fate), std::nullopt, now);
+  }
+  exits.parked.clear();
+  if (lanes_.has_news()) tell_dispatcher();
+}
+
+void Floor::hold_for_trial(Seat& seat) {
+  const Guard guard{*this};
+  const SteadyTime now = steady_now();
+  const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
+  Task task = unseat(seat);
+  // It may have a long wait, and others can use its slot meanwhile.
+  if (task.lane != nullptr) {
+    lanes_.leave(task, std::nullopt);
+    collect_lane_exits(now);
+  }
+  is_welcome ? trials_.add(task) : hand_back_all({&task, 1}, now);
+  tell_dispatcher();
+}
+
+void Floor::hold_until_freed(Seat& seat, job::DeduplicationKey key) {
+  const Guard guard{*this};
+  const SteadyTime now = steady_now();
+  const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
+  appetite_.job_took(now - seat.started);
+  const Task task = unseat(seat);
+  if (is_welcome) {
+    awaiting_keys_.emplace_back(task, std::move(key));
+  } else {
+    hand_back_all({&task, 1}, now);
+  }
+  tell_dispatcher();
+}
+
+bool Floor::enter_lane(Seat& seat, const std::shared_ptr<const store::Lot>& lot,
+                       const Limit& limit) {
+  const Guard guard{*this};
+  Task& task = *seat.task;
+  // The limit's key has changed since the job was given this slot.
+  if (task.lane != nullptr) lanes_.leave(task, std::nullopt);
+  const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
+  const bool runs = !lot || (is_welcome && lanes_.enter(task, lot, limit));
+  if (runs && lanes_.exits.cleared.empty() && !lanes_.has_news()) return true;
+
+  const SteadyTime now = steady_now();
+  if (!runs) {
+    appetite_.job_took(now - seat.started);
+    const Task left = unseat(seat);
+    if (!is_welcome) hand_back_all({&left, 1}, now);
+  }
+  collect_lane_exits(now);
+  return runs;
+}
+
+void Floor::set_timeout(Seat& seat, Duration timeout) {
+  const Guard guard{*this};
+  seat.deadline = seat.started + timeout;
+  if (*seat.deadline < supervisor_wakes_at_) tell_supervisor();
+}
+
+void Floor::tell_dispatcher() {
+  refill_level_.reset();
+  if (std::exchange(dispatcher_asleep_, false)) to_wake_dispatcher_ = true;
+}
+
+}  // namespace interlock::server

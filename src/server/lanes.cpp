@@ -1,0 +1,265 @@
+#include "server/lanes.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace interlock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Place = store::Fate::Place;
+
+constexpr Duration rest_length = 500ms;
+/// Keeps one script call to a few milliseconds.
+constexpr std::size_t most_requests = 200;
+/// Past this, a lot that has to wait is forgotten until Redis lists it again.
+constexpr std::size_t most_lanes = 10'000;
+
+}  // namespace
+
+bool Lanes::enter(Task& task, const std::shared_ptr<const store::Lot>& lot, const Limit& limit) {
+  Lane& lane = lane_for(lot);
+  set_limit(lane, limit);
+  const bool is_next = !lane.has_parked && lane.admitted.empty() && lane.fresh.empty();
+  if (is_next && !limit.rate && lane.running < lane.slots) {
+    ++lane.running;
+    task.lane = &lane;
+    return true;
+  }
+  if (lane.has_parked && lane.fresh.empty()) {
+    park(lane, task, Place::back);
+  } else {
+    lane.fresh.push_back(task);
+    ++waiting_;
+  }
+  mark_changed(lane);
+  return false;
+}
+
+void Lanes::leave(Task& task, std::optional<Duration> ran_for) {
+  Lane& lane = *std::exchange(task.lane, nullptr);
+  --lane.running;
+  if (ran_for) lane.job_length = std::max(*ran_for, lane.job_length / 2);
+  start_admitted(lane);
+  if (lane.listed_in_slots || lane.has_parked) {
+    mark_changed(lane);
+  } else {
+    forget_if_idle(lane);
+  }
+}
+
+void Lanes::notice(std::span<const store::Lot> lots, SteadyTime now) {
+  for (const store::Lot& lot : lots) {
+    if (lanes_.size() >= 2 * most_lanes) return;
+    Lane& lane = lane_for(std::make_shared<const store::Lot>(lot));
+    lane.has_parked = true;
+    const SteadyTime earliest = std::max(now, lane.resting_until);
+    if (!lane.take_at || *lane.take_at > earliest) set_take_at(lane, earliest);
+  }
+}
+
+void Lanes::rest(const store::Lot& lot, SteadyTime now) {
+  Lane& lane = lane_for(std::make_shared<const store::Lot>(lot));
+  lane.has_parked = true;
+  lane.resting_until = now + rest_length;
+  set_take_at(lane, lane.resting_until);
+}
+
+void Lanes::park_stale(SteadyTime now) {
+  std::erase_if(crowded_, [&](Lane* lane) {
+    if (now - lane->admitted.front().batch->arrived < appetite_.hold_limit()) return false;
+    for (const Task& task : lane->admitted) park(*lane, task, Place::front);
+    waiting_ -= lane->admitted.size();
+    lane->admitted.clear();
+    lane->job_length = std::max(lane->job_length, 2 * appetite_.hold_limit());
+    mark_changed(*lane);
+    return true;
+  });
+}
+
+std::vector<Task> Lanes::evacuate(bool slots_lost) {
+  std::vector<Task> tasks;
+  for (auto& [lot, lane] : lanes_) {
+    lane.admitted.splice(lane.admitted.end(), lane.fresh);
+    tasks.insert(tasks.end(), lane.admitted.begin(), lane.admitted.end());
+    lane.admitted.clear();
+    if (slots_lost) lane.slots = 0;
+    if (lane.listed_in_slots) mark_changed(lane);
+  }
+  crowded_.clear();
+  waiting_ = 0;
+  return tasks;
+}
+
+bool Lanes::wants_to_take(SteadyTime now) const {
+  return (!agenda_.empty() && agenda_.begin()->first <= now) ||
+         std::ranges::any_of(changed_, &Lane::has_parked);
+}
+
+SteadyTime Lanes::next_event(bool room) const {
+  SteadyTime next = room && !agenda_.empty() ? agenda_.begin()->first : SteadyTime::max();
+  for (const Lane* lane : crowded_) {
+    next = std::min(next, lane->admitted.front().batch->arrived + appetite_.hold_limit());
+  }
+  return next;
+}
+
+std::vector<store::LotRequest> Lanes::requests(const gates::Policy& policy, std::size_t& room,
+                                               SteadyTime now) {
+  // Those that have waited longest for their parked jobs come first.
+  std::vector<Lane*> asking;
+  const auto choose = [&](Lane* lane) {
+    if (!std::exchange(lane->asking, true)) asking.push_back(lane);
+  };
+  for (const auto& [time, lane] : agenda_) {
+    if (time > now || asking.size() >= std::min(room, most_requests / 2)) break;
+    choose(lane);
+  }
+  for (; !changed_.empty() && asking.size() < most_requests; changed_.pop_front()) {
+    changed_.front()->changed = false;
+    choose(changed_.front());
+  }
+
+  const auto takers = static_cast<std::size_t>(std::ranges::count_if(asking, &Lane::has_parked));
+  const std::size_t share = std::max<std::size_t>(room / std::max<std::size_t>(takers, 1), 1);
+  std::vector<store::LotRequest> requests;
+  requests.reserve(asking.size());
+  for (Lane* lane : asking) {
+    requests.push_back(request_for(*lane, policy, std::min(share, room), now));
+    room -= requests.back().to_take;
+  }
+  return requests;
+}
+
+store::LotRequest Lanes::request_for(Lane& lane, const gates::Policy& policy, std::size_t share,
+                                     SteadyTime now) {
+  const std::optional<Limit> limit = policy.release_limit(*lane.lot);
+  if (limit) set_limit(lane, *limit);
+  const bool takes = lane.has_parked && limit && now >= lane.resting_until;
+  lane.paused = !limit;
+
+  const std::size_t admitted = lane.running + lane.admitted.size();
+  lane.slots = std::min(lane.slots, admitted);
+  const std::size_t ahead =
+      lane.limit.concurrency
+          ? appetite_.jobs_ahead(std::max<std::size_t>(lane.slots, 1), lane.job_length)
+          : share + lane.admitted.size();
+  store::LotRequest request{.lot = lane.lot,
+                            .limit = lane.limit,
+                            .slots_in_use = std::max(lane.slots, lane.running),
+                            .admitted = admitted,
+                            .fresh = lane.fresh.size(),
+                            .most_slots = threads_,
+                            .to_take = takes ? share : 0,
+                            .ahead = ahead - std::min(ahead, lane.admitted.size())};
+  // Slots that were taken under a limit that has since been lifted still have to be given back.
+  if (lane.listed_in_slots && !request.limit.concurrency) {
+    request.limit.concurrency = std::numeric_limits<int>::max();
+  }
+  lane.listed_in_slots = request.limit.concurrency.has_value();
+  return request;
+}
+
+void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answer,
+                  std::span<const Task> taken, SteadyTime now) {
+  Lane& lane = lane_for(request.lot);
+  lane.asking = false;
+  lane.listed_in_slots = lane.listed_in_slots && std::max(answer.slots, request.slots_in_use) > 0;
+  // Slots that were granted under another limit do not count under this one.
+  const bool current =
+      !lane.limit.concurrency || request.limit.concurrency == lane.limit.concurrency;
+  lane.slots = current ? answer.slots : 0;
+  if (!current) mark_changed(lane);
+
+  if (lane.lot->is_paused()) {
+    exits.cleared.insert(exits.cleared.end(), taken.begin(), taken.end());
+  } else {
+    lane.admitted.insert(lane.admitted.end(), taken.begin(), taken.end());
+    waiting_ += taken.size();
+  }
+  const std::size_t starts = std::min(answer.starts, lane.fresh.size());
+  lane.admitted.splice(lane.admitted.end(), lane.fresh, lane.fresh.begin(),
+                       std::next(lane.fresh.begin(), static_cast<std::ptrdiff_t>(starts)));
+  lane.has_parked = answer.still_parked > 0;
+  // If the lot has only just been emptied, the fresh jobs are next and ask again.
+  if (answer.starts < request.fresh && (lane.has_parked || taken.empty())) {
+    for (const Task& task : lane.fresh) park(lane, task, Place::back);
+    waiting_ -= lane.fresh.size();
+    lane.fresh.clear();
+    mark_changed(lane);
+  }
+  if (!lane.fresh.empty()) mark_changed(lane);
+  start_admitted(lane);
+
+  // Only a rate is waited for here. A job that ends asks again, and Redis lists the lot after a
+  // pause, and from time to time in case the holder of its slots has died.
+  const bool blocked = lane.paused || (request.to_take > 0 && taken.empty() && answer.wait == 0s);
+  const bool waits =
+      lane.has_parked && !blocked && (answer.wait < 1s || lanes_.size() < most_lanes);
+  set_take_at(
+      lane, waits ? std::optional{std::max(now + answer.wait, lane.resting_until)} : std::nullopt);
+  forget_if_idle(lane);
+}
+
+void Lanes::finish_round(std::span<const store::LotRequest> requests) {
+  for (const store::LotRequest& request : requests) {
+    const auto found = lanes_.find(*request.lot);
+    if (found != lanes_.end() && std::exchange(found->second.asking, false)) {
+      mark_changed(found->second);
+    }
+  }
+}
+
+Lane& Lanes::lane_for(const std::shared_ptr<const store::Lot>& lot) {
+  if (last_used_ == nullptr || (last_used_->lot != lot && *last_used_->lot != *lot)) {
+    last_used_ = &lanes_.try_emplace(*lot, Lane{lot}).first->second;
+  }
+  return *last_used_;
+}
+
+void Lanes::set_limit(Lane& lane, const Limit& limit) {
+  if (lane.limit == limit) return;
+  if (lane.limit.concurrency != limit.concurrency) lane.slots = 0;
+  lane.limit = limit;
+}
+
+void Lanes::mark_changed(Lane& lane) {
+  if (!std::exchange(lane.changed, true)) changed_.push_back(&lane);
+}
+
+void Lanes::set_take_at(Lane& lane, std::optional<SteadyTime> time) {
+  if (lane.take_at) agenda_.erase({*lane.take_at, &lane});
+  lane.take_at = time;
+  if (time) agenda_.emplace(*time, &lane);
+}
+
+void Lanes::start_admitted(Lane& lane) {
+  if (lane.admitted.empty()) return;
+  for (; !lane.admitted.empty() && (!lane.limit.concurrency || lane.running < lane.slots);
+       lane.admitted.pop_front()) {
+    ++lane.running;
+    --waiting_;
+    exits.cleared.emplace_back(lane.admitted.front()).lane = &lane;
+  }
+  if (lane.admitted.empty()) {
+    crowded_.erase(&lane);
+  } else {
+    crowded_.insert(&lane);
+  }
+}
+
+void Lanes::park(Lane& lane, const Task& task, Place end) {
+  exits.parked.emplace_back(task, to_list(task, end, lane.lot));
+  lane.has_parked = true;
+}
+
+void Lanes::forget_if_idle(Lane& lane) {
+  if (lane.running > 0 || !lane.admitted.empty() || !lane.fresh.empty() || lane.listed_in_slots ||
+      lane.changed || lane.asking || lane.take_at) {
+    return;
+  }
+  last_used_ = nullptr;
+  lanes_.erase(store::Lot{*lane.lot});
+}
+
+}  // namespace interlock::server

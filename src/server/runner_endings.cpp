@@ -1,0 +1,144 @@
+// How a run ends: its fate, its last log line and its metrics.
+
+#include <fmt/format.h>
+
+#include "server/fates.hpp"
+#include "server/runner.hpp"
+
+namespace interlock::server {
+
+using Event = JobMetrics::Event;
+
+Runner::Ending Runner::conclude(Outcome outcome, Route& route, Execution& execution) {
+  using enum Outcome::Kind;
+  // A worker that swallowed the exception from its checkpoint has not finished either.
+  if (outcome.kind == returned && (execution.may_have_stopped() || execution.yielded())) {
+    return stopped(route, execution);
+  }
+  if (outcome.kind == returned || outcome.kind == done) return finish("done", execution);
+  if (outcome.kind == kill) return fail(Killed{outcome.reason}, false, route, execution);
+  if (seat_.stop_reason == StopReason::cancelled) return stopped(route, execution);
+  if (outcome.kind == snooze) {
+    const Time until = wall_now() + from_seconds(to_seconds(outcome.delay));
+    return {snoozed(payload_, route.names.queue, until), "snoozed"};
+  }
+  route.metrics.count(Event::discarded);
+  Ending ending = finish("discarded", execution);
+  ending.detail_name = "reason";
+  ending.detail = std::move(outcome.reason);
+  return ending;
+}
+
+// Once a job has been told to stop, whatever it throws may be the result of that.
+Runner::Ending Runner::after_exception(const std::exception& error, Route& route,
+                                       Execution& execution) {
+  const bool interrupted = dynamic_cast<const Interrupted*>(&error) != nullptr;
+  const bool told_to_stop =
+      seat_.stop.stop_requested() || (interrupted && seat_.stop_reason != StopReason::none);
+  if (told_to_stop || (interrupted && execution.yielded())) return stopped(route, execution);
+  return fail(error, true, route, execution);
+}
+
+Runner::Ending Runner::stopped(Route& route, Execution& execution) {
+  switch (seat_.stop_reason) {
+    case StopReason::none:
+      return {yielded(payload_, wall_now()), "yielded"};
+    case StopReason::timeout: {
+      const Duration timeout = route.worker->options.timeout.value_or(Duration{});
+      return fail(TimedOut{"the job ran past its timeout of " + format_duration(timeout)}, true,
+                  route, execution);
+    }
+    case StopReason::cancelled:
+      route.metrics.count(Event::cancelled);
+      return {gone(payload_, true), "cancelled"};
+    default:
+      return {hand_back(*seat_.task),
+              "interrupted",
+              {},
+              "reason",
+              seat_.stop_reason == StopReason::shutdown ? "shutdown" : "lost_heartbeat"};
+  }
+}
+
+Runner::Ending Runner::fail(const std::exception& error, bool may_retry, Route& route,
+                            Execution& execution) {
+  using enum job::RetryDecision::Kind;
+  const Time now = wall_now();
+  job::FailedRun run{
+      payload_, route.names.queue,   route.worker != nullptr ? &route.worker->options : nullptr,
+      error,    job::Failure{error}, may_retry};
+  job::RetryDecision decision = job::decide_retry(run, services_.options.max_retries, now);
+  const auto kind = decision.kind;
+  execution.call_hooks(services_.workers.error_hooks(), error);
+  if (kind != retry) {
+    route.metrics.count(kind == bury ? Event::dead : Event::discarded);
+    execution.call_hooks(services_.workers.death_hooks(), error);
+  }
+  const char* const next_stop = kind == retry ? "retry" : kind == bury ? "dead" : "discarded";
+  return {after_failure(payload_, std::move(decision), execution.used_cursor(), now), "fail",
+          std::move(run.failure), "job_outcome", next_stop};
+}
+
+Runner::Ending Runner::finish(std::string_view status, const Execution& execution) const {
+  // A key that was freed before the start needs no second thought.
+  if (seat_.task->key_freed && !execution.used_cursor()) return {nullptr, status};
+  FatePointer fate = gone(payload_, execution.used_cursor());
+  if (fate) allow_rerun(*fate, payload_, wall_now());
+  return {std::move(fate), status};
+}
+
+/// For a job that is not run, so that only its payload can tell.
+bool Runner::may_have_cursor() const {
+  return payload_.json("resumed_count") || payload_.json("retry_count") ||
+         payload_.json("interrupted_count");
+}
+
+FatePointer Runner::bury_unreadable(const InvalidJob& error) {
+  const Task& task = *seat_.task;
+  routes_.find(task.queue(), "unreadable").metrics.count(Event::dead);
+  services_.logger.write(LogLevel::error,
+                         fmt::format("a job goes to dead as it is, because {}", error.what()),
+                         services_.logger.fields()
+                             .text("queue", task.queue())
+                             .text("job_status", "unreadable")
+                             .integer("payload_bytes", std::ssize(task.payload())));
+  return unreadable(task.payload(), wall_start_);
+}
+
+void Runner::report(const Ending& ending, Route& route) {
+  const SteadyTime end = steady_now();
+  const Duration duration = end - seat_.started;
+  const Duration cpu = cpu_.lap(end);
+  const bool failed = ending.failure.has_value();
+  route.metrics.ended(failed, duration, cpu);
+  processed_.add(1);
+  if (failed) failed_.add(1);
+
+  const LogLevel level = failed ? LogLevel::warn : LogLevel::info;
+  if (!log_.enabled(level)) return;
+  telemetry::Fields& fields = log_.line();
+  if (log_.is_detailed()) add_timing(fields, duration, cpu, wall_time(end));
+  if (failed) {
+    fields.text("exception.class", ending.failure->type);
+    fields.text("exception.message", ending.failure->message);
+  }
+  if (!ending.detail_name.empty()) fields.text(ending.detail_name, ending.detail);
+  const int deferrals =
+      payload_.count("deferred_count").value_or(0) + (ending.status == "deferred" ? 1 : 0);
+  if (deferrals > 0) fields.integer("deferred_count", deferrals);
+  log_.write_status(level, ending.status, duration, wall_time(end));
+}
+
+void Runner::add_timing(telemetry::Fields& fields, Duration duration, Duration cpu,
+                        Time now) const {
+  const redis::Usage& redis = redis::Usage::of_this_thread();
+  if (latency_) fields.seconds("scheduling_latency_s", *latency_);
+  fields.seconds("duration_s", duration)
+      .seconds("cpu_s", cpu)
+      .time("completed_at", now)
+      .integer("redis_calls", redis.calls - redis_before_.calls)
+      .seconds("redis_duration_s", redis.duration - redis_before_.duration)
+      .text("worker_id", worker_id_);
+}
+
+}  // namespace interlock::server

@@ -1,0 +1,77 @@
+#include "server/scheduler.hpp"
+
+#include <algorithm>
+
+#include "job/payload.hpp"
+
+namespace interlock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using store::Promotion;
+
+/// A job that is known ahead of this is moved on time; one due sooner may be this late.
+constexpr Duration poll_interval = 100ms;
+
+Promotion promotion_of(const std::string& member, job::Payload& payload, Time now) {
+  try {
+    payload.read(member);
+  } catch (const InvalidJob&) {
+    return {member};
+  }
+  // A job that has been in a queue before has had its turn at the deduplication key.
+  return {member, std::string{payload.queue()},
+          job::Edit{payload}.set_time("enqueued_at", now).text(),
+          payload.json("enqueued_at") ? std::nullopt : job::DeduplicationKey::of(payload)};
+}
+
+}  // namespace
+
+Duration Scheduler::step() {
+  if (services_.floor.is_quiet()) return 1s;
+  const Duration until_retry = move_due(store::SortedSet::retry, retry_step_);
+  return std::min(until_retry, move_due(store::SortedSet::schedule, schedule_step_));
+}
+
+Duration Scheduler::move_due(store::SortedSet set, std::size_t& step_size) {
+  const Time now = wall_now();
+  const store::DueJobs due = store::read_due(services_.store, set, now, step_size);
+  std::vector<Promotion> promotions;
+  promotions.reserve(due.payloads.size());
+  std::size_t bytes = 0;
+  for (job::Payload payload; const std::string& member : due.payloads) {
+    promotions.push_back(promotion_of(member, payload, now));
+    bytes += member.size();
+  }
+  store::promote(services_.store, set, promotions);
+  note_results(promotions);
+
+  const bool was_full = promotions.size() == step_size;
+  const bool was_small = bytes < std::size_t{256} * 1024;
+  step_size = std::clamp(was_full && was_small ? 2 * step_size : step_size / 2, least_step,
+                         store::most_promotions);
+  if (was_full) return 0s;
+  // Jobs that are due close together share a step.
+  return due.next ? std::clamp<Duration>(*due.next - wall_now(), 1ms, poll_interval)
+                  : poll_interval;
+}
+
+void Scheduler::note_results(std::span<const Promotion> promotions) {
+  std::int64_t buried = 0;
+  for (const Promotion& promotion : promotions) {
+    if (promotion.result == Promotion::Result::buried) ++buried;
+    if (promotion.result == Promotion::Result::duplicate) {
+      const job::Payload payload{promotion.member};
+      services_.note_duplicate(payload.class_name(), payload.queue(), payload.jid(),
+                               job::to_string(promotion.key->strategy));
+    }
+  }
+  if (buried == 0) return;
+  services_.logger.write(
+      LogLevel::error,
+      "due jobs went to dead, because they are unreadable or their queue is not a list",
+      services_.logger.fields().integer("count", buried));
+  services_.trim_dead(services_.store);
+}
+
+}  // namespace interlock::server

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <optional>
+#include <stop_token>
+
+#include "server/task.hpp"
+
+namespace interlock::server {
+
+enum class StopReason { none, timeout, cancelled, shutdown, lost_heartbeat };
+
+/// One job thread's place on the floor.
+struct Seat {
+  // The floor's lock guards these. Only the thread itself writes the first three, so it may read
+  // them without the lock.
+  std::optional<Task> task;
+  SteadyTime started;
+  /// Kept from job to job until it has been asked to stop.
+  std::stop_source stop;
+  std::atomic<StopReason> stop_reason = StopReason::none;
+  std::optional<SteadyTime> deadline;
+  bool asleep = false;
+  std::condition_variable wakeup;
+};
+
+}  // namespace interlock::server

@@ -1,0 +1,121 @@
+#include "server/services.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "client/redis_sink.hpp"
+#include "job/deduplication.hpp"
+#include "server/job_metrics.hpp"
+#include "store/sorted_sets.hpp"
+#include "support/host.hpp"
+#include "support/random.hpp"
+
+namespace interlock::server {
+namespace {
+
+class CountingSink : public client::RedisSink {
+ public:
+  explicit CountingSink(Services& services)
+      : RedisSink{services.options.redis_url}, services_{services} {}
+
+  std::vector<Receipt> push(std::span<const Job> jobs) override {
+    std::vector<Receipt> receipts = RedisSink::push(jobs);
+    for (std::size_t index = 0; index < jobs.size(); ++index) {
+      services_.note_enqueued(jobs[index], receipts[index]);
+    }
+    return receipts;
+  }
+
+ private:
+  Services& services_;
+};
+
+std::vector<QueueOption> declared_queues(const Workers& workers) {
+  std::set<std::string> names;
+  for (const auto& [name, worker] : workers.definitions()) {
+    names.insert(worker.options.queue);
+    if (worker.options.retry_queue) names.insert(*worker.options.retry_queue);
+  }
+  std::vector<QueueOption> queues;
+  queues.reserve(names.size());
+  for (const std::string& name : names) queues.push_back({name, 1});
+  return queues;
+}
+
+/// As in Sidekiq, naming a queue twice doubles its weight.
+std::vector<QueueOption> without_repeats(const std::vector<QueueOption>& named) {
+  std::vector<QueueOption> queues;
+  for (const QueueOption& queue : named) {
+    const auto earlier = std::ranges::find(queues, queue.name, &QueueOption::name);
+    if (earlier == queues.end()) {
+      queues.push_back(queue);
+    } else if (earlier->weight || queue.weight) {
+      earlier->weight = earlier->weight.value_or(1) + queue.weight.value_or(1);
+    }
+  }
+  return queues;
+}
+
+}  // namespace
+
+Services::Services(Workers all_workers, ServerOptions server_options)
+    : workers{std::move(all_workers)},
+      options{std::move(server_options)},
+      identity{fmt::format("{}:{}:{}", host_name(), ::getpid(), random_hex(6))},
+      logger{options.log},
+      floor{static_cast<std::size_t>(options.concurrency)},
+      policy{workers, options, logger},
+      store{options.redis_url},
+      client{std::make_shared<CountingSink>(*this), workers.client_middleware()},
+      queues_{std::make_shared<const std::vector<QueueOption>>(
+          options.queues.empty() ? declared_queues(workers) : without_repeats(options.queues))} {}
+
+std::shared_ptr<const std::vector<QueueOption>> Services::queues() const {
+  const std::lock_guard lock{mutex_};
+  return queues_;
+}
+
+void Services::stop_serving(std::string_view queue) {
+  const std::lock_guard lock{mutex_};
+  std::vector<QueueOption> rest = *queues_;
+  std::erase_if(rest, [&](const QueueOption& each) { return each.name == queue; });
+  queues_ = std::make_shared<const std::vector<QueueOption>>(std::move(rest));
+  floor.news().notify();
+}
+
+void Services::note_duplicate(std::string_view class_name, std::string_view queue,
+                              std::string_view jid, std::string_view strategy) {
+  counters.add(removed_jobs, {{"reason", "deduplicated"}});
+  if (!logger.enabled(LogLevel::info)) return;
+  logger.write(LogLevel::info, fmt::format("{} JID-{}: deduplicated", class_name, jid),
+               logger.fields()
+                   .text("class", class_name)
+                   .text("queue", queue)
+                   .text("jid", jid)
+                   .text("job_status", "deduplicated")
+                   .text("deduplication.type", strategy));
+}
+
+void Services::note_enqueued(const Job& job, const Receipt& receipt) {
+  if (receipt.status == Receipt::Status::duplicate) {
+    note_duplicate(job.class_name, job.queue, job.jid, job::to_string(job.deduplication->strategy));
+    return;
+  }
+  telemetry::Labels labels = base_labels(job.queue, workers.find(job.class_name));
+  labels["worker"] = job.class_name;
+  labels["scheduling"] = job.at ? "delayed" : "immediate";
+  counters.add(enqueued_jobs, std::move(labels));
+}
+
+void Services::trim_dead(store::Store& through) {
+  const std::int64_t removed = store::trim_dead(through, options.dead);
+  if (removed == 0) return;
+  counters.add(removed_jobs, {{"reason", "dead_limit"}}, static_cast<double>(removed));
+  logger.write(LogLevel::warn,
+               "removed the oldest dead jobs, which were past the dead set's limits",
+               logger.fields().integer("count", removed));
+}
+
+}  // namespace interlock::server

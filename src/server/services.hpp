@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include <interlock/client.hpp>
+#include <interlock/server.hpp>
+
+#include "server/floor.hpp"
+#include "server/policy_source.hpp"
+#include "store/store.hpp"
+#include "telemetry/counters.hpp"
+#include "telemetry/log.hpp"
+
+namespace interlock::server {
+
+/// What the parts of a server share. Each member is constant or thread-safe.
+struct Services {
+  Services(Workers all_workers, ServerOptions server_options);
+
+  /// The queues that it serves, less any that a Ruby process has turned out to serve.
+  std::shared_ptr<const std::vector<QueueOption>> queues() const;
+  void stop_serving(std::string_view queue);
+
+  /// Logs and counts a job that was not enqueued because an equal one was.
+  void note_duplicate(std::string_view class_name, std::string_view queue, std::string_view jid,
+                      std::string_view strategy);
+  void note_enqueued(const Job& job, const Receipt& receipt);
+  /// Call it after adding to `dead`.
+  void trim_dead(store::Store& through);
+
+  const Workers workers;
+  const ServerOptions options;
+  const std::string identity;
+  telemetry::Logger logger;
+  telemetry::Counters counters;
+  Floor floor;
+  PolicySource policy;
+  /// For the jobs' own use, and for background work that can wait behind it. The dispatcher, the
+  /// heartbeat and the policy have connections of their own.
+  store::Store store;
+  const Client client;
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const std::vector<QueueOption>> queues_;
+};
+
+}  // namespace interlock::server

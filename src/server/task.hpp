@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/fate.hpp"
+#include "store/holders.hpp"
+#include "support/time.hpp"
+
+namespace interlock::server {
+
+struct Lane;
+
+/// Null for a job that simply finished, which is the usual case and so allocates nothing.
+using FatePointer = std::unique_ptr<store::Fate>;
+
+/// A batch in this process's care.
+struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
+  struct Ended {
+    std::uint32_t index;
+    FatePointer fate;
+  };
+
+  // These never change, so any thread may read them.
+  store::Batch jobs;
+  /// The lot that it was taken from, or null for its queue.
+  std::shared_ptr<const store::Lot> lot;
+  SteadyTime arrived;
+
+  // These are the Ledger's.
+  std::size_t unfinished = 0;
+  std::vector<Ended> unreported;
+  SteadyTime report_by;
+};
+
+/// One job in flight, and what it has been cleared for so far.
+struct Task {
+  const std::string& payload() const { return batch->jobs.payloads[index]; }
+  const std::string& queue() const { return batch->jobs.queue; }
+
+  HeldBatch* batch = nullptr;
+  /// The lane in which it holds a slot.
+  Lane* lane = nullptr;
+  std::uint32_t index = 0;
+  bool key_freed = false;
+  bool on_trial = false;
+};
+
+/// Unchanged to a list: the front or back of a lot or, if that is null, of its queue.
+inline FatePointer to_list(const Task& task, store::Fate::Place end,
+                           std::shared_ptr<const store::Lot> lot) {
+  return std::make_unique<store::Fate>(
+      store::Fate{.place = end, .payload = task.payload(), .lot = std::move(lot)});
+}
+
+/// Unchanged to where it came from, to be the next one out.
+inline FatePointer hand_back(const Task& task) {
+  return to_list(task, store::Fate::Place::front, task.batch->lot);
+}
+
+}  // namespace interlock::server
