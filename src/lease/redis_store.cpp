@@ -65,7 +65,7 @@ std::optional<Draw> RedisStore::write_and_draw(const Claim& claim) {
   const Reply reply =
       confirmed(command.keys(counter_, marker_).add(to_milliseconds(claim.ttl)), &undo);
   if (reply.is_nil()) return std::nullopt;
-  return draw_in(reply);
+  return reply.elements.empty() ? Draw{.token = reply.integer} : draw_in(reply);
 }
 
 bool RedisStore::extend(const Claim& claim) {
@@ -125,7 +125,10 @@ void RedisStore::take_over() {
 }
 
 std::string RedisStore::name_of(std::string_view key) const {
-  return std::string{prefix_}.append(key);
+  std::string name;
+  name.reserve(prefix_.size() + key.size());
+  name.append(prefix_).append(key);
+  return name;
 }
 
 Command RedisStore::script_on(const redis::Script& script, std::string_view key,

@@ -24,6 +24,8 @@ void append_word(std::string& out, std::string_view word) {
 }  // namespace
 
 void Command::Words::append(std::string_view word) {
+  // Most commands fit, which spares them the first three reallocations.
+  if (count == 0) encoded.reserve(160);
   append_word(encoded, word);
   ++count;
 }
