@@ -105,7 +105,10 @@ Answer Cluster::follow_redirections(const Request& single) {
 
 Answer Cluster::send_to(Node& node, const Request& request) {
   try {
-    return node.send(request);
+    Answer answer = node.send(request);
+    // It may be cut off from the others, who then know better.
+    if (answer.replies.back().is_error("CLUSTERDOWN")) distrust(node);
+    return answer;
   } catch (const Error&) {
     distrust(node);
     throw;
