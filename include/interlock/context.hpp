@@ -14,6 +14,7 @@ namespace interlock {
 
 class Client;
 class Flags;
+class Leases;
 
 /// The running job, as its worker, middleware and hooks see it. It belongs to the job's thread,
 /// and it and every view that it returns are valid until the job ends.
@@ -64,6 +65,8 @@ class Context {
   virtual const Flags& flags() const = 0;
   /// For enqueueing further jobs. Include <interlock/client.hpp> to use it.
   virtual const Client& client() const = 0;
+  /// On the server's Redis and lease options. Include <interlock/leases.hpp> to use them.
+  virtual const Leases& leases() const = 0;
   /// Writes a line to the server's log, with this job's class, `jid` and correlation id.
   virtual void log(std::string_view message, LogLevel level = LogLevel::info) const = 0;
 

@@ -16,7 +16,7 @@
 namespace interlock {
 
 namespace lease {
-class Service;
+class Protocol;
 struct Grant;
 }  // namespace lease
 
@@ -50,7 +50,7 @@ struct LeaseInfo {
 /// of this object. Not thread-safe.
 class Lease {
  public:
-  Lease(std::shared_ptr<lease::Service> service, lease::Grant grant);
+  Lease(std::shared_ptr<lease::Protocol> protocol, lease::Grant grant);
   Lease(Lease&&) noexcept;
   Lease& operator=(Lease&&) noexcept;
   ~Lease();
@@ -73,7 +73,7 @@ class Lease {
   bool cancel();
 
  private:
-  std::shared_ptr<lease::Service> service_;
+  std::shared_ptr<lease::Protocol> protocol_;
   std::unique_ptr<lease::Grant> grant_;
 };
 
@@ -109,7 +109,7 @@ class LeaseGuard {
 class Leases {
  public:
   explicit Leases(std::string_view redis_url, const LeaseOptions& options = {});
-  explicit Leases(std::shared_ptr<lease::Service> service) : service_{std::move(service)} {}
+  explicit Leases(std::shared_ptr<lease::Protocol> protocol) : protocol_{std::move(protocol)} {}
 
   /// No value if it is held, even by the caller: a lease is not re-entrant.
   std::optional<Lease> obtain(std::string_view key, Duration ttl, const LeaseWait& wait = {}) const;
@@ -134,7 +134,7 @@ class Leases {
   std::vector<LeaseInfo> list() const;
 
  private:
-  std::shared_ptr<lease::Service> service_;
+  std::shared_ptr<lease::Protocol> protocol_;
 };
 
 }  // namespace interlock

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <interlock/leases.hpp>
 #include <interlock/logging.hpp>
 #include <interlock/time.hpp>
 #include <interlock/workers.hpp>
@@ -56,6 +57,8 @@ struct ServerOptions {
   LogOptions log{};
   /// Unset means no HTTP listener.
   std::optional<ListenAddress> listen = ListenAddress{};
+  /// For `Context::leases`.
+  LeaseOptions leases{};
 };
 
 /// Runs jobs on threads of its own, from construction until it has shut down. Every member is

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <interlock/client.hpp>
+#include <interlock/leases.hpp>
 #include <interlock/workers.hpp>
 
 namespace interlock::testing {
@@ -24,6 +25,8 @@ class Harness {
 
   /// Give this to the code under test. It refuses the same jobs as a real client.
   const Client& client() const;
+  /// What workers get from `Context::leases`. They are kept in memory.
+  const Leases& leases() const;
 
   /// The jobs that wait, oldest first.
   std::vector<Job> enqueued() const;

@@ -36,8 +36,8 @@ Duration first_ttl(std::string_view key, std::string_view uuid) {
 
 }  // namespace
 
-Lease::Lease(std::shared_ptr<lease::Service> service, lease::Grant grant)
-    : service_{std::move(service)}, grant_{std::make_unique<lease::Grant>(std::move(grant))} {}
+Lease::Lease(std::shared_ptr<lease::Protocol> protocol, lease::Grant grant)
+    : protocol_{std::move(protocol)}, grant_{std::make_unique<lease::Grant>(std::move(grant))} {}
 Lease::Lease(Lease&&) noexcept = default;
 Lease& Lease::operator=(Lease&&) noexcept = default;
 Lease::~Lease() = default;
@@ -63,22 +63,22 @@ SteadyTime Lease::deadline() const {
 }
 
 bool Lease::renew() {
-  return service_->protocol().renew(*grant_);
+  return protocol_->renew(*grant_);
 }
 
 bool Lease::cancel() {
-  return service_->protocol().cancel(*grant_);
+  return protocol_->cancel(*grant_);
 }
 
 Leases::Leases(std::string_view redis_url, const LeaseOptions& options)
-    : Leases{std::make_shared<lease::Service>(redis_url, options)} {}
+    : Leases{lease::leases_of(std::make_shared<lease::Service>(redis_url, options))} {}
 
 std::optional<Lease> Leases::obtain(std::string_view key, Duration ttl,
                                     const LeaseWait& wait) const {
   check(key, ttl);
   for (int retry = 0;; ++retry) {
-    if (auto grant = service_->protocol().obtain(key, ttl)) {
-      return Lease{service_, std::move(*grant)};
+    if (auto grant = protocol_->obtain(key, ttl)) {
+      return Lease{protocol_, std::move(*grant)};
     }
     if (retry >= wait.retries) return std::nullopt;
     const Duration pause = wait.pause ? wait.pause(retry + 1) : default_pause;
@@ -102,15 +102,15 @@ bool Leases::renew(std::string_view key, std::string_view uuid, std::optional<Du
   if (!ttl && !lease::origin_of(uuid) && holder(key) != uuid) return false;
   const lease::Claim claim{std::string{key}, std::string{uuid}, ttl ? *ttl : first_ttl(key, uuid)};
   check(key, claim.ttl);
-  return service_->protocol().renew(claim);
+  return protocol_->renew(claim);
 }
 
 bool Leases::cancel(std::string_view key, std::string_view uuid) const {
-  return service_->protocol().cancel(key, uuid);
+  return protocol_->cancel(key, uuid);
 }
 
 std::optional<LeaseInfo> Leases::find(std::string_view key) const {
-  const std::optional<lease::Copy> copy = service_->protocol().find(key);
+  const std::optional<lease::Copy> copy = protocol_->find(key);
   if (!copy) return std::nullopt;
   LeaseInfo info{std::string{key}, copy->uuid, copy->remaining};
   if (const auto origin = lease::origin_of(info.uuid)) info.obtained_at = origin->obtained_at;
@@ -129,7 +129,7 @@ std::optional<Duration> Leases::remaining(std::string_view key) const {
 
 std::vector<LeaseInfo> Leases::list() const {
   std::vector<LeaseInfo> leases;
-  for (const std::string& key : service_->protocol().keys()) {
+  for (const std::string& key : protocol_->keys()) {
     if (std::optional<LeaseInfo> info = find(key)) leases.push_back(std::move(*info));
   }
   return leases;

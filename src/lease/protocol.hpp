@@ -30,10 +30,10 @@ struct Surroundings {
   /// Null if there is one store.
   Store* new_store = nullptr;
   /// It may be out of date, and differ between processes.
-  std::function<Phase()> phase;
-  std::function<SteadyTime()> now;
+  std::function<Phase()> phase{};
+  std::function<SteadyTime()> now = steady_now;
   /// Takes a failed attempt's copy that could not be erased.
-  std::function<void(Store&, const Claim&)> left_behind;
+  std::function<void(Store&, const Claim&)> left_behind{};
 };
 
 /// One holder at a time over two stores, whatever phase each process believes in. Thread-safe.

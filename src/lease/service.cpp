@@ -26,7 +26,6 @@ Service::Service(std::string_view redis_url, const LeaseOptions& options,
           .old_store = old_store_,
           .new_store = new_store_.get(),
           .phase = [this] { return phase(); },
-          .now = steady_now,
           .left_behind = [this](Store& store, const Claim& claim) { sweeper_.add(store, claim); },
       }} {}
 
@@ -34,6 +33,10 @@ Phase Service::phase() {
   const std::lock_guard lock{flags_mutex_};
   if (!flags_) flags_.emplace(redis_url_);
   return phase_in(*flags_);
+}
+
+Leases leases_of(const std::shared_ptr<Service>& service) {
+  return Leases{std::shared_ptr<Protocol>{service, &service->protocol()}};
 }
 
 }  // namespace interlock::lease

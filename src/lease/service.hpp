@@ -36,4 +36,7 @@ class Service {
   Protocol protocol_;
 };
 
+/// The leases, and each one obtained through them, keep the service alive.
+Leases leases_of(const std::shared_ptr<Service>& service);
+
 }  // namespace interlock::lease

@@ -20,6 +20,7 @@ class Surroundings {
  public:
   virtual const Client& client() const = 0;
   virtual const Flags& flags() const = 0;
+  virtual const Leases& leases() const = 0;
   virtual std::optional<std::string> load_cursor(std::string_view jid) = 0;
   virtual void save_cursor(std::string_view jid, std::string_view json) = 0;
   /// Whether a resumable job that has run for this long should make way.
@@ -62,6 +63,7 @@ class Execution final : public Context {
   void sleep_for(Duration duration) const override;
   const Flags& flags() const override { return surroundings_.flags(); }
   const Client& client() const override { return surroundings_.client(); }
+  const Leases& leases() const override { return surroundings_.leases(); }
   void log(std::string_view message, LogLevel level) const override;
 
  private:

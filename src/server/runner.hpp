@@ -55,6 +55,7 @@ class Runner final : private Surroundings {
 
   const Client& client() const override { return services_.client; }
   const Flags& flags() const override { return services_.policy.flags(); }
+  const Leases& leases() const override { return services_.leases; }
   std::optional<std::string> load_cursor(std::string_view jid) override;
   void save_cursor(std::string_view jid, std::string_view json) override;
   bool should_yield(Duration budget) const override;

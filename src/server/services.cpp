@@ -7,6 +7,7 @@
 
 #include "client/redis_sink.hpp"
 #include "job/deduplication.hpp"
+#include "lease/service.hpp"
 #include "server/job_metrics.hpp"
 #include "store/sorted_sets.hpp"
 #include "support/host.hpp"
@@ -15,10 +16,19 @@
 namespace interlock::server {
 namespace {
 
+void note_unconfirmed(Services& services, std::int64_t jobs, std::string_view message) {
+  static constexpr telemetry::Metric unconfirmed{"interlock_unconfirmed_pushes_total",
+                                                 "Enqueued jobs that a replica did not confirm."};
+  services.counters.add(unconfirmed, {}, static_cast<double>(jobs));
+  services.logger.write(LogLevel::warn, message);
+}
+
 class CountingSink : public client::RedisSink {
  public:
   explicit CountingSink(Services& services)
-      : RedisSink{services.options.redis_url}, services_{services} {}
+      : RedisSink{services.options.redis_url,
+                  std::bind_front(note_unconfirmed, std::ref(services))},
+        services_{services} {}
 
   std::vector<Receipt> push(std::span<const Job> jobs) override {
     std::vector<Receipt> receipts = RedisSink::push(jobs);
@@ -69,6 +79,8 @@ Services::Services(Workers all_workers, ServerOptions server_options)
       policy{workers, options, logger},
       store{options.redis_url},
       client{std::make_shared<CountingSink>(*this), workers.client_middleware()},
+      leases{lease::leases_of(
+          std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))},
       queues_{std::make_shared<const std::vector<QueueOption>>(
           options.queues.empty() ? declared_queues(workers) : without_repeats(options.queues))} {}
 

@@ -39,6 +39,7 @@ struct Services {
   /// heartbeat and the policy have connections of their own.
   store::Store store;
   const Client client;
+  const Leases leases;
 
  private:
   mutable std::mutex mutex_;

@@ -7,8 +7,10 @@
 #include "client/redis_sink.hpp"
 #include "flags/cache.hpp"
 #include "job/new_job.hpp"
+#include "lease/protocol.hpp"
 #include "server/execution.hpp"
 #include "support/time.hpp"
+#include "testing/memory_store.hpp"
 
 namespace interlock::testing {
 namespace {
@@ -34,6 +36,15 @@ class Recorder : public JobSink {
   std::deque<Job> jobs;
 };
 
+Leases leases_in_memory() {
+  struct Parts {
+    MemoryStore store;
+    lease::Protocol protocol{{.old_store = store}};
+  };
+  const auto parts = std::make_shared<Parts>();
+  return Leases{std::shared_ptr<lease::Protocol>{parts, &parts->protocol}};
+}
+
 }  // namespace
 
 class Harness::State final : public server::Surroundings {
@@ -42,6 +53,7 @@ class Harness::State final : public server::Surroundings {
 
   const Client& client() const override { return client_; }
   const Flags& flags() const override { return flags_; }
+  const Leases& leases() const override { return leases_; }
   std::optional<std::string> load_cursor(std::string_view /*jid*/) override { return cursor; }
   void save_cursor(std::string_view /*jid*/, std::string_view json) override { cursor = json; }
   bool should_yield(Duration /*budget*/) const override { return always_yields; }
@@ -59,6 +71,7 @@ class Harness::State final : public server::Surroundings {
  private:
   Client client_{recorder, workers.client_middleware()};
   Flags flags_{flag_values};
+  Leases leases_ = leases_in_memory();
 };
 
 Harness::Harness(Workers workers) : state_{std::make_unique<State>(std::move(workers))} {}
@@ -66,6 +79,10 @@ Harness::~Harness() = default;
 
 const Client& Harness::client() const {
   return state_->client();
+}
+
+const Leases& Harness::leases() const {
+  return state_->leases();
 }
 
 Workers& Harness::workers() {

@@ -33,6 +33,7 @@ class World {
  public:
   World(unsigned seed, Missing missing, Findings& findings)
       : simulation_{seed}, missing_{missing}, findings_{findings} {
+    old_store_.memory.draw(1000);
     old_store_.ignores_marker = missing == Missing::marker;
     old_store_.hides_leases = missing == Missing::check_of_old;
     new_store_.hides_leases = missing == Missing::check_of_new;
@@ -46,7 +47,7 @@ class World {
     for (Belief& belief : beliefs_) actors.emplace_back([&] { contend(belief); });
     if (simulation_.one_in(3)) actors.emplace_back([&] { retire(); });
     simulation_.run(actors);
-    findings_.retirements += new_store_.taken_over ? 1 : 0;
+    findings_.retirements += new_store_.memory.has_taken_over() ? 1 : 0;
   }
 
  private:
@@ -136,8 +137,8 @@ class World {
   Missing missing_;
   Findings& findings_;
   bool one_server_ = simulation_.one_in(10);
-  SimulatedStore old_store_{simulation_, 1000};
-  SimulatedStore new_store_{simulation_, 0};
+  SimulatedStore old_store_{simulation_};
+  SimulatedStore new_store_{simulation_};
   std::array<Belief, client_count> beliefs_{};
   std::int64_t last_token_ = 0;
 };

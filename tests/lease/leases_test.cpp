@@ -40,7 +40,7 @@ struct Process {
 
   std::shared_ptr<flags::Cache> flags = std::make_shared<flags::Cache>();
   std::shared_ptr<Service> service;
-  Leases leases{service};
+  Leases leases = leases_of(service);
 };
 
 std::vector<std::string> leases_in(const std::string& url) {

@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <functional>
-#include <map>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -12,6 +11,7 @@
 
 #include "lease/store.hpp"
 #include "support/time.hpp"
+#include "testing/memory_store.hpp"
 
 namespace interlock::lease {
 
@@ -68,89 +68,36 @@ class Simulation {
   std::size_t running_ = 0;
 };
 
-/// A store in memory. It joins no steps, so it allows every interleaving that a Cluster does. Its
-/// requests can fail, arrive after their caller has given up, or lose their replies.
+/// A store over a network. It joins no steps, so it allows every interleaving that a Cluster does.
+/// Its requests can fail, arrive after their caller has given up, or lose their replies.
 class SimulatedStore : public Store {
  public:
-  SimulatedStore(Simulation& simulation, std::int64_t last_token)
-      : simulation_{simulation}, last_token_{last_token} {}
+  explicit SimulatedStore(Simulation& simulation)
+      : memory{[&simulation] { return simulation.now(); }}, simulation_{simulation} {}
 
-  bool write(const Claim& claim) override {
-    return request([this, claim] {
-      const Entry entry{claim.uuid, simulation_.now() + claim.ttl};
-      return entries_.try_emplace(claim.key, entry).first->second.uuid == claim.uuid;
-    });
-  }
-
-  bool extend(const Claim& claim) override {
-    return request([this, claim] {
-      if (!holds(claim.key, claim.uuid)) return false;
-      SteadyTime& expiry = entries_[claim.key].expiry;
-      expiry = std::max(expiry, simulation_.now() + claim.ttl);
-      return true;
-    });
-  }
-
+  bool write(const Claim& claim) override { return request(&Store::write, claim); }
+  bool extend(const Claim& claim) override { return request(&Store::extend, claim); }
   bool erase(std::string_view key, std::string_view uuid) override {
-    return request([this, name = std::string{key}, value = std::string{uuid}] {
-      return holds(name, value) && entries_.erase(name) == 1;
-    });
+    return request(&Store::erase, std::string{key}, std::string{uuid});
   }
-
   std::optional<Copy> read(std::string_view key) override {
-    return request([this, name = std::string{key}]() -> std::optional<Copy> {
-      const auto entry = entries_.find(name);
-      if (entry == entries_.end() || hides_leases) return std::nullopt;
-      return Copy{entry->second.uuid, entry->second.expiry - simulation_.now()};
-    });
+    return request(&Store::read, std::string{hides_leases ? "" : key});
   }
-
   std::vector<std::string> keys() override {
-    return request([this] {
-      std::vector<std::string> names;
-      for (const auto& entry : entries_) {
-        if (!hides_keys) names.push_back(entry.first);
-      }
-      return names;
-    });
+    return hides_keys ? std::vector<std::string>{} : request(&Store::keys);
   }
-
   Draw draw(std::int64_t floor) override {
-    return request([this, floor] {
-      last_token_ = std::max(last_token_ + 1, ignores_floor ? 0 : floor);
-      return Draw{last_token_, marker_};
-    });
+    return request(&Store::draw, ignores_floor ? 0 : floor);
   }
-
-  MarkerState marker() override {
-    return request([this] {
-      if (marker_ > Marker::moving) return MarkerState{marker_, std::nullopt};
-      return MarkerState{marker_, std::max(marker_expiry_ - simulation_.now(), Duration::zero())};
-    });
-  }
-
+  MarkerState marker() override { return request(&Store::marker); }
   void extend_marker(Duration at_least) override {
-    request([this, at_least] {
-      if (ignores_marker) return false;
-      marker_ = std::max(marker_, Marker::moving);
-      marker_expiry_ = std::max(marker_expiry_, simulation_.now() + at_least);
-      return true;
-    });
+    request(&Store::extend_marker, ignores_marker ? Duration::zero() : at_least);
   }
+  void fix_marker(Marker marker) override { request(&Store::fix_marker, marker); }
+  bool has_taken_over() override { return request(&Store::has_taken_over); }
+  void take_over() override { request(&Store::take_over); }
 
-  void fix_marker(Marker marker) override {
-    request([this, marker] { return marker_ = std::max(marker_, marker); });
-  }
-
-  bool has_taken_over() override {
-    return request([this] { return taken_over; });
-  }
-
-  void take_over() override {
-    request([this] { return taken_over = true; });
-  }
-
-  bool taken_over = false;
+  interlock::testing::MemoryStore memory;
   // Each takes one protection away.
   bool ignores_marker = false;
   bool hides_leases = false;
@@ -158,45 +105,39 @@ class SimulatedStore : public Store {
   bool ignores_floor = false;
 
  private:
-  struct Entry {
-    std::string uuid;
-    SteadyTime expiry;
-  };
+  template <class Result, class... Parameters, class... Arguments>
+  Result request(Result (Store::*step)(Parameters...), const Arguments&... arguments) {
+    const auto effect = [this, step, arguments...] { return (memory.*step)(arguments...); };
+    travel_out(effect);
+    if constexpr (std::is_void_v<Result>) {
+      effect();
+      travel_back();
+    } else {
+      Result result = effect();
+      travel_back();
+      return result;
+    }
+  }
 
-  template <class Effect>
-  std::invoke_result_t<Effect> request(const Effect& effect) {
+  void travel_out(std::function<void()> effect) {
     simulation_.step();
-    expire();
     if (!delayed_.empty() && simulation_.one_in(4)) {
       delayed_.back()();
       delayed_.pop_back();
     }
     if (simulation_.one_in(60)) throw RedisUnavailable{"not sent"};
     if (simulation_.one_in(60)) {
-      delayed_.emplace_back(effect);
+      delayed_.push_back(std::move(effect));
       throw OutcomeUnknown{"timed out"};
     }
-    auto result = effect();
+  }
+
+  void travel_back() {
     simulation_.step();
     if (simulation_.one_in(60)) throw OutcomeUnknown{"reply lost"};
-    return result;
-  }
-
-  void expire() {
-    const SteadyTime now = simulation_.now();
-    std::erase_if(entries_, [&](const auto& entry) { return entry.second.expiry <= now; });
-    if (marker_ == Marker::moving && marker_expiry_ <= now) marker_ = Marker::none;
-  }
-
-  bool holds(const std::string& key, const std::string& uuid) const {
-    return entries_.contains(key) && entries_.at(key).uuid == uuid;
   }
 
   Simulation& simulation_;
-  std::map<std::string, Entry> entries_;
-  std::int64_t last_token_;
-  Marker marker_ = Marker::none;
-  SteadyTime marker_expiry_{};
   std::vector<std::function<void()>> delayed_;
 };
 
