@@ -1,12 +1,36 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <interlock/command.hpp>
+#include <interlock/server.hpp>
+#include <interlock/setting.hpp>
 #include <interlock/workers.hpp>
 
 namespace interlock {
 
+/// What a program or a module adds to the command line. Every member is optional.
+struct Extension {
+  std::vector<Command> commands{};
+
+  /// Called before any command runs, with the whole configuration file, which may be empty. The
+  /// keys that it looks up become known keys. The file's `workers:` apply after it, so they can
+  /// change the workers that it adds.
+  std::function<void(const Setting& file, Workers&, ServerOptions&)> configure{};
+
+  /// Further keys for the entries of `workers:`, each called for the entries that have it. A class
+  /// that this program cannot run comes with an empty `perform`.
+  std::map<std::string, std::function<void(const Setting& value, WorkerDefinition&)>>
+      worker_options{};
+};
+
 /// Runs the `interlock` command line with these workers and returns the exit code: 0 done,
 /// 1 refused or failed, 2 bad usage or configuration. Call it from `main`: it handles signals, and
 /// it exits the process if jobs outlast a shutdown.
-int run_cli(int argc, char** argv, Workers workers = {});
+int run_cli(int argc, char** argv, Workers workers = {},
+            const std::vector<Extension>& extensions = {});
 
 }  // namespace interlock

@@ -1,0 +1,132 @@
+#pragma once
+
+// A subcommand of `run_cli`. Interlock's own are written against this header too.
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <interlock/server.hpp>
+#include <interlock/setting.hpp>
+#include <interlock/workers.hpp>
+
+namespace interlock {
+
+class Value;
+/// Named values: one JSON object, or one row of a table.
+using Record = std::vector<std::pair<std::string, Value>>;
+
+/// Something to print, in both forms: as JSON, and as text that is safe for a terminal.
+class Value {
+ public:
+  /// Null.
+  Value() = default;
+  Value(std::string_view text);
+  Value(const std::string& text) : Value{std::string_view{text}} {}
+  Value(const char* text) : Value{std::string_view{text}} {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Value(Number number) : json_{} {
+    detail::encode(json_, number);
+    text_ = json_;
+  }
+  /// In JSON, seconds.
+  Value(Duration duration);
+  /// UTC, ISO 8601.
+  Value(Time time);
+  Value(const RawJson& json);
+  Value(const Record& record);
+  template <class T>
+  Value(const std::optional<T>& value) : Value(value ? Value(*value) : Value{}) {}
+  template <class T>
+  Value(const std::vector<T>& values) : Value(list({values.begin(), values.end()})) {}
+
+  /// The same JSON, with other words for people.
+  Value shown_as(std::string_view text) const;
+
+  const std::string& json() const { return json_; }
+  const std::string& text() const { return text_; }
+
+ private:
+  static Value list(const std::vector<Value>& values);
+
+  std::string json_ = "null";
+  std::string text_ = "-";
+};
+
+/// One thing that a command takes.
+struct Parameter {
+  enum class Kind {
+    single,
+    /// Must be given.
+    required,
+    /// An option that may be given several times.
+    repeated,
+    /// Every word after `--`, untouched.
+    rest,
+  };
+
+  /// As in a usage line: `CLASS` is positional, `--yes` a switch, and `-q,--queue NAME` an option
+  /// with a value. An Invocation knows them as `CLASS`, `--yes` and `--queue`.
+  std::string usage;
+  std::string help;
+  Kind kind = Kind::single;
+};
+
+/// One run of a command: what it was given, and where its answers go. The readers throw
+/// ConfigError, which names the parameter, for a value of another type.
+class Invocation {
+ public:
+  virtual const std::vector<std::string>& values(std::string_view parameter) const = 0;
+  bool has(std::string_view parameter) const { return !values(parameter).empty(); }
+  std::optional<std::string> text(std::string_view parameter) const;
+  std::optional<std::int64_t> integer(std::string_view parameter, std::int64_t least = 0,
+                                      std::int64_t most = std::numeric_limits<int>::max()) const;
+  std::optional<Duration> duration(std::string_view parameter) const;
+  std::optional<Rate> rate(std::string_view parameter) const;
+
+  /// These three have the configuration file applied.
+  virtual const Setting& settings() const = 0;
+  virtual const Workers& workers() const = 0;
+  virtual const ServerOptions& server_options() const = 0;
+  /// The configured Redis, or else the private one of an `interlock run` in this folder. Throws
+  /// ConfigError if there is neither.
+  virtual const std::string& redis_url() = 0;
+  /// `user@host`, for the audit log.
+  std::string user() const;
+
+  /// Prints `value` under `--json`, and otherwise `text`, which the caller has made safe.
+  void answer(const Value& value, std::string_view text) const;
+  /// A JSON object, or a line for each field.
+  void print_record(const Record& record) const;
+  /// A JSON array, or aligned columns.
+  void print_table(const std::vector<Record>& rows, std::string_view if_empty) const;
+  /// A remark on standard error.
+  void note(std::string_view message) const;
+  /// Returns if the command was given `--yes` or the user agrees at a terminal; else throws Error.
+  void confirm(std::string_view question) const;
+
+ protected:
+  ~Invocation() = default;
+};
+
+/// Every command also takes `-C FILE`, `-e ENVIRONMENT` and `--json`.
+struct Command {
+  /// One word, or several for a command in a group: `jobs list`.
+  std::string name;
+  std::string summary;
+  std::vector<Parameter> parameters{};
+  /// For `--help`, each without the program's name.
+  std::vector<std::string> examples{};
+  /// Returns the exit code. A ConfigError exits with 2 and any other exception with 1. A command
+  /// without it only describes its group.
+  std::function<int(Invocation&)> run{};
+};
+
+}  // namespace interlock

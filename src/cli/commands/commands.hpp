@@ -1,0 +1,17 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include <interlock/command.hpp>
+
+namespace interlock::cli {
+
+/// Each is one file of this folder.
+using CommandGroup = std::vector<Command>();
+CommandGroup run_commands, enqueue_commands;
+
+/// In the order of `--help`.
+inline constexpr std::array command_groups{run_commands, enqueue_commands};
+
+}  // namespace interlock::cli

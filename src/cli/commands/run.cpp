@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include "cli/commands/commands.hpp"
+#include "cli/parsing.hpp"
+#include "cli/server_options.hpp"
+#include "cli/session.hpp"
+#include "cli/signals.hpp"
+#include "support/spelling.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+ServerOptions options_from(const Session& session) {
+  ServerOptions options = session.server_options();
+  if (session.has("--queue")) options.queues.clear();
+  for (const std::string& queue : session.values("--queue")) {
+    add_queue(options.queues, parse_queue(queue));
+  }
+  options.concurrency = static_cast<int>(
+      session.integer("--concurrency", 1, most_threads).value_or(options.concurrency));
+  options.shutdown_timeout = session.duration("--timeout").value_or(options.shutdown_timeout);
+  options.tag = session.text("--tag").value_or(options.tag);
+  options.listen = parsed(session, "--listen", parse_listen).value_or(options.listen);
+  LogOptions& log = options.log;
+  if (session.has("--verbose")) log.level = LogLevel::debug;
+  if (session.has("--json")) log.format = LogFormat::json;
+  log.level = parsed(session, "--log-level", parse_log_level).value_or(log.level);
+  log.format = parsed(session, "--log-format", parse_log_format).value_or(log.format);
+  return options;
+}
+
+void check_workers(const Session& session) {
+  const Workers& workers = session.workers();
+  if (workers.definitions().empty() && workers.cron_entries().empty()) {
+    throw ConfigError{
+        "there is nothing to run: add `workers:` or `cron:` to interlock.yml, or try --chaos"};
+  }
+  Names names;
+  for (const auto& [name, worker] : workers.definitions()) names.insert(name);
+  for (const auto& [name, options] : session.configuration().foreign_classes) {
+    if (const std::string hint = did_you_mean(name, names); !hint.empty()) {
+      session.note(fmt::format("{} has no command and is not compiled in, so it does not run here{}",
+                               in_quotes(name), hint));
+    }
+  }
+}
+
+/// A server together with the signals that steer it, from before it has started.
+class Launcher {
+ public:
+  /// Null if it was told to stop while it waited for Redis.
+  Server* start(const Session& session, const ServerOptions& options) {
+    std::string reported;
+    for (Duration wait = 50ms; !stopping_.stop_requested(); wait = std::min<Duration>(2 * wait, 2s)) {
+      const std::optional<std::string> obstacle = try_to_start(session.workers(), options);
+      if (!obstacle) return server_.get();
+      if (std::exchange(reported, *obstacle) != *obstacle) session.note(reported + "; still trying");
+      sleep_unless_stopped(stopping_.get_token(), wait);
+    }
+    return nullptr;
+  }
+
+ private:
+  std::optional<std::string> try_to_start(const Workers& workers, const ServerOptions& options) {
+    try {
+      auto server = std::make_unique<Server>(workers, options);
+      const std::lock_guard lock{mutex_};
+      server_ = std::move(server);
+      for (const int signal : early_signals_) pass_on(signal);
+      return std::nullopt;
+    } catch (const OutcomeUnknown& cause) {
+      return cause.what();
+    } catch (const RedisUnavailable& cause) {
+      return cause.what();
+    } catch (const RedisError& cause) {
+      if (std::string_view{cause.what()}.find("LOADING") == std::string_view::npos) throw;
+      return cause.what();
+    }
+  }
+
+  void react(int signal) {
+    // A log that nobody reads any more must not end the jobs.
+    if (signal == SIGPIPE) return;
+    const std::lock_guard lock{mutex_};
+    if (server_) return pass_on(signal);
+    early_signals_.push_back(signal);
+    if ((signal == SIGTERM || signal == SIGINT) && !stopping_.request_stop()) std::_Exit(1);
+  }
+
+  void pass_on(int signal) {
+    if (signal == SIGTSTP) {
+      server_->quiet();
+    } else if (signal == SIGTTIN) {
+      server_->log_running_jobs();
+    } else {
+      server_->stop();
+    }
+  }
+
+  std::mutex mutex_;
+  std::unique_ptr<Server> server_;
+  std::vector<int> early_signals_;
+  std::stop_source stopping_;
+  SignalWatcher watcher_{{SIGTERM, SIGINT, SIGTSTP, SIGTTIN, SIGPIPE},
+                         [this](int signal) { react(signal); }};
+};
+
+void run(Session& session) {
+  ServerOptions options = options_from(session);
+  check_workers(session);
+
+  Launcher launcher;
+  // It ends after the server has finished, and while Ctrl-C is still harmless.
+  std::optional<PrivateRedis> private_redis;
+  if (options.redis_url.empty()) {
+    private_redis.emplace([&](std::string_view message) { session.note(message); });
+    options.redis_url = private_redis->url();
+  }
+
+  Server* server = launcher.start(session, options);
+  if (server == nullptr || server->wait() == Server::Ending::clean) return;
+  // Those threads cannot be stopped, and their jobs must not run elsewhere while they go on.
+  server->abandon();
+  private_redis.reset();
+  std::fflush(nullptr);
+  std::_Exit(0);
+}
+
+}  // namespace
+
+std::vector<Command> run_commands() {
+  return {{"run",
+           "Run jobs until stopped",
+           {{"-q,--queue NAME[,WEIGHT]", "A queue to serve (default: those of the workers)",
+             Parameter::Kind::repeated},
+            {"-c,--concurrency THREADS", "How many jobs run at once (default: 10)"},
+            {"-t,--timeout DURATION", "How long a shutdown waits for jobs (default: 25s)"},
+            {"-g,--tag TEXT", "Shown in process listings"},
+            {"--listen HOST:PORT", "For /metrics, /healthz and /readyz, or off"},
+            {"--log-level LEVEL", "debug, info, warn, error or off"},
+            {"--log-format FORMAT", "json, text, or auto for text on a terminal"},
+            {"-v,--verbose", "The same as --log-level debug"},
+            {"--chaos", "Add Chaos::SleepWorker and others to try things with"}},
+           {"run --chaos", "run -q critical,3 -q default -c 20", "run -C config/sidekiq.yml -e production"},
+           with_session(run)}};
+}
+
+}  // namespace interlock::cli

@@ -1,0 +1,110 @@
+#include "cli/configuration.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include <interlock/errors.hpp>
+
+#include "cli/server_options.hpp"
+#include "cli/setting_node.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+namespace {
+
+using Node = Setting::Node;
+
+constexpr const char* default_path = "interlock.yml";
+
+std::string default_environment() {
+  for (const char* name : {"APP_ENV", "RAILS_ENV", "RACK_ENV"}) {
+    if (auto value = environment_variable(name)) return std::move(*value);
+  }
+  return "development";
+}
+
+/// As in Sidekiq, each key of the environment's section replaces that key of the top level.
+void apply_environment(const Setting& file, std::string_view environment) {
+  Node& top = *file.node();
+  const auto found = top.find(environment);
+  if (!file.is_map() || found == top.children.end()) return;
+  const Setting section{*found};
+  top.children.erase(found);
+  for (const Setting& member : section.members()) {
+    std::erase_if(top.children, [&](const auto& each) { return each->name() == member.key(); });
+    top.children.push_back(member.node());
+  }
+}
+
+/// An environment can have any name, so its section is known by holding top-level keys.
+void accept_other_environments(const Setting& file) {
+  const Names usual{"development", "production", "staging", "test"};
+  const Names keys = file.node()->looked_up;
+  const auto is_key = [&](const Setting& member) { return keys.contains(member.key()); };
+  for (const Setting& section : file.members()) {
+    if (is_key(section)) continue;
+    if (usual.contains(section.key()) ||
+        (section.is_map() && std::ranges::any_of(section.members(), is_key))) {
+      for (const std::string& key : keys) file[section.key()][key];
+    }
+  }
+}
+
+std::optional<std::string> redis_url_from_environment() {
+  const auto provider = environment_variable("REDIS_PROVIDER");
+  if (!provider) return environment_variable("REDIS_URL");
+  if (auto url = environment_variable(*provider)) return url;
+  // Its value is not shown, because the usual mistake is to put the URL itself there.
+  throw ConfigError{
+      "REDIS_PROVIDER must be the name of a variable that holds a Redis URL, and no variable of "
+      "that name is set"};
+}
+
+}  // namespace
+
+const WorkerOptions* Configuration::options_for(std::string_view class_name) const {
+  if (const WorkerDefinition* worker = workers.find(class_name)) return &worker->options;
+  const auto found = foreign_classes.find(class_name);
+  return found == foreign_classes.end() ? nullptr : &found->second;
+}
+
+Job Configuration::job_for(std::string class_name) const {
+  Job job{.class_name = std::move(class_name)};
+  if (const WorkerOptions* options = options_for(job.class_name)) job.apply(*options);
+  return job;
+}
+
+Configuration load_configuration(const std::optional<std::string>& path,
+                                 const std::optional<std::string>& environment, Workers workers,
+                                 std::span<const Extension> extensions) {
+  Configuration configuration;
+  configuration.workers = std::move(workers);
+  if (path || std::filesystem::exists(default_path)) {
+    configuration.file = Setting::load(path.value_or(default_path));
+  }
+  const Setting& file = configuration.file;
+  apply_environment(file, environment.value_or(default_environment()));
+
+  read_server_options(file, configuration.server);
+  if (auto url = redis_url_from_environment()) configuration.server.redis_url = std::move(*url);
+  for (const Extension& extension : extensions) {
+    if (extension.configure) extension.configure(file, configuration.workers, configuration.server);
+  }
+  read_workers(file["workers"], extensions, configuration);
+  read_cron(file["cron"], configuration);
+
+  accept_other_environments(file);
+  file.refuse_unknown_keys();
+  return configuration;
+}
+
+std::optional<std::string> environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+}  // namespace interlock::cli

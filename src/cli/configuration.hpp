@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <interlock/cli.hpp>
+
+namespace interlock::cli {
+
+/// What the program, the file and the environment say together.
+struct Configuration {
+  /// The options of a worker, or of a class that the file declares. Null for any other class.
+  const WorkerOptions* options_for(std::string_view class_name) const;
+  /// A job without arguments, with its class's options.
+  Job job_for(std::string class_name) const;
+
+  Setting file;
+  Workers workers;
+  /// Its `redis_url` is empty if no Redis is configured.
+  ServerOptions server;
+  /// Classes that the file describes and some other program runs.
+  std::map<std::string, WorkerOptions, std::less<>> foreign_classes;
+};
+
+/// Without a path it reads `interlock.yml`, if that exists. Throws ConfigError.
+Configuration load_configuration(const std::optional<std::string>& path,
+                                 const std::optional<std::string>& environment, Workers workers,
+                                 std::span<const Extension> extensions);
+
+/// Apply one section of the file each.
+void read_workers(const Setting& section, std::span<const Extension> extensions,
+                  Configuration& configuration);
+void read_cron(const Setting& section, Configuration& configuration);
+
+/// `true`, `false` or a count.
+Retry read_retry(const Setting& value);
+
+/// No value if it is unset or empty.
+std::optional<std::string> environment_variable(const std::string& name);
+
+}  // namespace interlock::cli

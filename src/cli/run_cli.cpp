@@ -1,0 +1,46 @@
+#include <iostream>
+
+#include <interlock/cli.hpp>
+#include <interlock/errors.hpp>
+
+#include "cli/chaos.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/session.hpp"
+#include "support/text.hpp"
+
+namespace interlock {
+namespace {
+
+int dispatch(std::span<char* const> argv, Workers workers, std::span<const Extension> extensions) {
+  std::vector<Command> commands;
+  const auto add = [&](const auto& more) { commands.insert(commands.end(), more.begin(), more.end()); };
+  for (cli::CommandGroup* group : cli::command_groups) add(group());
+  for (const Extension& extension : extensions) add(extension.commands);
+
+  std::optional<cli::Request> request = cli::parse(argv, commands);
+  if (!request) return 0;
+  const Command& command = *request->command;
+  const auto value = [&](const char* parameter) {
+    const std::vector<std::string>& given = request->values[parameter];
+    return given.empty() ? std::nullopt : std::optional{given.back()};
+  };
+  // Before the file is read, so that it can change their options.
+  if (value("--chaos")) cli::add_chaos_workers(workers);
+  cli::Configuration configuration = cli::load_configuration(
+      value("--config"), value("--environment"), std::move(workers), extensions);
+  cli::Session session{std::move(*request), std::move(configuration)};
+  return command.run(session);
+}
+
+}  // namespace
+
+int run_cli(int argc, char** argv, Workers workers, const std::vector<Extension>& extensions) {
+  try {
+    return dispatch({argv, static_cast<std::size_t>(argc)}, std::move(workers), extensions);
+  } catch (const std::exception& error) {
+    std::cerr << "interlock: " + printable(error.what()) + '\n';
+    return dynamic_cast<const ConfigError*>(&error) != nullptr ? 2 : 1;
+  }
+}
+
+}  // namespace interlock

@@ -1,0 +1,117 @@
+#include "cli/server_options.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "cli/parsing.hpp"
+#include "support/rate.hpp"
+#include "support/spelling.hpp"
+#include "support/text.hpp"
+#include "support/url.hpp"
+
+namespace interlock::cli {
+namespace {
+
+constexpr int most_weight = 1'000'000;
+
+std::vector<QueueOption> read_queues(const Setting& list) {
+  std::vector<QueueOption> queues;
+  for (const Setting& entry : list.elements()) {
+    const std::vector<Setting> parts = entry.elements();
+    if (parts.empty() || parts.size() > 2) entry.refuse("a queue is NAME or [NAME, WEIGHT]");
+    QueueOption queue = parsed(parts.front(), parse_queue);
+    if (parts.size() == 2) queue.weight = std::max<int>(1, int(parts[1].integer(0, most_weight)));
+    add_queue(queues, std::move(queue));
+  }
+  return queues;
+}
+
+void read_sidekiq_keys(const Setting& file, ServerOptions& options) {
+  if (const auto value = file["concurrency"]) {
+    options.concurrency = static_cast<int>(value.integer(1, most_threads));
+  }
+  if (const auto value = file["queues"]) options.queues = read_queues(value);
+  if (const auto value = file["timeout"]) options.shutdown_timeout = value.duration();
+  if (const auto value = file["tag"]) options.tag = value.text();
+  if (const auto value = file["labels"]) options.labels = value.texts();
+  if (const auto value = file["verbose"]; value && value.boolean()) {
+    options.log.level = LogLevel::debug;
+  }
+  if (const auto value = file["max_retries"]) options.max_retries = int(value.integer());
+  if (const auto value = file["dead_max_jobs"]) options.dead.max_jobs = value.integer(1);
+  if (const auto value = file["dead_timeout_in_seconds"]) options.dead.max_age = value.duration();
+
+  // These steer Ruby's process, and mean nothing to this one.
+  for (const char* ignored :
+       {"average_scheduled_poll_interval", "backtrace_cleaner", "capsules", "daemon", "environment",
+        "logfile", "on_complex_arguments", "pidfile", "poll_interval_average", "require",
+        "skip_default_job_logging", "strict"}) {
+    file[ignored];
+  }
+}
+
+}  // namespace
+
+QueueOption parse_queue(std::string_view text) {
+  const std::size_t comma = text.find(',');
+  QueueOption queue{std::string{text.substr(0, comma)}};
+  require_name("a queue's name", queue.name);
+  if (comma == std::string_view::npos) return queue;
+  const int weight = parse_number<int>(text.substr(comma + 1)).value_or(-1);
+  if (weight < 0 || weight > most_weight) {
+    throw ConfigError{fmt::format("in {}, the comma must be followed by a weight of up to {}",
+                                  in_quotes(text), most_weight)};
+  }
+  queue.weight = std::max(weight, 1);
+  return queue;
+}
+
+void add_queue(std::vector<QueueOption>& queues, QueueOption queue) {
+  const auto same = std::ranges::find(queues, queue.name, &QueueOption::name);
+  if (same == queues.end()) {
+    queues.push_back(std::move(queue));
+  } else if (same->weight || queue.weight) {
+    same->weight = std::min(most_weight, same->weight.value_or(1) + queue.weight.value_or(1));
+  }
+}
+
+std::optional<ListenAddress> parse_listen(std::string_view text) {
+  if (const std::string word = lowercase(text); word == "off" || word == "false") {
+    return std::nullopt;
+  }
+  const bool only_port = parse_number<std::int64_t>(text).has_value();
+  const Url url = Url::parse(fmt::format("http://{}{}", only_port ? ":" : "", text), "the address");
+  if (!url.path.empty() || !url.user.empty() || (url.host.empty() && !url.port)) {
+    throw ConfigError{fmt::format("expected HOST:PORT or off, not {}", in_quotes(text))};
+  }
+  ListenAddress address{.port = url.port};
+  if (!url.host.empty()) address.host = url.host;
+  return address;
+}
+
+LogLevel parse_log_level(std::string_view text) {
+  return static_cast<LogLevel>(choose(text, {"debug", "info", "warn", "error", "off"}));
+}
+
+LogFormat parse_log_format(std::string_view text) {
+  return static_cast<LogFormat>(choose(text, {"auto", "json", "text"}));
+}
+
+std::optional<Rate> parse_pace(std::string_view text) {
+  if (lowercase(text) == "unlimited") return std::nullopt;
+  return parse_rate(text);
+}
+
+void read_server_options(const Setting& file, ServerOptions& options) {
+  read_sidekiq_keys(file, options);
+  if (const auto value = file["redis_url"]) options.redis_url = value.text();
+  if (const auto value = file["heartbeat_timeout"]) options.heartbeat_timeout = value.duration();
+  if (const auto value = file["defer_delay"]) options.defer_delay = value.duration();
+  if (const auto value = file["release_rate"]) options.release_rate = parsed(value, parse_pace);
+  if (const auto value = file["listen"]) options.listen = parsed(value, parse_listen);
+  if (const auto value = file["log_level"]) options.log.level = parsed(value, parse_log_level);
+  if (const auto value = file["log_format"]) options.log.format = parsed(value, parse_log_format);
+}
+
+}  // namespace interlock::cli

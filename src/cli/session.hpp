@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include <interlock/command.hpp>
+
+#include "cli/configuration.hpp"
+#include "cli/parser.hpp"
+#include "cli/private_redis.hpp"
+#include "store/store.hpp"
+
+namespace interlock::cli {
+
+/// The Invocation that every command gets. The core's commands also reach the store through it.
+class Session final : public Invocation {
+ public:
+  Session(Request request, Configuration configuration)
+      : request_{std::move(request)}, configuration_{std::move(configuration)} {}
+
+  const std::vector<std::string>& values(std::string_view parameter) const override;
+  const Setting& settings() const override { return configuration_.file; }
+  const Workers& workers() const override { return configuration_.workers; }
+  const ServerOptions& server_options() const override { return configuration_.server; }
+  const std::string& redis_url() override;
+
+  const Configuration& configuration() const { return configuration_; }
+  store::Store& store();
+
+ private:
+  Request request_;
+  Configuration configuration_;
+  std::optional<PrivateFolder> private_folder_;
+  std::optional<store::Store> store_;
+};
+
+/// For `Command::run`: the command has succeeded unless it throws.
+std::function<int(Invocation&)> with_session(std::function<void(Session&)> run);
+
+}  // namespace interlock::cli

@@ -1,0 +1,206 @@
+// Builds a Setting from yaml-cpp's events. Its own tree would hide duplicate keys, and would let a
+// few aliases stand for billions of values.
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <sstream>
+
+#include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <interlock/errors.hpp>
+
+#include "cli/setting_node.hpp"
+#include "support/text.hpp"
+
+namespace interlock {
+namespace {
+
+using Node = Setting::Node;
+using NodePointer = std::shared_ptr<Node>;
+using Type = Node::Type;
+using YAML::anchor_t;
+using YAML::Mark;
+
+constexpr std::size_t most_file_bytes = std::size_t{1} << 20;
+constexpr std::size_t most_expanded_bytes = 8 * most_file_bytes;
+constexpr std::size_t most_values = 100'000;
+constexpr std::size_t most_depth = 32;
+
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  explicit TreeBuilder(std::string file)
+      : file_{std::make_shared<const std::string>(std::move(file))} {}
+
+  NodePointer root() { return root_ ? root_ : make(Type::null, 1, 0); }
+
+  [[noreturn]] void refuse(int line, std::string_view why) const {
+    throw ConfigError{fmt::format("{}:{}: {}", *file_, line, why)};
+  }
+
+  void OnDocumentStart(const Mark& mark) override {
+    // The parser also starts one document after another at a token that it cannot consume.
+    if (++documents_ > 100) refuse(mark.line + 1, "not valid YAML");
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const Mark& mark, anchor_t anchor) override {
+    finish(start(Type::null, mark, "?"), anchor);
+  }
+  void OnScalar(const Mark& mark, const std::string& tag, anchor_t anchor,
+                const std::string& text) override {
+    const NodePointer node = start(tag == "?" ? Type::plain : Type::quoted, mark, tag);
+    node->text = text;
+    finish(node, anchor);
+  }
+  void OnAlias(const Mark& mark, anchor_t anchor) override {
+    if (!anchors_.contains(anchor)) refuse(mark.line + 1, "an alias must not contain itself");
+    finish(copy(*anchors_[anchor], mark.line + 1, open_.size()), YAML::NullAnchor);
+  }
+  void OnSequenceStart(const Mark& mark, const std::string& tag, anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back({start(Type::list, mark, tag), anchor});
+  }
+  void OnMapStart(const Mark& mark, const std::string& tag, anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back({start(Type::map, mark, tag), anchor});
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Collection {
+    NodePointer node;
+    anchor_t anchor;
+    /// The key whose value comes next.
+    NodePointer key{};
+    std::map<std::string, int, std::less<>> key_lines{};
+    /// The maps that `<<` names.
+    std::vector<NodePointer> merged{};
+  };
+
+  NodePointer make(Type type, int line, std::size_t depth) {
+    if (depth > most_depth) refuse(line, fmt::format("nested more than {} deep", most_depth));
+    if (++values_ > most_values) {
+      refuse(line, fmt::format("more than {} values, counting what aliases repeat", most_values));
+    }
+    return std::make_shared<Node>(Node{.type = type, .file = file_, .line = line});
+  }
+
+  NodePointer start(Type type, const Mark& mark, const std::string& tag) {
+    if (tag != "?" && tag != "!" && tag != "tag:yaml.org,2002:str") {
+      refuse(mark.line + 1, fmt::format("the YAML tag {} is not supported", in_quotes(tag)));
+    }
+    return make(type, mark.line + 1, open_.size());
+  }
+
+  NodePointer copy(const Node& original, int line, std::size_t depth) {
+    expanded_bytes_ += original.key.size() + original.text.size();
+    if (expanded_bytes_ > most_expanded_bytes) refuse(line, "aliases repeat more than 8 MiB");
+    NodePointer node = make(original.type, line, depth);
+    *node = original;
+    for (NodePointer& child : node->children) child = copy(*child, line, depth + 1);
+    return node;
+  }
+
+  void close() {
+    Collection closed = std::move(open_.back());
+    open_.pop_back();
+    for (const NodePointer& map : closed.merged) {
+      if (map->type != Type::map) refuse(map->line, "<< needs a map or a list of maps");
+      for (const NodePointer& member : map->children) {
+        if (closed.key_lines.emplace(member->name(), member->line).second) {
+          closed.node->children.push_back(member);
+        }
+      }
+    }
+    finish(closed.node, closed.anchor);
+  }
+
+  void finish(const NodePointer& node, anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
+    if (open_.empty()) {
+      if (node->type == Type::null) return;
+      if (root_) refuse(node->line, "a second YAML document begins here; only one is read");
+      root_ = node;
+    } else if (Collection& parent = open_.back(); parent.node->type == Type::list) {
+      node->key.clear();
+      parent.node->children.push_back(node);
+    } else if (!parent.key) {
+      if (node->text.empty()) refuse(node->line, "a key must be a name");
+      parent.key = node;
+    } else {
+      add_member(parent, *std::exchange(parent.key, nullptr), node);
+    }
+  }
+
+  void add_member(Collection& map, const Node& key, const NodePointer& value) const {
+    if (key.type == Type::plain && key.text == "<<") {
+      const auto maps = value->type == Type::list ? value->children : std::vector{value};
+      map.merged.insert(map.merged.end(), maps.begin(), maps.end());
+      return;
+    }
+    value->key = key.text;
+    value->line = key.line;
+    if (const auto [first, is_new] = map.key_lines.emplace(value->name(), key.line); !is_new) {
+      refuse(key.line,
+             fmt::format("{} is already set on line {}", in_quotes(first->first), first->second));
+    }
+    map.node->children.push_back(value);
+  }
+
+  std::shared_ptr<const std::string> file_;
+  NodePointer root_;
+  std::vector<Collection> open_;
+  std::map<anchor_t, NodePointer> anchors_;
+  std::size_t values_ = 0;
+  std::size_t expanded_bytes_ = 0;
+  int documents_ = 0;
+};
+
+std::string read_file(const std::filesystem::path& file) {
+  std::ifstream input{file, std::ios::binary};
+  std::string text(most_file_bytes + 1, '\0');
+  text.resize(input.read(text.data(), std::ssize(text)).gcount());
+  if (input.eof()) return text;
+  throw ConfigError{fmt::format("cannot read {}: {}", in_quotes(file.string()),
+                                input ? "it is larger than 1 MiB" : error_text(errno))};
+}
+
+void refuse_erb(const std::string& text, const TreeBuilder& builder) {
+  std::istringstream lines{text};
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    const std::size_t erb = line.find("<%");
+    const bool commented = line.find_first_not_of(" \t") == line.find('#') || line.find(" #") < erb;
+    if (erb != std::string::npos && !commented) {
+      builder.refuse(number,
+                     "ERB (<% %>) needs Ruby and is not supported; write the value itself, or "
+                     "render the file first with `erb`");
+    }
+  }
+}
+
+}  // namespace
+
+Setting Setting::load(const std::filesystem::path& file) {
+  const std::string text = read_file(file);
+  TreeBuilder builder{printable(file.string())};
+  refuse_erb(text, builder);
+  std::istringstream input{text};
+  try {
+    YAML::Parser parser{input};
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& cause) {
+    builder.refuse(cause.mark.line + 1, "not valid YAML: " + printable(cause.msg));
+  }
+  return Setting{builder.root()};
+}
+
+}  // namespace interlock
