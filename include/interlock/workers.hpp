@@ -61,6 +61,11 @@ class Workers {
 
   /// Throws ConfigError if the name is taken or an option is out of range.
   Workers& add(WorkerDefinition worker);
+  /// Frees the name, if it is taken.
+  Workers& remove(const std::string& name) {
+    definitions_.erase(name);
+    return *this;
+  }
 
   /// The first one added is the outermost.
   Workers& use(ServerMiddleware middleware);
