@@ -48,7 +48,8 @@ class Output {
  public:
   Output(const Context& job, LogLevel level) : job_{job}, level_{level} {
     std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) < 0) throw Error{"cannot open a pipe: " + error_text(errno)};
+    if (::pipe2(ends.data(), O_CLOEXEC) < 0)
+      throw Error{"cannot open a pipe: " + error_text(errno)};
     reader_ = FileDescriptor{ends[0]};
     writer_ = FileDescriptor{ends[1]};
     ::fcntl(reader_.get(), F_SETFL, O_NONBLOCK);
@@ -81,7 +82,8 @@ class Output {
  private:
   void take(std::string_view bytes) {
     tail_ += bytes;
-    if (tail_.size() > tail_bytes) tail_.erase(0, character_start(tail_, tail_.size() - tail_bytes));
+    if (tail_.size() > tail_bytes)
+      tail_.erase(0, character_start(tail_, tail_.size() - tail_bytes));
 
     std::string_view rest = unfinished_ += bytes;
     while (true) {

@@ -57,8 +57,9 @@ void add_entry(std::string name, const Setting& entry, Configuration& configurat
   if (const auto value = entry["date_as_argument"]) cron.date_as_argument = value.boolean();
   if (const auto value = entry["description"]) cron.description = value.text();
   if (const auto value = entry["status"]) {
-    cron.enabled =
-        parsed(value, [](std::string_view word) { return choose(word, {"enabled", "disabled"}); }) == 0;
+    cron.enabled = parsed(value, [](std::string_view word) {
+                     return choose(word, {"enabled", "disabled"});
+                   }) == 0;
   }
   entry.refuse_unknown_keys();
   blaming(entry, [&] { configuration.workers.add_cron(std::move(cron)); });

@@ -53,7 +53,7 @@ PrivateFolder::PrivateFolder(FileDescriptor folder) : folder_{std::move(folder)}
 std::optional<PrivateFolder> PrivateFolder::find() {
   FileDescriptor folder{::open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   if (!folder && errno == ENOENT) return std::nullopt;
-  struct stat status {};
+  struct stat status{};
   if (!folder || ::fstat(folder.get(), &status) < 0) {
     throw ConfigError{fmt::format("cannot open {}/: {}", name, error_text(errno))};
   }
@@ -67,8 +67,9 @@ PrivateFolder PrivateFolder::create() {
   const int failure = ::mkdir(name, S_IRWXU) < 0 ? errno : 0;
   std::optional<PrivateFolder> created = find();
   if (!created || ::fchmod(created->folder_.get(), S_IRWXU) < 0) {
-    throw ConfigError{fmt::format("cannot create {}/ for a private Redis: {}; set REDIS_URL instead",
-                                  name, error_text(created ? errno : failure))};
+    throw ConfigError{
+        fmt::format("cannot create {}/ for a private Redis: {}; set REDIS_URL instead", name,
+                    error_text(created ? errno : failure))};
   }
   std::ofstream{fs::path{name} / ".gitignore"} << "*\n";
   return std::move(*created);
@@ -91,8 +92,9 @@ bool PrivateFolder::try_to_own() const {
 PrivateRedis::PrivateRedis(Notify notify) : notify_{std::move(notify)} {
   if (folder_.try_to_own()) {
     start();
-    notify_("no Redis is configured, so a private one runs in .interlock/ until this server ends; "
-            "set REDIS_URL to use your own");
+    notify_(
+        "no Redis is configured, so a private one runs in .interlock/ until this server ends; "
+        "set REDIS_URL to use your own");
   } else {
     notify_("no Redis is configured, so this server shares the private one in .interlock/");
   }
@@ -117,7 +119,8 @@ void PrivateRedis::start() {
     std::this_thread::sleep_for(10ms);
   }
   const fs::path log_path = fs::path{PrivateFolder::name} / "redis.log";
-  const FileDescriptor log{::open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)};
+  const FileDescriptor log{
+      ::open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)};
   try {
     // It dies with a killed server, so each write must be in the file before it is answered.
     redis_.emplace(ChildOptions{

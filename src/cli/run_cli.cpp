@@ -13,7 +13,9 @@ namespace {
 
 int dispatch(std::span<char* const> argv, Workers workers, std::span<const Extension> extensions) {
   std::vector<Command> commands;
-  const auto add = [&](const auto& more) { commands.insert(commands.end(), more.begin(), more.end()); };
+  const auto add = [&](const auto& more) {
+    commands.insert(commands.end(), more.begin(), more.end());
+  };
   for (cli::CommandGroup* group : cli::command_groups) add(group());
   for (const Extension& extension : extensions) add(extension.commands);
 

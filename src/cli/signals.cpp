@@ -41,7 +41,7 @@ SignalWatcher::SignalWatcher(std::initializer_list<int> signals, std::function<v
       react(number);
     }
   }};
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = forward;
   action.sa_flags = SA_RESTART;
   for (const int signal : signals) {

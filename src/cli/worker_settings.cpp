@@ -99,7 +99,8 @@ void read_workers(const Setting& section, std::span<const Extension> extensions,
                   Configuration& configuration) {
   for (const Setting& entry : section.members()) {
     const WorkerDefinition* compiled = configuration.workers.find(entry.key());
-    WorkerDefinition worker = compiled != nullptr ? *compiled : WorkerDefinition{entry.key(), {}, {}};
+    WorkerDefinition worker =
+        compiled != nullptr ? *compiled : WorkerDefinition{entry.key(), {}, {}};
     if (auto command = read_command(entry)) {
       if (compiled != nullptr) entry.refuse("this worker is compiled in, so it takes no command");
       worker.perform = std::move(*command);

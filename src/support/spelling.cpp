@@ -51,11 +51,15 @@ std::string did_you_mean(std::string_view name, const Names& known) {
   return nearest ? "; did you mean " + in_quotes(*nearest) + "?" : "";
 }
 
-std::size_t choose(std::string_view word, std::initializer_list<std::string_view> choices) {
-  const auto* found = std::ranges::find(choices, lowercase(word));
+std::size_t choose(std::string_view word, std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find(choices, lowercase(word));
   if (found != choices.end()) return found - choices.begin();
   throw ConfigError{
       fmt::format("expected one of {}, not {}", fmt::join(choices, ", "), in_quotes(word))};
+}
+
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace interlock

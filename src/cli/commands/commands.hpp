@@ -9,9 +9,12 @@ namespace interlock::cli {
 
 /// Each is one file of this folder.
 using CommandGroup = std::vector<Command>();
-CommandGroup run_commands, enqueue_commands;
+CommandGroup run_commands, enqueue_commands, fleet_commands, job_commands, control_commands,
+    why_commands, flag_commands, cron_commands;
 
 /// In the order of `--help`.
-inline constexpr std::array command_groups{run_commands, enqueue_commands};
+inline constexpr std::array command_groups{run_commands,  enqueue_commands, fleet_commands,
+                                           job_commands,  control_commands, why_commands,
+                                           flag_commands, cron_commands};
 
 }  // namespace interlock::cli

@@ -57,7 +57,8 @@ std::vector<Command> enqueue_commands() {
             {"ARGS_JSON", "A JSON array, or - for standard input (default: [])"},
             {"-q,--queue NAME", "Instead of the class's own"},
             {"--in DURATION", "Run it later"}},
-           {"enqueue Chaos::SleepWorker '[5]'", R"(enqueue MailJob '[42, "welcome"]' --queue mail --in 5m)"},
+           {"enqueue Chaos::SleepWorker '[5]'",
+            R"(enqueue MailJob '[42, "welcome"]' --queue mail --in 5m)"},
            with_session(enqueue)}};
 }
 

@@ -46,8 +46,9 @@ void check_workers(const Session& session) {
   for (const auto& [name, worker] : workers.definitions()) names.insert(name);
   for (const auto& [name, options] : session.configuration().foreign_classes) {
     if (const std::string hint = did_you_mean(name, names); !hint.empty()) {
-      session.note(fmt::format("{} has no command and is not compiled in, so it does not run here{}",
-                               in_quotes(name), hint));
+      session.note(
+          fmt::format("{} has no command and is not compiled in, so it does not run here{}",
+                      in_quotes(name), hint));
     }
   }
 }
@@ -58,10 +59,12 @@ class Launcher {
   /// Null if it was told to stop while it waited for Redis.
   Server* start(const Session& session, const ServerOptions& options) {
     std::string reported;
-    for (Duration wait = 50ms; !stopping_.stop_requested(); wait = std::min<Duration>(2 * wait, 2s)) {
+    for (Duration wait = 50ms; !stopping_.stop_requested();
+         wait = std::min<Duration>(2 * wait, 2s)) {
       const std::optional<std::string> obstacle = try_to_start(session.workers(), options);
       if (!obstacle) return server_.get();
-      if (std::exchange(reported, *obstacle) != *obstacle) session.note(reported + "; still trying");
+      if (std::exchange(reported, *obstacle) != *obstacle)
+        session.note(reported + "; still trying");
       sleep_unless_stopped(stopping_.get_token(), wait);
     }
     return nullptr;
@@ -148,7 +151,8 @@ std::vector<Command> run_commands() {
             {"--log-format FORMAT", "json, text, or auto for text on a terminal"},
             {"-v,--verbose", "The same as --log-level debug"},
             {"--chaos", "Add Chaos::SleepWorker and others to try things with"}},
-           {"run --chaos", "run -q critical,3 -q default -c 20", "run -C config/sidekiq.yml -e production"},
+           {"run --chaos", "run -q critical,3 -q default -c 20",
+            "run -C config/sidekiq.yml -e production"},
            with_session(run)}};
 }
 

@@ -1,0 +1,217 @@
+#include "admin/classes.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "admin/fleet.hpp"
+#include "admin/jobs.hpp"
+#include "job/payload.hpp"
+#include "store/parking.hpp"
+#include "support/rate.hpp"
+
+namespace interlock::admin {
+namespace {
+
+using Kind = Control::Kind;
+using JobVisitor = std::function<void(JobSet, const job::Payload&, std::string_view queue)>;
+
+/// The readable ones among the first jobs of each queue and set. Returns whether those were all.
+bool sample_jobs(Store& store, std::int64_t most, const JobVisitor& visit) {
+  std::vector<JobFilter> sources{{JobSet::schedule}, {JobSet::retry}, {JobSet::busy}};
+  for (const std::string& name : store::queue_names(store)) {
+    sources.push_back({.set = JobSet::queue, .queue = name});
+  }
+  bool complete = true;
+  for (const JobFilter& source : sources) {
+    std::int64_t seen = 0;
+    for_each_page(store, source, [&](std::span<FoundJob> page) {
+      for (const FoundJob& found : page) {
+        if (const auto payload = job::Payload::try_parse(found.payload)) {
+          visit(found.set, *payload, found.queue.empty() ? payload->queue() : found.queue);
+        }
+      }
+      return (seen += std::ssize(page)) <= most;
+    });
+    complete = complete && seen <= most;
+  }
+  return complete;
+}
+
+bool serves_any(const FleetMember& member, const Names& queues) {
+  return queues.empty() ||
+         std::ranges::any_of(queues, [&](const auto& queue) { return member.info.serves(queue); });
+}
+
+/// Gathers the obstacles of one class.
+class Inquiry {
+ public:
+  Inquiry(Store& store, const std::string& class_name)
+      : store_{store}, class_name_{class_name}, controls_{store::read_controls(store)} {
+    std::erase_if(fleet_, [](const FleetMember& member) { return !member.takes_jobs(); });
+  }
+
+  void check_switches() {
+    const Switches switches = read_switches(store_, class_name_);
+    check_switch(Kind::drop, store::drop_flag_prefix, switches.dropped, "dropped");
+    check_switch(Kind::defer, store::run_flag_prefix, switches.deferred, "deferred");
+  }
+
+  void check_pauses(const Names& queues) {
+    if (const Control* control = find(Kind::pause, class_name_)) add(*control, "it is paused");
+    for (const Control& control : controls_) {
+      if (control.kind == Kind::pause_queue && may_use(control.target, queues)) {
+        add(control, fmt::format("the queue {} is paused", control.target));
+      }
+    }
+    Names strategies;
+    for (const FleetMember& member : fleet_) {
+      for (const auto& [name, classes] : member.status.active_strategies) {
+        if (std::ranges::count(classes, class_name_) > 0 && strategies.insert(name).second) {
+          obstacles.push_back(
+              {"pause_strategy", fmt::format("its pause strategy {} says to wait", name)});
+        }
+      }
+    }
+  }
+
+  void check_limit(const Limit& own) {
+    const Control* control = find(Kind::limit, class_name_);
+    const Limit limit = control != nullptr ? overlay(own, control->limit) : own;
+    if (!limit.restricts()) return;
+    const std::string effect = "it is limited to " + describe(limit);
+    control != nullptr ? add(*control, effect)
+                       : obstacles.push_back({"limit", effect + ", by the worker's options"});
+  }
+
+  void check_pace(const Names& queues) {
+    for (const Control& control : controls_) {
+      const bool applies = control.kind == Kind::pace ? control.target == class_name_
+                                                      : control.kind == Kind::pace_queue &&
+                                                            queues.contains(control.target);
+      if (applies && control.limit.rate) {
+        add(control, "after a pause its parked jobs start at " + format_rate(*control.limit.rate));
+        obstacles.back().kind = "pace";
+      }
+    }
+  }
+
+  void check_servers(const Names& queues) {
+    const auto is_served = [&](const Names& among) {
+      return std::ranges::any_of(fleet_, [&](const FleetMember& member) {
+        return (member.is_ruby() || member.runs(class_name_)) && serves_any(member, among);
+      });
+    };
+    if (!is_served({})) return obstacles.push_back({"no_server", "no live server runs it"});
+    for (const std::string& queue : queues) {
+      if (is_served({queue})) continue;
+      obstacles.push_back({"no_server", "no live server runs it from the queue " + queue});
+    }
+  }
+
+  std::vector<Obstacle> obstacles;
+
+ private:
+  const Control* find(Kind kind, const std::string& target) const {
+    const auto found = std::ranges::find_if(
+        controls_, [&](const Control& each) { return each.kind == kind && each.target == target; });
+    return found == controls_.end() ? nullptr : &*found;
+  }
+
+  /// While no job or option names its queues, any queue of a server that runs it may be one.
+  bool may_use(const std::string& queue, const Names& queues) const {
+    if (!queues.empty()) return queues.contains(queue);
+    return std::ranges::any_of(fleet_, [&](const FleetMember& member) {
+      return member.runs(class_name_) && member.info.serves(queue);
+    });
+  }
+
+  void add(const Control& control, std::string effect) {
+    obstacles.push_back({std::string{to_string(control.kind)}, std::move(effect), control.by,
+                         control.reason, control.since, control.until});
+  }
+
+  void check_switch(Kind kind, std::string_view prefix, double share, std::string_view fate) {
+    if (share <= 0) return;
+    const std::string flag = std::string{prefix} + class_name_;
+    const std::string effect =
+        fmt::format("{} of its jobs are {} (flag {})",
+                    share >= 1 ? "all" : fmt::format("{:.4g}%", 100 * share), fate, flag);
+    if (const Control* control = find(kind, class_name_)) return add(*control, effect);
+    // It was set as a flag: through `flag`, which the audit log knows of, or from Ruby.
+    const auto audit = store::read_audit(store_, 1000);
+    const auto entry = std::ranges::find(audit, flag, &store::AuditEntry::target);
+    if (entry == audit.end()) return obstacles.push_back({std::string{to_string(kind)}, effect});
+    add({kind, class_name_, entry->by, entry->reason, entry->time}, effect);
+  }
+
+  Store& store_;
+  const std::string& class_name_;
+  std::vector<Control> controls_;
+  std::vector<FleetMember> fleet_ = read_fleet(store_);
+};
+
+std::int64_t& counter_for(Waiting& waiting, JobSet set, const job::Payload& payload) {
+  if (set == JobSet::schedule) {
+    return payload.json("deferred") == "true" ? waiting.deferred : waiting.scheduled;
+  }
+  if (set == JobSet::retry) return waiting.retries;
+  return set == JobSet::busy ? waiting.busy : waiting.enqueued;
+}
+
+}  // namespace
+
+Survey::Survey(Store& store, const std::string& class_name, const WorkerOptions* options) {
+  const auto note = [&](std::string_view name, std::string_view queue) {
+    classes.emplace(name);
+    if (name == class_name) queues.emplace(queue);
+  };
+  if (options != nullptr) note(class_name, options->queue);
+  for (const store::ParkedClass& parked : store::parked_classes(store)) {
+    note(parked.class_name, parked.queue);
+  }
+  sample_jobs(store, 250, [&](JobSet, const job::Payload& payload, std::string_view queue) {
+    note(payload.class_name(), queue);
+  });
+  for (const FleetMember& member : read_fleet(store)) {
+    classes.insert(member.info.workers.begin(), member.info.workers.end());
+  }
+}
+
+std::vector<std::string> ruby_processes_on(Store& store, const Names& queues) {
+  std::vector<std::string> identities;
+  for (const FleetMember& member : read_fleet(store)) {
+    if (member.is_ruby() && member.takes_jobs() && serves_any(member, queues)) {
+      identities.push_back(member.info.identity);
+    }
+  }
+  return identities;
+}
+
+Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOptions* options,
+                   std::int64_t most_jobs) {
+  Waiting waiting;
+  Names queues;
+  if (options != nullptr) queues.insert(options->queue);
+  waiting.exact =
+      sample_jobs(store, most_jobs, [&](JobSet set, const job::Payload& payload, auto queue) {
+        if (payload.class_name() != class_name) return;
+        ++counter_for(waiting, set, payload);
+        queues.emplace(queue);
+      });
+  for_each_list(store, {JobSet::parked, class_name}, [&](const JobList& lot) {
+    waiting.parked += lot.length;
+    queues.insert(lot.queue);
+    return true;
+  });
+
+  Inquiry inquiry{store, class_name};
+  inquiry.check_switches();
+  inquiry.check_pauses(queues);
+  inquiry.check_limit(options != nullptr ? options->limit : Limit{});
+  if (waiting.parked > 0) inquiry.check_pace(queues);
+  inquiry.check_servers(queues);
+  return {std::move(inquiry.obstacles), waiting, queues, ruby_processes_on(store, queues)};
+}
+
+}  // namespace interlock::admin

@@ -1,0 +1,170 @@
+#include "admin/job_changes.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <interlock/errors.hpp>
+
+#include "job/failure.hpp"
+#include "store/editing.hpp"
+#include "store/holders.hpp"
+#include "store/processes.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace interlock::admin {
+namespace {
+
+void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
+  if (const auto sorted = as_sorted_set(filter.set)) {
+    for_each_page(store, filter, [&](std::span<FoundJob> page) {
+      std::vector<std::string_view> payloads;
+      for (const FoundJob& job : page) payloads.push_back(job.payload);
+      tally(store::delete_from_set(store, *sorted, payloads));
+      return true;
+    });
+    return;
+  }
+  for_each_list(store, filter, [&](const JobList& list) {
+    const auto doomed = [&](std::string_view payload) {
+      return filter.matches(payload, list.queue);
+    };
+    store::delete_from_list(store, list.key, doomed, tally);
+    return true;
+  });
+}
+
+/// Returns how many jobs left the set.
+std::int64_t retry_page(Store& store, std::span<const FoundJob> page, Time started,
+                        Retried& retried) {
+  const Time now = wall_now();
+  std::vector<store::Promotion> promotions;
+  for (const FoundJob& found : page) {
+    const auto payload = job::Payload::try_parse(found.payload);
+    if (!payload) {
+      ++retried.unusable;
+      continue;
+    }
+    // One that we enqueued has failed again, and would otherwise go round for ever.
+    const auto enqueued_at = payload->time("enqueued_at");
+    if (enqueued_at >= started && enqueued_at <= now) continue;
+    promotions.push_back({found.payload, std::string{payload->queue()},
+                          job::for_manual_run(*payload, now), job::DeduplicationKey::of(*payload)});
+  }
+  store::promote(store, *as_sorted_set(page.front().set), promotions);
+
+  using enum store::Promotion::Result;
+  const auto count = [&](auto result) {
+    return std::ranges::count(promotions, result, &store::Promotion::result);
+  };
+  retried.enqueued += count(queued);
+  retried.duplicates += count(duplicate);
+  retried.unusable += count(buried);
+  return count(queued) + count(duplicate);
+}
+
+bool is_deferred_by_switch(const job::Payload& payload) {
+  return payload.json("deferred") == "true" && payload.string("deferred_by") == "feature_flag";
+}
+
+void signal_holder(Store& store, const FoundJob& job, const std::string& jid) {
+  const std::vector<std::string> holders = store::all_holders(store);
+  if (std::ranges::find(holders, job.place) == holders.end()) {
+    throw Error{fmt::format("job {} is running in Ruby's Sidekiq ({}), which cannot cancel a job",
+                            jid, job.place)};
+  }
+  const std::vector<std::string> silent = store::overdue_holders(store);
+  if (std::ranges::find(silent, job.place) != silent.end()) {
+    throw Error{
+        fmt::format("job {} is held by {}, which has died; cancel it once a server has "
+                    "recovered it",
+                    jid, job.place)};
+  }
+  store::send_signal(store, job.place, store::cancel_signal(jid));
+}
+
+}  // namespace
+
+void require_deletable(JobSet set) {
+  if (set == JobSet::busy) throw ConfigError{"busy jobs cannot be deleted; use `jobs cancel JID`"};
+}
+
+void require_retryable(JobSet set) {
+  if (as_sorted_set(set)) return;
+  throw ConfigError{fmt::format("only jobs in schedule, retry or dead can be retried{}",
+                                set == JobSet::parked ? "; `resume` releases parked ones" : "")};
+}
+
+std::int64_t delete_jobs(Store& store, const Author& author, const JobFilter& filter) {
+  require_deletable(filter.set);
+  return audited(store, author.entry("jobs delete", filter.describe()),
+                 [&](const Tally& tally) { delete_matches(store, filter, tally); });
+}
+
+Retried retry_jobs(Store& store, const Author& author, const JobFilter& filter) {
+  require_retryable(filter.set);
+  const Time started = std::chrono::floor<std::chrono::microseconds>(wall_now());
+  Retried retried;
+  audited(store, author.entry("jobs retry", filter.describe()), [&](const Tally& tally) {
+    for_each_page(store, filter, [&](std::span<FoundJob> page) {
+      tally(retry_page(store, page, started, retried));
+      return true;
+    });
+  });
+  return retried;
+}
+
+FoundJob cancel_job(Store& store, const Author& author, const std::string& jid) {
+  // It may move on between being found and being deleted.
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    std::optional<FoundJob> job = find_job(store, jid);
+    if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
+    if (job->set == JobSet::dead) {
+      throw Error{fmt::format("job {} is dead, so it will not run; `jobs delete` removes it", jid)};
+    }
+    std::int64_t deleted = 0;
+    if (job->set == JobSet::busy) {
+      signal_holder(store, *job, jid);
+    } else {
+      JobFilter filter{.set = job->set, .jid = jid};
+      if (!job->queue.empty()) filter.queue = job->queue;
+      delete_matches(store, filter, [&](std::int64_t count) { deleted += count; });
+      if (deleted == 0) continue;
+    }
+    store::record_change(
+        store, author.entry("jobs cancel", jid,
+                            deleted > 0 ? fmt::format("deleted from {}", to_string(job->set))
+                                        : "signalled " + job->place));
+    return std::move(*job);
+  }
+  throw Error{fmt::format("job {} moves too quickly to be cancelled; pause its class first", jid)};
+}
+
+std::int64_t bring_forward(Store& store, const Author& author, const std::string& class_name,
+                           std::optional<Rate> rate) {
+  // A slow rate moves some jobs later, where the walk meets them again. This tells them apart.
+  const std::string stamp = epoch_seconds(wall_now());
+  const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
+  double next = 0;
+  const auto move_page = [&](std::span<const FoundJob> page) {
+    next = std::max(next, to_seconds(wall_now().time_since_epoch()));
+    std::vector<store::Rescheduling> moves;
+    for (const FoundJob& found : page) {
+      const job::Payload payload{found.payload};
+      if (!is_deferred_by_switch(payload) || payload.json("resumed_at") == stamp) continue;
+      moves.push_back({found.payload, from_epoch_seconds(next),
+                       job::Edit{payload}.set_json("resumed_at", stamp).text()});
+      next += std::max(spacing, 1e-6);
+    }
+    return moves.empty() ? 0 : store::reschedule(store, moves);
+  };
+  return audited(store, author.entry("bring forward", class_name), [&](const Tally& tally) {
+    for_each_page(store, {JobSet::schedule, class_name}, [&](std::span<FoundJob> page) {
+      tally(move_page(page));
+      return true;
+    });
+  });
+}
+
+}  // namespace interlock::admin

@@ -1,0 +1,217 @@
+#include "admin/jobs.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "job/payload.hpp"
+#include "store/browsing.hpp"
+#include "store/holders.hpp"
+#include "store/parking.hpp"
+#include "store/processes.hpp"
+#include "store/queues.hpp"
+#include "support/spelling.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace interlock::admin {
+namespace {
+
+constexpr std::array<std::string_view, 6> set_names{"queue", "schedule", "retry",
+                                                    "dead",  "parked",   "busy"};
+
+/// Whether the keys that a filter picks hold nothing but matches, so that sizes can be trusted.
+bool is_decided_by_keys(const JobFilter& filter) {
+  if (filter.jid || filter.set == JobSet::busy) return false;
+  if (filter.set == JobSet::parked) return true;
+  return !filter.class_name && (filter.set == JobSet::queue || !filter.queue);
+}
+
+/// One pass over a set.
+class Walk {
+ public:
+  Walk(Store& store, const JobFilter& filter, const PageVisitor& visit, std::int64_t skip)
+      : store_{store}, filter_{filter}, visit_{visit} {
+    (is_decided_by_keys(filter) ? jump_ : skip_) = skip;
+  }
+
+  void through_set(store::SortedSet set) {
+    store::SetReader reader{store_, set, jump_};
+    for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
+      for (auto& [payload, score] : jobs) {
+        const Time at = from_epoch_seconds(parse_number<double>(score).value_or(0));
+        offer({filter_.set, std::move(payload), "", std::move(score), at});
+      }
+      if (!deliver()) return;
+    }
+  }
+
+  bool through_list(const JobList& list) {
+    const std::int64_t jump = std::exchange(jump_, std::max<std::int64_t>(jump_ - list.length, 0));
+    if (jump >= list.length) return true;
+    store::ListReader reader{store_, list.key, jump};
+    for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
+      for (std::string& payload : jobs) {
+        offer({.set = filter_.set,
+               .payload = std::move(payload),
+               .queue = list.queue,
+               .place = list.lot});
+      }
+      if (!deliver()) return false;
+    }
+    return true;
+  }
+
+  void through_busy_jobs() {
+    for (const std::string& holder : store::all_holders(store_)) {
+      if (!through_batches(holder)) return;
+    }
+    for (const auto& [info, status] : store::read_processes(store_)) {
+      if (info.interlock_version) continue;
+      for (store::RunningJob& job : store::read_running_jobs(store_, info.identity)) {
+        offer({JobSet::busy, std::move(job.payload), job.queue, "", job.started_at, info.identity});
+      }
+      if (!deliver()) return;
+    }
+  }
+
+ private:
+  bool through_batches(const std::string& holder) {
+    const std::vector<store::RunningJob> running = store::read_running_jobs(store_, holder);
+    for (const auto& [number, queue] : store::read_holdings(store_, holder).batches) {
+      store::Batch batch = store::read_batch(store_, holder, number, queue);
+      for (std::string& payload : batch.payloads) {
+        if (store::Batch::is_settled(payload)) continue;
+        const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
+        offer({JobSet::busy, std::move(payload), queue, "",
+               run == running.end() ? std::nullopt : std::optional{run->started_at}, holder});
+      }
+      if (!deliver()) return false;
+    }
+    return true;
+  }
+
+  void offer(FoundJob job) {
+    if (filter_.matches(job.payload, job.queue) && skip_-- <= 0) page_.push_back(std::move(job));
+  }
+
+  bool deliver() {
+    const bool wants_more = page_.empty() || visit_(page_);
+    page_.clear();
+    return wants_more;
+  }
+
+  Store& store_;
+  const JobFilter& filter_;
+  const PageVisitor& visit_;
+  /// Jobs to pass over by index, and matches to pass over one by one.
+  std::int64_t jump_ = 0;
+  std::int64_t skip_ = 0;
+  std::vector<FoundJob> page_;
+};
+
+}  // namespace
+
+std::string_view to_string(JobSet set) {
+  return set_names.at(static_cast<std::size_t>(set));
+}
+
+JobSet parse_job_set(std::string_view name) {
+  return static_cast<JobSet>(choose(name, set_names));
+}
+
+std::optional<store::SortedSet> as_sorted_set(JobSet set) {
+  if (set == JobSet::schedule) return store::SortedSet::schedule;
+  if (set == JobSet::retry) return store::SortedSet::retry;
+  if (set == JobSet::dead) return store::SortedSet::dead;
+  return std::nullopt;
+}
+
+bool JobFilter::matches(std::string_view payload, std::string_view stored_queue) const {
+  if (queue && !stored_queue.empty() && stored_queue != *queue) return false;
+  const bool payload_names_queue = queue && stored_queue.empty();
+  if (!class_name && !jid && !payload_names_queue) return true;
+  const auto job = job::Payload::try_parse(payload);
+  return job && (!class_name || job->class_name() == *class_name) && (!jid || job->jid() == *jid) &&
+         (!payload_names_queue || job->queue() == *queue);
+}
+
+std::string JobFilter::describe() const {
+  std::string text{to_string(set)};
+  if (queue) text += (set == JobSet::queue ? " " : ", queue ") + *queue;
+  if (class_name) text += ", class " + *class_name;
+  if (jid) text += ", jid " + *jid;
+  return text;
+}
+
+void for_each_list(Store& store, const JobFilter& filter,
+                   const std::function<bool(const JobList&)>& visit) {
+  if (filter.set == JobSet::queue) {
+    for (const auto& name : filter.queue ? std::vector{*filter.queue} : store::queue_names(store)) {
+      const std::string key = store.keys.queue(name);
+      if (!visit({key, name, "", store::list_length(store, key)})) return;
+    }
+    return;
+  }
+  for (const store::ParkedClass& owner : store::parked_classes(store)) {
+    if (filter.queue.value_or(owner.queue) != owner.queue) continue;
+    if (filter.class_name.value_or(owner.class_name) != owner.class_name) continue;
+    const auto visit_lot = [&](const store::Lot& lot, std::int64_t length) {
+      return visit({store.keys.lot(lot), owner.queue, lot.name, length});
+    };
+    if (!store::for_each_lot(store, owner, visit_lot)) return;
+  }
+}
+
+void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,
+                   std::int64_t skip) {
+  Walk walk{store, filter, visit, skip};
+  if (const auto sorted = as_sorted_set(filter.set)) {
+    walk.through_set(*sorted);
+  } else if (filter.set == JobSet::busy) {
+    walk.through_busy_jobs();
+  } else {
+    for_each_list(store, filter, [&](const JobList& list) { return walk.through_list(list); });
+  }
+}
+
+std::vector<FoundJob> list_jobs(Store& store, const JobFilter& filter, std::int64_t skip,
+                                std::size_t most) {
+  std::vector<FoundJob> jobs;
+  const auto keep = [&](std::span<FoundJob> page) {
+    std::ranges::move(page.first(std::min(page.size(), most - jobs.size())),
+                      std::back_inserter(jobs));
+    return jobs.size() < most;
+  };
+  for_each_page(store, filter, keep, skip);
+  return jobs;
+}
+
+std::int64_t count_jobs(Store& store, const JobFilter& filter) {
+  std::int64_t count = 0;
+  const auto add = [&](std::int64_t more) {
+    count += more;
+    return true;
+  };
+  if (!is_decided_by_keys(filter)) {
+    for_each_page(store, filter, [&](std::span<FoundJob> page) { return add(std::ssize(page)); });
+  } else if (const auto sorted = as_sorted_set(filter.set)) {
+    add(store::size_of(store, *sorted));
+  } else {
+    for_each_list(store, filter, [&](const JobList& list) { return add(list.length); });
+  }
+  return count;
+}
+
+// In the order in which jobs travel, so that one that moves on is met further along.
+std::optional<FoundJob> find_job(Store& store, const std::string& jid) {
+  using enum JobSet;
+  for (const JobSet set : {busy, schedule, retry, queue, busy, parked, dead, busy}) {
+    std::vector<FoundJob> found = list_jobs(store, {.set = set, .jid = jid}, 0, 1);
+    if (!found.empty()) return std::move(found.front());
+  }
+  return std::nullopt;
+}
+
+}  // namespace interlock::admin

@@ -1,0 +1,76 @@
+#pragma once
+
+// Looking at jobs. Everything here goes in bounded steps and flat memory, whatever a set holds.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/sorted_sets.hpp"
+
+namespace interlock::admin {
+
+using store::Store;
+
+/// `busy` jobs are running, or fetched and about to.
+enum class JobSet { queue, schedule, retry, dead, parked, busy };
+
+std::string_view to_string(JobSet set);
+/// Throws ConfigError.
+JobSet parse_job_set(std::string_view name);
+std::optional<store::SortedSet> as_sorted_set(JobSet set);
+
+struct JobFilter {
+  /// An unreadable job has no class and no jid. `stored_queue` is empty in a sorted set.
+  bool matches(std::string_view payload, std::string_view stored_queue) const;
+  /// Such as `dead, class MailJob`.
+  std::string describe() const;
+
+  JobSet set;
+  std::optional<std::string> class_name{};
+  std::optional<std::string> queue{};
+  std::optional<std::string> jid{};
+};
+
+struct FoundJob {
+  JobSet set;
+  std::string payload;
+  /// Empty in a sorted set, where only the payload says.
+  std::string queue{};
+  /// In a sorted set.
+  std::string score{};
+  /// When it is due, when it died, or when it started to run.
+  std::optional<Time> at{};
+  /// The lot of a parked job, or the process that has a busy one.
+  std::string place{};
+};
+
+/// Gets one page of jobs, never an empty one, and returns whether it wants more.
+using PageVisitor = std::function<bool(std::span<FoundJob>)>;
+
+/// The oldest or earliest first, from the `skip`th match on.
+void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,
+                   std::int64_t skip = 0);
+std::vector<FoundJob> list_jobs(Store& store, const JobFilter& filter, std::int64_t skip,
+                                std::size_t most);
+std::int64_t count_jobs(Store& store, const JobFilter& filter);
+/// Searches every set.
+std::optional<FoundJob> find_job(Store& store, const std::string& jid);
+
+/// A queue or a lot.
+struct JobList {
+  std::string key;
+  std::string queue;
+  std::string lot;
+  std::int64_t length;
+};
+
+/// The lists of `queue` or `parked` that may hold a match, until `visit` returns false.
+void for_each_list(Store& store, const JobFilter& filter,
+                   const std::function<bool(const JobList&)>& visit);
+
+}  // namespace interlock::admin

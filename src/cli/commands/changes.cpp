@@ -1,0 +1,67 @@
+#include "cli/commands/changes.hpp"
+
+#include <fmt/format.h>
+
+#include "admin/fleet.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+
+Parameter reason_parameter() {
+  return {"--reason TEXT", "For the audit log"};
+}
+
+std::vector<Parameter> with_safeguards(std::vector<Parameter> parameters) {
+  parameters.push_back(reason_parameter());
+  parameters.push_back({"--dry-run", "Only say what would happen"});
+  parameters.push_back({"-y,--yes", "Do not ask for confirmation"});
+  return parameters;
+}
+
+admin::Author author_of(const Invocation& invocation) {
+  return {invocation.user(), invocation.text("--reason").value_or("")};
+}
+
+Names check_target(Session& session, const admin::Target& target) {
+  require_name(target.is_queue ? "a queue's name" : "a class name", target.name);
+  Names known;
+  Names queues{target.name};
+  if (target.is_queue) {
+    for (const auto& queue : admin::summarize_queues(session.store()))
+      known.insert(queue.state.name);
+  } else {
+    const Configuration& configuration = session.configuration();
+    admin::Survey survey{session.store(), target.name, configuration.options_for(target.name)};
+    known = std::move(survey.classes);
+    queues = std::move(survey.queues);
+    for (const auto& [name, worker] : configuration.workers.definitions()) known.insert(name);
+    for (const auto& [name, options] : configuration.foreign_classes) known.insert(name);
+  }
+  if (!known.contains(target.name)) {
+    session.note(fmt::format("warning: no server or queue knows the {} {}{}",
+                             target.is_queue ? "queue" : "class", in_quotes(target.name),
+                             did_you_mean(target.name, known)));
+  }
+  return queues;
+}
+
+std::string await_servers(Session& session, std::int64_t version, Record& record) {
+  const auto [applied, pending] = admin::await_rollout(session.store(), version);
+  const std::int64_t servers = std::ssize(applied) + std::ssize(pending);
+  record.insert(record.end(),
+                {{"servers", servers}, {"applied", applied.size()}, {"pending", pending}});
+  if (servers == 0) return "No server is running; any that starts will apply it.";
+  std::string text =
+      fmt::format("Applied by {} of {}", applied.size(), count_of(servers, "server"));
+  if (!pending.empty()) text += "; no answer yet from " + Value(pending).text();
+  return text + '.';
+}
+
+std::string mention_ruby(const std::vector<std::string>& processes, Record& record) {
+  record.emplace_back("ruby_processes", processes);
+  if (processes.empty()) return "";
+  return "\nRuby's Sidekiq may take these jobs too, and obeys none of this: " +
+         Value(processes).text();
+}
+
+}  // namespace interlock::cli

@@ -1,0 +1,115 @@
+#include <fmt/format.h>
+
+#include "cli/commands/changes.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/parsing.hpp"
+#include "flags/flag_store.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+namespace {
+
+using Action = admin::FlagChange::Action;
+
+double parse_percentage(std::string_view text) {
+  if (text.ends_with('%')) text.remove_suffix(1);
+  if (const auto number = parse_number<double>(text)) return *number;
+  throw ConfigError{fmt::format("expected a number from 0 to 100, not {}", in_quotes(text))};
+}
+
+/// As Flipper names them.
+std::string_view state_of(const flags::Flag& flag) {
+  if (flag.boolean || flag.percentage_of_time >= 100) return "on";
+  const bool closed = flag.actors.empty() && flag.ruby_only_gates.empty() &&
+                      flag.percentage_of_actors <= 0 && flag.percentage_of_time <= 0;
+  return closed ? "off" : "conditional";
+}
+
+Record record_of(const flags::Flag& flag) {
+  const auto percentage = [](double value) {
+    return Value{value}.shown_as(value > 0 ? fmt::format("{}%", value) : "");
+  };
+  const auto list = [](const auto& names) {
+    return std::vector<std::string>{names.begin(), names.end()};
+  };
+  return {{"name", flag.name},
+          {"state", state_of(flag)},
+          {"percentage_of_actors", percentage(flag.percentage_of_actors)},
+          {"percentage_of_time", percentage(flag.percentage_of_time)},
+          {"actors", list(flag.actors)},
+          {"ruby_only_gates", list(flag.ruby_only_gates)}};
+}
+
+flags::FlagSet read_flags(Session& session) {
+  return flags::FlagStore{session.store().database}.read();
+}
+
+void list(Session& session) {
+  std::vector<Record> rows;
+  for (const auto& [name, flag] : read_flags(session)) rows.push_back(record_of(flag));
+  session.print_table(rows, "No flag is defined.");
+}
+
+void change(Session& session, Action action) {
+  const admin::FlagChange change{*session.text("NAME"), action, session.text("--actor"),
+                                 parsed(session, "--percentage-of-actors", parse_percentage),
+                                 parsed(session, "--percentage-of-time", parse_percentage)};
+  std::optional<Names> queues;
+  for (const std::string_view prefix : {store::drop_flag_prefix, store::run_flag_prefix}) {
+    if (change.name.starts_with(prefix))
+      queues = check_target(session, {change.name.substr(prefix.size())});
+  }
+  const std::int64_t version = admin::change_flag(session.store(), author_of(session), change);
+
+  const flags::FlagSet flags = read_flags(session);
+  const auto flag = flags.find(change.name);
+  Record record{{"name", change.name}, {"state", "undefined"}};
+  if (flag != flags.end()) {
+    record = record_of(flag->second);
+    if (flag->second.boolean &&
+        (change.actor || change.percentage_of_actors || change.percentage_of_time)) {
+      session.note("warning: the flag is still on for everyone; `flag disable` it first");
+    }
+  }
+  std::string text = fmt::format("{} is {}. ", printable(change.name), record[1].second.text());
+  text += await_servers(session, version, record);
+  if (queues) text += mention_ruby(admin::ruby_processes_on(session.store(), *queues), record);
+  session.answer(record, text);
+}
+
+}  // namespace
+
+std::vector<Command> flag_commands() {
+  const Parameter name{"NAME", "The flag", Parameter::Kind::required};
+  const Parameter actor{"--actor ID", "Only for this actor, such as 'User;42'"};
+  const auto changing = [](Action action) {
+    return with_session([=](Session& session) { change(session, action); });
+  };
+  return {
+      {"flag", "List and change feature flags"},
+      {"flag list", "List the flags", {}, {"flag list"}, with_session(list)},
+      {"flag enable",
+       "Turn a flag on, for everyone or for some",
+       {name,
+        actor,
+        {"--percentage-of-actors PERCENT", "For a steady share of the actors"},
+        {"--percentage-of-time PERCENT", "For a random share of the checks"},
+        reason_parameter()},
+       {"flag enable drop_sidekiq_jobs_Chaos::SleepWorker",
+        "flag enable new_search --actor 'User;42'",
+        "flag enable run_sidekiq_jobs_MailJob --percentage-of-time 10"},
+       changing(Action::enable)},
+      {"flag disable",
+       "Turn a flag off, with all its actors and percentages",
+       {name, actor, reason_parameter()},
+       {"flag disable new_search"},
+       changing(Action::disable)},
+      {"flag remove",
+       "Make a flag undefined, so that its default applies",
+       {name, reason_parameter()},
+       {"flag remove run_sidekiq_jobs_MailJob"},
+       changing(Action::remove)},
+  };
+}
+
+}  // namespace interlock::cli

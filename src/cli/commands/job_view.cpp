@@ -1,0 +1,93 @@
+#include "cli/commands/job_view.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "job/payload.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+namespace {
+
+using admin::JobSet;
+
+/// JSON keeps all of the value; a table has room for little.
+Value brief(const Value& value) {
+  constexpr std::size_t width = 60;
+  const std::string_view start = first_characters(value.text(), width);
+  return start.size() < value.text().size() ? value.shown_as(std::string{start} + "...") : value;
+}
+
+Value arguments_of(const Session& session, const job::Payload& payload) {
+  if (session.has("--reveal"))
+    return RawJson{fmt::format("[{}]", fmt::join(payload.arguments(), ","))};
+  const WorkerOptions* options = session.configuration().options_for(payload.class_name());
+  return RawJson{job::filtered_arguments(
+      payload, options != nullptr ? options->loggable_arguments : std::vector<std::size_t>{})};
+}
+
+/// Nothing tells its arguments from the rest, so all of it is hidden.
+Value unreadable(const Session& session, const admin::FoundJob& job) {
+  return session.has("--reveal") ? Value{job.payload}
+                                 : Value{fmt::format("{} bytes", job.payload.size())};
+}
+
+const char* time_name(JobSet set) {
+  if (set == JobSet::dead) return "died_at";
+  if (set == JobSet::busy) return "started_at";
+  return as_sorted_set(set) ? "due_at" : "enqueued_at";
+}
+
+const char* place_name(JobSet set) {
+  return set == JobSet::busy ? "process" : "lot";
+}
+
+Value field_value(const job::Payload& payload, const job::Member& field) {
+  const auto time = field.name.ends_with("_at") ? payload.time(field.name) : std::nullopt;
+  if (time) return *time;
+  if (field.json.starts_with('"')) return job::unescape(field.json);
+  return RawJson{std::string{field.json}};
+}
+
+}  // namespace
+
+Record job_row(const Session& session, const admin::FoundJob& job) {
+  const auto parsed = job::Payload::try_parse(job.payload);
+  // It has no fields, so each of them reads as missing.
+  const job::Payload nothing;
+  const job::Payload& payload = parsed ? *parsed : nothing;
+  const bool has_own_time = job.at || job.set == JobSet::busy;
+  Record row{{"jid", brief(payload.string("jid"))},
+             {"class", parsed ? brief(payload.class_name()) : Value{}.shown_as("(unreadable)")},
+             {"queue", brief(job.queue.empty() ? payload.string("queue") : job.queue)},
+             {time_name(job.set), has_own_time ? job.at : payload.time("enqueued_at")},
+             {"args", parsed ? brief(arguments_of(session, payload)) : Value{}},
+             {"retry_count", payload.count("retry_count")},
+             {"error_class", brief(payload.string("error_class"))},
+             {"error_message", brief(payload.string("error_message"))},
+             {"deferred_by", brief(payload.string("deferred_by"))},
+             {"unreadable", parsed ? Value{} : brief(unreadable(session, job))}};
+  if (!job.place.empty()) row.emplace_back(place_name(job.set), job.place);
+  return row;
+}
+
+Record job_details(const Session& session, const admin::FoundJob& job) {
+  const job::Payload payload{job.payload};
+  Record record{{"jid", payload.jid()},
+                {"class", payload.class_name()},
+                {"args", arguments_of(session, payload)},
+                {"set", to_string(job.set)},
+                {"queue", job.queue.empty() ? payload.queue() : job.queue}};
+  if (job.at) record.emplace_back(time_name(job.set), job.at);
+  if (!job.place.empty()) record.emplace_back(place_name(job.set), job.place);
+  const Record own = record;
+  for (const job::Member& field : payload.fields()) {
+    if (std::ranges::find(own, field.name, &Record::value_type::first) == own.end()) {
+      record.emplace_back(field.name, field_value(payload, field));
+    }
+  }
+  return record;
+}
+
+}  // namespace interlock::cli

@@ -1,0 +1,196 @@
+#include <cerrno>
+#include <fstream>
+#include <iostream>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "admin/job_changes.hpp"
+#include "admin/transfer.hpp"
+#include "cli/commands/changes.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/job_view.hpp"
+#include "cli/parsing.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+namespace {
+
+admin::JobFilter filter_of(const Session& session) {
+  return {parsed(session, "--set", admin::parse_job_set).value_or(admin::JobSet::queue),
+          session.text("--class"), session.text("--queue"), session.text("--jid")};
+}
+
+void list(Session& session) {
+  const admin::JobFilter filter = filter_of(session);
+  const std::int64_t offset = session.integer("--offset").value_or(0);
+  const std::size_t most = session.integer("--limit", 1, 10'000).value_or(25);
+  std::vector<Record> rows;
+  bool has_more = false;
+  const auto add_rows = [&](std::span<admin::FoundJob> page) {
+    for (const admin::FoundJob& job : page) {
+      has_more = rows.size() == most;
+      if (has_more) break;
+      rows.push_back(job_row(session, job));
+    }
+    return !has_more;
+  };
+  admin::for_each_page(session.store(), filter, add_rows, offset);
+  session.print_table(rows, fmt::format("No jobs in {}.", printable(filter.describe())));
+  if (has_more) session.note(fmt::format("there are more; go on with --offset {}", offset + most));
+}
+
+void show(Session& session) {
+  const std::string jid = *session.text("JID");
+  const auto job = admin::find_job(session.store(), jid);
+  if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
+  session.print_record(job_details(session, *job));
+}
+
+void cancel(Session& session) {
+  const std::string jid = *session.text("JID");
+  const admin::FoundJob job = admin::cancel_job(session.store(), author_of(session), jid);
+  const bool busy = job.set == admin::JobSet::busy;
+  session.answer(
+      Record{{"jid", jid}, {"set", to_string(job.set)}, {"status", busy ? "signalled" : "deleted"}},
+      printable(busy ? fmt::format("Told {} to stop job {}.", job.place, jid)
+                     : fmt::format("Deleted job {} from {}.", jid, to_string(job.set))));
+}
+
+/// Deals with `--dry-run` and the confirmation. Returns whether to go ahead.
+bool approved(Session& session, std::string_view verb, std::string_view where,
+              const std::function<std::int64_t()>& count_jobs) {
+  const bool dry_run = session.has("--dry-run");
+  if (!dry_run && session.has("--yes")) return true;
+  const std::int64_t count = count_jobs();
+  const std::string what = fmt::format("{} {} from {}", verb, count_of(count, "job"), where);
+  if (dry_run) {
+    session.answer(Record{{"dry_run", true}, {"matched", count}}, printable("Would " + what + '.'));
+  } else if (count > 0) {
+    session.confirm("Really " + what + '?');
+  }
+  return !dry_run;
+}
+
+bool approved(Session& session, std::string_view verb, const admin::JobFilter& filter) {
+  return approved(session, verb, filter.describe(),
+                  [&] { return admin::count_jobs(session.store(), filter); });
+}
+
+void retry(Session& session) {
+  const admin::JobFilter filter = filter_of(session);
+  admin::require_retryable(filter.set);
+  if (!approved(session, "retry", filter)) return;
+  const auto [enqueued, duplicates, unusable] =
+      admin::retry_jobs(session.store(), author_of(session), filter);
+  std::string text = fmt::format("Enqueued {}.", count_of(enqueued, "job"));
+  if (duplicates > 0)
+    text += fmt::format(" Removed {} of waiting jobs.", count_of(duplicates, "duplicate"));
+  if (unusable > 0)
+    text += fmt::format(" Kept {} that cannot be enqueued.", count_of(unusable, "job"));
+  session.answer(Record{{"enqueued", enqueued}, {"duplicates", duplicates}, {"unusable", unusable}},
+                 text);
+}
+
+void delete_jobs(Session& session) {
+  const admin::JobFilter filter = filter_of(session);
+  admin::require_deletable(filter.set);
+  if (!approved(session, "delete", filter)) return;
+  const std::int64_t count = admin::delete_jobs(session.store(), author_of(session), filter);
+  session.answer(Record{{"deleted", count}}, fmt::format("Deleted {}.", count_of(count, "job")));
+}
+
+void export_jobs(Session& session) {
+  const admin::JobFilter filter = filter_of(session);
+  session.note("exported " +
+               count_of(admin::export_jobs(session.store(), filter, std::cout), "job"));
+}
+
+/// The input is read twice, so a pipe is first copied to a file that has no name.
+std::ifstream open_rereadable(const std::string& name) {
+  std::ifstream input{name == "-" ? "/dev/stdin" : name, std::ios::binary};
+  if (!input)
+    throw ConfigError{fmt::format("cannot read {}: {}", in_quotes(name), error_text(errno))};
+  if (input.tellg() >= 0) return input;
+  std::string path = std::filesystem::temp_directory_path() / "interlock-XXXXXX";
+  const FileDescriptor created{::mkstemp(path.data())};
+  std::ofstream writer{path, std::ios::binary};
+  std::ifstream copy{path, std::ios::binary};
+  ::unlink(path.c_str());
+  if (!created ||
+      std::copy(std::istreambuf_iterator{input}, {}, std::ostreambuf_iterator{writer}).failed() ||
+      !writer.flush()) {
+    throw Error{"cannot keep a temporary copy of the input: " + error_text(errno)};
+  }
+  return copy;
+}
+
+void import_jobs(Session& session) {
+  const std::string name = *session.text("FILE");
+  const std::string source = name == "-" ? "standard input" : name;
+  std::ifstream input = open_rereadable(name);
+  const std::int64_t found = admin::check_import(input);
+  if (!approved(session, "import", source, [&] { return found; })) return;
+  input.clear();
+  input.seekg(0);
+  const std::int64_t count = admin::import_jobs(session.store(), author_of(session), source, input);
+  session.answer(Record{{"imported", count}}, fmt::format("Imported {}.", count_of(count, "job")));
+}
+
+}  // namespace
+
+std::vector<Command> job_commands() {
+  using enum Parameter::Kind;
+  const Parameter jid{"JID", "The job's id", required};
+  const Parameter reveal{"--reveal", "Show the arguments that logs hide"};
+  const std::vector<Parameter> filter{
+      {"-s,--set SET", "queue, schedule, retry, dead, parked or busy", required},
+      {"--class CLASS", "Only jobs of this class"},
+      {"-q,--queue NAME", "Only jobs of this queue"},
+      {"--jid JID", "Only this job"}};
+  std::vector<Parameter> listing = filter;
+  listing.front() = {filter.front().usage, filter.front().help + " (default: queue)"};
+  listing.insert(listing.end(), {{"-n,--limit COUNT", "How many (default: 25)"},
+                                 {"--offset COUNT", "How many to pass over first"},
+                                 reveal});
+  return {
+      {"jobs", "List, retry, delete, export, import and cancel jobs"},
+      {"jobs list",
+       "List jobs, the oldest or earliest first",
+       listing,
+       {"jobs list --set dead --class MailJob", "jobs list --queue mail --offset 100"},
+       with_session(list)},
+      {"jobs show",
+       "Find one job and show all of it",
+       {jid, reveal},
+       {"jobs show 65a90eac9b58596fce382bf9"},
+       with_session(show)},
+      {"jobs cancel",
+       "Delete a waiting job, or stop a running one",
+       {jid, reason_parameter()},
+       {"jobs cancel 65a90eac9b58596fce382bf9"},
+       with_session(cancel)},
+      {"jobs retry",
+       "Enqueue scheduled, retrying or dead jobs now",
+       with_safeguards(filter),
+       {"jobs retry --set dead --class MailJob --yes"},
+       with_session(retry)},
+      {"jobs delete",
+       "Delete jobs for good",
+       with_safeguards(filter),
+       {"jobs delete --set retry --class MailJob --dry-run"},
+       with_session(delete_jobs)},
+      {"jobs export",
+       "Print jobs as JSON lines, with all their arguments",
+       filter,
+       {"jobs export --set dead > dead.jsonl"},
+       with_session(export_jobs)},
+      {"jobs import",
+       "Put exported jobs back",
+       with_safeguards({{"FILE", "From `jobs export`, or - for standard input", required}}),
+       {"jobs import dead.jsonl --yes"},
+       with_session(import_jobs)},
+  };
+}
+
+}  // namespace interlock::cli

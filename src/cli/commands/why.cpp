@@ -1,0 +1,96 @@
+// why and audit.
+
+#include <fmt/format.h>
+
+#include "cli/commands/changes.hpp"
+#include "cli/commands/commands.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+namespace {
+
+/// Enough to answer within a second.
+constexpr std::int64_t quick_count = 100'000;
+
+std::string describe(const admin::Obstacle& obstacle) {
+  const Time now = wall_now();
+  std::string text = "\n  " + printable(obstacle.effect);
+  if (!obstacle.since) return text;
+  text += fmt::format("\n    set by {} {} ago", printable(obstacle.by),
+                      format_duration(now - *obstacle.since));
+  if (obstacle.until)
+    text += ", for another " + format_duration(std::max(*obstacle.until, now) - now);
+  if (!obstacle.reason.empty()) text += ": " + printable(obstacle.reason);
+  return text;
+}
+
+void why(Session& session) {
+  const std::string name = *session.text("CLASS");
+  check_target(session, {name});
+  const admin::Diagnosis found = admin::diagnose(
+      session.store(), name, session.configuration().options_for(name),
+      session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
+
+  std::string text = fmt::format(
+      fmt::runtime(found.obstacles.empty() ? "Nothing holds {} back." : "{} is held back:"),
+      printable(name));
+  std::vector<Record> obstacles;
+  for (const admin::Obstacle& each : found.obstacles) {
+    text += describe(each);
+    obstacles.push_back({{"kind", each.kind},
+                         {"effect", each.effect},
+                         {"by", each.by},
+                         {"reason", each.reason},
+                         {"since", each.since},
+                         {"until", each.until}});
+  }
+
+  const admin::Waiting& waiting = found.waiting;
+  const Record counts{{"enqueued", waiting.enqueued}, {"parked", waiting.parked},
+                      {"deferred", waiting.deferred}, {"scheduled", waiting.scheduled},
+                      {"retrying", waiting.retries},  {"busy", waiting.busy}};
+  std::vector<std::string> phrases;
+  for (const auto& [state, count] : counts) phrases.push_back(count.text() + ' ' + state);
+  text += fmt::format("\nJobs{}: {}.", waiting.exact ? "" : ", at least (--exact counts them all)",
+                      fmt::join(phrases, ", "));
+
+  Record record{{"class", name},
+                {"queues", std::vector<std::string>{found.queues.begin(), found.queues.end()}},
+                {"obstacles", obstacles},
+                {"jobs", counts},
+                {"exact", waiting.exact}};
+  const std::string ruby = mention_ruby(found.ruby_processes, record);
+  session.answer(record, obstacles.empty() ? text : text + ruby);
+}
+
+void audit(Session& session) {
+  const std::int64_t most = session.integer("--limit", 1, store::audit_length).value_or(25);
+  std::vector<Record> rows;
+  for (const store::AuditEntry& entry : store::read_audit(session.store(), most)) {
+    rows.push_back({{"time", entry.time},
+                    {"by", entry.by},
+                    {"action", entry.action},
+                    {"target", entry.target},
+                    {"details", entry.details},
+                    {"reason", entry.reason}});
+  }
+  session.print_table(rows, "Nobody has changed anything.");
+}
+
+}  // namespace
+
+std::vector<Command> why_commands() {
+  return {{"why",
+           "Say what holds a class back, and how many of its jobs wait",
+           {{"CLASS", "A worker's name", Parameter::Kind::required},
+            {"--exact", "Count past the first 100,000 jobs of each queue and set"}},
+           {"why Reports::Export"},
+           with_session(why)},
+          {"audit",
+           "List operators' changes, the newest first",
+           {{"-n,--limit COUNT", "How many (default: 25)"}},
+           {"audit -n 100"},
+           with_session(audit)}};
+}
+
+}  // namespace interlock::cli
