@@ -33,6 +33,7 @@ add_library(interlock::testing ALIAS interlock_testing)
 set_target_properties(interlock_testing PROPERTIES EXPORT_NAME testing POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(interlock_testing PUBLIC interlock PRIVATE $<BUILD_INTERFACE:interlock_private>)
 install(TARGETS interlock_testing EXPORT interlock-targets)
+
 if(INTERLOCK_BINARY OR INTERLOCK_TESTS)
   add_executable(interlock_binary main/main.cpp)
   set_target_properties(interlock_binary PROPERTIES OUTPUT_NAME interlock

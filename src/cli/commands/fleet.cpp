@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <interlock/errors.hpp>
+
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
 #include "support/text.hpp"
