@@ -12,5 +12,11 @@ target_compile_definitions(interlock_tests PRIVATE INTERLOCK_SOURCE_DIR="${PROJE
 target_compile_options(interlock_tests PRIVATE -O0)
 target_link_libraries(interlock_tests PRIVATE interlock::testing interlock_private GTest::gmock
                                               GTest::gtest_main rapidcheck)
+
+add_executable(interlock_victim victim.cpp)
+target_link_libraries(interlock_victim PRIVATE interlock::interlock interlock_private)
+target_link_options(interlock_victim PRIVATE LINKER:--wrap=_ZNSt6chrono3_V212system_clock3nowEv)
+add_dependencies(interlock_tests interlock_victim)
+
 gtest_discover_tests(interlock_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES TIMEOUT 180)

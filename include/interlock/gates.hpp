@@ -3,11 +3,10 @@
 #include <functional>
 
 #include <interlock/context.hpp>
+#include <interlock/flags.hpp>
 #include <interlock/time.hpp>
 
 namespace interlock {
-
-class Flags;
 
 /// What a gate decides for a job that is about to run. None of these spends a retry.
 struct Verdict {

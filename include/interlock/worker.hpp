@@ -101,7 +101,8 @@ concept Integer = std::integral<T> && !std::same_as<T, bool> && !std::same_as<T,
 template <class Given, class Parameter, class From = std::remove_cvref_t<Given>,
           class To = typename Unwrapped<Parameter>::type>
 concept Fits =
-    std::convertible_to<Given, Parameter> &&
+    (std::convertible_to<Given, Parameter> ||
+     (std::same_as<To, std::string> && std::same_as<From, std::string_view>)) &&
     (std::same_as<From, Parameter> || std::same_as<From, std::nullopt_t> ||
      (std::same_as<To, bool> ? std::same_as<From, bool> : !Integer<To> || Integer<From>));
 

@@ -1,6 +1,6 @@
 #include "job/json.hpp"
 
-#include <cstring>
+#include <algorithm>
 #include <memory>
 
 #include <fmt/format.h>
@@ -35,7 +35,7 @@ T checked(simdjson::simdjson_result<T>&& result) {
 /// integers of any size, but it checks only what is visited, so this visits everything.
 class Walk {
  public:
-  explicit Walk(std::string_view json) : original_{json} {
+  explicit Walk(std::string_view json) : original_{json}, has_backslash_{json.find('\\') != std::string_view::npos} {
     if (json.size() > max_payload_bytes) {
       throw InvalidJob{
           fmt::format("it has {} bytes, and the limit is {}", json.size(), max_payload_bytes)};
@@ -57,11 +57,7 @@ class Walk {
     require_root(ondemand::json_type::object, "it is not a JSON object");
     for (auto each : checked(document_.get_object())) {
       ondemand::field field = checked(std::move(each));
-      const char* name_start = original(field.key().raw());
-      const char* name_end = original(field.value().raw_json_token().data());
-      while (*--name_end != '"') {
-      }
-      const std::string_view name{name_start, name_end};
+      const std::string_view name = name_of(field);
       const bool wanted = elements != nullptr && name == array_name;
       if (wanted) elements->clear();
       members.push_back({name, visit(field.value(), 2, wanted ? elements : nullptr)});
@@ -87,6 +83,16 @@ class Walk {
     return {original(start), original(next_token)};
   }
 
+  /// Checks its escapes too.
+  std::string_view name_of(ondemand::field& field) const {
+    const char* start = original(field.key().raw());
+    const char* end = original(field.value().raw_json_token().data());
+    while (*--end != '"') {
+    }
+    if (has_backslash_ && std::find(start, end, '\\') != end) checked(field.unescaped_key());
+    return {start, end};
+  }
+
   std::string_view visit(ondemand::value value, int depth,
                          std::vector<std::string_view>* elements) {
     const std::string_view token = value.raw_json_token();
@@ -103,7 +109,9 @@ class Walk {
       visit_elements(checked(value.get_array()), depth, elements);
     } else {
       for (auto each : checked(value.get_object())) {
-        visit(checked(std::move(each)).value(), depth + 1, nullptr);
+        ondemand::field field = checked(std::move(each));
+        name_of(field);
+        visit(field.value(), depth + 1, nullptr);
       }
     }
     return slice(token.data(), checked(document_.current_location()));
@@ -116,14 +124,14 @@ class Walk {
     }
   }
 
-  static void check_scalar(ondemand::value value, ondemand::json_type type, std::string_view text) {
+  void check_scalar(ondemand::value value, ondemand::json_type type, std::string_view text) const {
     if (type == ondemand::json_type::number) {
       checked(value.get_double());
     } else if (type != ondemand::json_type::string) {
       if (text != "true" && text != "false" && text != "null") refuse_syntax(simdjson::TAPE_ERROR);
     } else if (text.back() != '"') {
       refuse_syntax(simdjson::TAPE_ERROR);
-    } else if (text.find('\\') != std::string_view::npos) {
+    } else if (has_backslash_ && text.find('\\') != std::string_view::npos) {
       checked(value.get_string());
     } else {
       // Left unread, a string before a colon would be skipped as if it were a key.
@@ -143,6 +151,7 @@ class Walk {
 
   static thread_local std::unique_ptr<Scratch> scratch_;
   std::string_view original_;
+  bool has_backslash_;
   const char* copy_ = nullptr;
   ondemand::document document_;
 };

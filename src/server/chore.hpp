@@ -32,6 +32,7 @@ class Chore {
         std::function<Duration()> step);
 
   void hurry() const { repeater_.hurry(); }
+  void request_stop() { repeater_.request_stop(); }
 
  private:
   Trouble trouble_;

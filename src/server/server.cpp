@@ -221,8 +221,9 @@ class Server::Parts {
 
   void end_parts() {
     services.floor.close();
-    dispatcher_.reset();
+    for (Chore& chore : chores_) chore.request_stop();
     services.policy.stop();
+    dispatcher_.reset();
     chores_.clear();
     heartbeat.leave(0s);
   }

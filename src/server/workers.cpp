@@ -92,7 +92,7 @@ Workers& Workers::add_pause_strategy(std::string name, PauseStrategy strategy) {
 Workers& Workers::add_cron(CronEntry entry) {
   try {
     require_name("its name", entry.name);
-    // CRON cron::Expression::parse(entry.cron);
+    cron::Expression::parse(entry.cron);
     job::encode(entry.job, wall_now());
   } catch (const Error& cause) {
     refuse("cron entry", entry.name, cause.what());

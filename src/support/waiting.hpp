@@ -36,6 +36,8 @@ class Repeater {
   Repeater(const char* thread_name, std::function<Duration()> step);
   /// Cuts the current or the next wait short.
   void hurry() const { wakeup_.notify(); }
+  /// Lets it end while others do, before the destructor waits for it.
+  void request_stop() { thread_.request_stop(); }
 
  private:
   Wakeup wakeup_;

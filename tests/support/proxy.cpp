@@ -41,6 +41,16 @@ void Proxy::drop_reply_holding(std::string text) {
   reply_trigger_ = std::move(text);
 }
 
+void Proxy::delay_reply_to(std::string text) {
+  const std::lock_guard lock{mutex_};
+  delay_trigger_ = std::move(text);
+}
+
+void Proxy::end_delay() {
+  delaying_ = false;
+  wakeup_.notify();
+}
+
 void Proxy::cut() {
   cut_ = true;
   wakeup_.notify();
@@ -53,7 +63,7 @@ void Proxy::serve(const std::stop_token& stop) {
     std::vector<pollfd> sockets{{wakeup_.descriptor(), POLLIN, 0}, {port_.descriptor(), POLLIN, 0}};
     for (const Link& link : links) {
       sockets.push_back({link.client.get(), POLLIN, 0});
-      sockets.push_back({link.server.get(), POLLIN, 0});
+      sockets.push_back({link.is_delayed && delaying_ ? -1 : link.server.get(), POLLIN, 0});
     }
     poll_until(sockets, SteadyTime::max());
     wakeup_.clear();
@@ -75,6 +85,7 @@ void Proxy::serve(const std::stop_token& stop) {
 bool Proxy::forward_request(Link& link) {
   const std::string bytes = read_some(link.client);
   if (triggers(request_trigger_, bytes)) link.drops_next_reply = true;
+  if (triggers(delay_trigger_, bytes)) link.is_delayed = delaying_ = true;
   return !bytes.empty() && write_all(link.server, bytes);
 }
 

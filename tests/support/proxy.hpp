@@ -26,6 +26,11 @@ class Proxy {
   void drop_reply_holding(std::string text);
   int replies_dropped() const { return replies_dropped_; }
 
+  /// Forwards the next request that holds `text`, and keeps its reply back until `end_delay`.
+  void delay_reply_to(std::string text);
+  bool is_delaying() const { return delaying_; }
+  void end_delay();
+
   /// Closes every connection, and new ones too until `restore`.
   void cut();
   void restore() { cut_ = false; }
@@ -35,6 +40,7 @@ class Proxy {
     FileDescriptor client;
     FileDescriptor server;
     bool drops_next_reply = false;
+    bool is_delayed = false;
   };
 
   void serve(const std::stop_token& stop);
@@ -47,6 +53,8 @@ class Proxy {
   std::mutex mutex_;
   std::optional<std::string> request_trigger_;
   std::optional<std::string> reply_trigger_;
+  std::optional<std::string> delay_trigger_;
+  std::atomic<bool> delaying_ = false;
   std::atomic<int> replies_dropped_ = 0;
   std::atomic<bool> cut_ = false;
   Wakeup wakeup_;

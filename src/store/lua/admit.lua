@@ -15,8 +15,10 @@ local now = now_ms()
 
 -- Starts are evenly spaced. They may bunch up by this much, so that one round trip serves many.
 local bunching_ms = 20
--- Whoever holds a lot's slots takes its jobs. Others look again after this long.
-local slot_recheck_ms = 500
+
+-- A lot that has to wait is still looked at now and then: its limit may be raised, or the holder
+-- of its slots may die. The more lots a class has, the less often each is.
+local function recheck_ms(lot) return 500 + redis.call('ZCARD', lot.index) end
 
 local function free_slots(lot)
   if not lot.slots then return math.huge end
@@ -72,7 +74,8 @@ local function admit(lot)
 
   if parked > taken then
     local blocked = lot.slots and free <= slots
-    redis.call('ZADD', lot.index, now + (blocked and slot_recheck_ms or wait), lot.name)
+    local delay = math.min(blocked and math.huge or wait, recheck_ms(lot))
+    redis.call('ZADD', lot.index, now + delay, lot.name)
   elseif redis.call('ZREM', lot.index, lot.name) == 1 and redis.call('EXISTS', lot.index) == 0 then
     redis.call('SREM', parked_classes, lot.class_id)
   end

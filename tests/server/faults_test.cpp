@@ -1,0 +1,232 @@
+// Redis, the network and the server's own process going wrong.
+
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "server/recovery.hpp"
+#include "store/exchange.hpp"
+#include "store/processes.hpp"
+#include "store/settle.hpp"
+#include "support/engine.hpp"
+#include "support/victim.hpp"
+#include "support/waiting.hpp"
+
+namespace interlock {
+namespace {
+
+using namespace std::chrono_literals;
+using test::field;
+using test::numbers;
+using test::Victim;
+
+class Faults : public test::Engine {
+ protected:
+  /// Takes jobs as a server would that then died at once.
+  std::vector<store::Batch> fetch_as_dead_server(int batches, std::size_t size) {
+    redis.call("ZADD", "interlock:holders", 1, "ghost");
+    std::vector<store::Batch> fetched;
+    for (std::int64_t number = 0; number < batches;) {
+      store::Exchange exchange{store, "ghost", number};
+      exchange.fetch(std::vector<QueueOption>{{"default"}}, size);
+      fetched.push_back(exchange.send().batches.at(0));
+    }
+    return fetched;
+  }
+
+  std::int64_t size_of(std::string_view set) { return redis.call("SCARD", set).integer; }
+};
+
+TEST_F(Faults, JobsOfAFetchWhoseReplyWasLostStillRunOnce) {
+  add("A");
+  options.redis_url = proxy.url();
+  enqueue_numbers("A", 50);
+  proxy.drop_reply_holding(R"("args":[0])");
+  options.concurrency = 1;
+  start();
+  ASSERT_EVENTUALLY(finished.size() == 50 && nothing_in_flight());
+  EXPECT_EQ(proxy.replies_dropped(), 1);
+  EXPECT_EQ(finished.all(), numbers(50));
+}
+
+TEST_F(Faults, AMoveWhoseReplyWasLostHappensOnce) {
+  add("A", {.time_budget = 1ns},
+      [](Context& job) { job.cursor<int>() ? void() : job.checkpoint(1); });
+  options.redis_url = proxy.url();
+  start();
+  proxy.drop_reply_to("resumed_count");
+  enqueue("A");
+  ASSERT_EVENTUALLY(finished.size() >= 1 && nothing_in_flight() && queued().empty());
+  servers.clear();
+  EXPECT_EQ(proxy.replies_dropped(), 1);
+  EXPECT_EQ(started.size(), 2);
+}
+
+TEST_F(Faults, AJobThatEndsWhileRedisIsAwayDoesNotRunAgain) {
+  add("A", {}, [&](Context&) { latch.wait(); });
+  options.heartbeat_timeout = 20s;
+  Server& server = start();
+  enqueue("A", 0);
+  ASSERT_EVENTUALLY(started.size() == 1);
+  redis.stop();
+  latch.open();
+  ASSERT_EVENTUALLY(log.count({"cannot fetch and settle"}) == 1);
+  EXPECT_FALSE(server.ready());
+  redis.start();
+  enqueue("A", 1);
+  ASSERT_EVENTUALLY(finished.size() == 2 && nothing_in_flight() && server.ready());
+  EXPECT_EQ(started.all(), numbers(2));
+}
+
+TEST_F(Faults, LiveServersDoNotReapEachOtherAfterAnOutage) {
+  add("A", {}, [&](Context&) { latch.wait(); });
+  options.heartbeat_timeout = 4s;
+  options.concurrency = 1;
+  Server& first = start();
+  enqueue("A", 0);
+  ASSERT_EVENTUALLY(started.size() == 1);
+  options.redis_url = proxy.url();
+  Server& second = start();
+  enqueue("A", 1);
+  ASSERT_EVENTUALLY(started.size() == 2);
+
+  redis.stop();
+  proxy.cut();
+  // The outage has to outlast both heartbeats.
+  const SteadyTime overdue = steady_now() + options.heartbeat_timeout;
+  ASSERT_EVENTUALLY(!first.ready() && !second.ready() && steady_now() > overdue);
+  redis.start();
+  ASSERT_EVENTUALLY(first.ready());
+  proxy.restore();
+  ASSERT_EVENTUALLY(second.ready());
+  latch.open();
+  ASSERT_EVENTUALLY(finished.size() == 2 && nothing_in_flight());
+  EXPECT_TRUE(queued().empty());
+  EXPECT_EQ(started.size(), 2);
+}
+
+TEST_F(Faults, AServerThatIsCutOffStopsItsJobs) {
+  add("A", {}, [](Context& job) { job.sleep_for(1h); });
+  options.redis_url = proxy.url();
+  options.heartbeat_timeout = 2s;
+  start();
+  enqueue("A");
+  ASSERT_EVENTUALLY(started.size() == 1);
+  proxy.cut();
+  ASSERT_EVENTUALLY(log.count({"lost_heartbeat"}) == 1);
+  proxy.restore();
+  ASSERT_EVENTUALLY(started.size() == 2);
+  EXPECT_TRUE(members("retry").empty());
+}
+
+TEST_F(Faults, AFullRedisIsDrainedAndKeepsFailedJobsInFlight) {
+  add("Fails", {}, [](Context&) { throw std::runtime_error{"no"}; });
+  add("A");
+  enqueue("Fails", -1);
+  enqueue_numbers("A", 2000);
+  redis.call("CONFIG", "SET", "maxmemory", 1);
+  start();
+  ASSERT_EVENTUALLY(finished.size() == 2000 && keys("interlock:batch:*").size() == 1 &&
+                    log.count({"out of memory"}) == 1);
+  EXPECT_TRUE(members("retry").empty());
+  redis.call("CONFIG", "SET", "maxmemory", 0);
+  ASSERT_EVENTUALLY(members("retry").size() == 1 && nothing_in_flight());
+  EXPECT_EQ(started.size(), 2001);
+}
+
+TEST_F(Faults, AServerCarriesOnWhenRedisLosesEverything) {
+  add("A");
+  start();
+  redis.call("FLUSHALL");
+  redis.call("SCRIPT", "FLUSH");
+  enqueue_numbers("A", 20);
+  ASSERT_EVENTUALLY(finished.size() == 20 && nothing_in_flight());
+}
+
+TEST_F(Faults, ABatchThatRedisBringsBackIsNotStranded) {
+  add("A");
+  const std::string identity = start().identity();
+  redis.call("RPUSH", store.keys.batch(identity, 0), R"({"class":"A","args":[]})");
+  redis.call("HSET", store.keys.held(identity), 0, "queue:default");
+  ASSERT_EVENTUALLY(finished.size() == 1 && nothing_in_flight());
+}
+
+TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
+  enqueue_numbers("A", 2);
+  const store::Batch batch = fetch_as_dead_server(1, 2).front();
+  const redis::Command recovery = server::recover_command(store.keys, "ghost", batch, true, {});
+  const store::Settlement first_done{batch.number, "default", {{0, nullptr}}};
+  store.database.call(
+      store::settle_command(store.keys, "ghost", store::Settler::holder, {&first_done, 1}));
+  EXPECT_EQ(store.database.call(recovery).integer, 1);
+  EXPECT_EQ(store.database.call(recovery).integer, 0);
+  ASSERT_EQ(queued().size(), 1);
+  EXPECT_EQ(field(queued()[0], "args"), "[1]");
+}
+
+TEST_F(Faults, ManyOrphansAreRecoveredInOrderAndInBoundedSteps) {
+  enqueue_numbers("A", 20'000);
+  fetch_as_dead_server(20, 1000);
+  redis.call("CONFIG", "RESETSTAT");
+  EXPECT_EQ(server::recover(store, "ghost"), 20'000);
+  EXPECT_THAT(redis.call("INFO", "commandstats").text,
+              ::testing::HasSubstr("cmdstat_rpush:calls=20,"));
+  for (int number = 0; const std::string& job : queued()) {
+    ASSERT_EQ(field(job, "args") + field(job, "interrupted_count"), fmt::format("[{}]1", number++));
+  }
+  EXPECT_TRUE(keys("interlock:*").empty());
+}
+
+TEST_F(Faults, KillsLoseNoJob) {
+  enqueue_numbers("Trace", 3000);
+  for (int kill = 1; kill <= 2; ++kill) {
+    Victim victim{redis};
+    ASSERT_EVENTUALLY(size_of("finished") >= kill * 500);
+    victim.kill();
+  }
+  const Victim survivor{redis};
+  ASSERT_EVENTUALLY(size_of("finished") == 3000 && nothing_in_flight());
+  ASSERT_EVENTUALLY(store::all_holders(store).size() == 1 && size_of("processes") == 1);
+  EXPECT_TRUE(members("dead").empty());
+}
+
+TEST_F(Faults, AJobThatCrashesTheProcessGoesToDeadAloneAfterThreeCrashes) {
+  // Until the third server, the healthy jobs are still running when the crash comes.
+  enqueue_numbers("Wait", 5);
+  enqueue("Crash", 9);
+  for (int number = 5; number < 9; ++number) enqueue("Wait", number);
+  for (int crash = 1; crash <= 3; ++crash) {
+    if (crash == 3) redis.call("SET", "go", 1);
+    Victim victim{redis};
+    EXPECT_EQ(victim.wait().signal, SIGABRT);
+  }
+  const Victim survivor{redis};
+  ASSERT_EVENTUALLY(members("dead").size() == 1 && size_of("finished") == 9 && nothing_in_flight());
+  EXPECT_EQ(field(members("dead")[0], "class"), R"("Crash")");
+  EXPECT_EQ(field(members("dead")[0], "error_class"), R"("interlock::Crashed")");
+}
+
+TEST_F(Faults, AFrozenServerStopsItsJobsAndStartsNoneThatItHadFetched) {
+  enqueue("Wait", -1);
+  enqueue_numbers("Trace", 20'000);
+  Victim frozen{redis};
+  ASSERT_EVENTUALLY(size_of("finished") >= 200);
+  frozen.signal(SIGSTOP);
+  {
+    const Victim other{redis};
+    ASSERT_EVENTUALLY(size_of("finished") == 20'000 && store::all_holders(store).size() == 1);
+    redis.call("SET", "go", 1);
+    ASSERT_EVENTUALLY(size_of("finished") == 20'001 && nothing_in_flight());
+  }
+  redis.call("DEL", "go", "finished");
+  frozen.signal(SIGCONT);
+  ASSERT_EVENTUALLY(frozen.printed("lost_heartbeat") && frozen.printed("heartbeat had run out"));
+  enqueue("Trace", 20'000);
+  ASSERT_EVENTUALLY(redis.call("SISMEMBER", "finished", 20'000).integer == 1 &&
+                    nothing_in_flight());
+  // Only jobs that were on a thread at the freeze may have ended since.
+  EXPECT_LE(size_of("finished"), 10);
+}
+
+}  // namespace
+}  // namespace interlock
