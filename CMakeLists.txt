@@ -3,6 +3,7 @@ project(interlock VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Background jobs in C++ on Sidekiq's Redis format")
 
 option(INTERLOCK_BINARY "Build the stock interlock binary" ${PROJECT_IS_TOP_LEVEL})
+option(INTERLOCK_POSTGRES "Build interlock::postgres, which needs libpq" ${INTERLOCK_BINARY})
 option(INTERLOCK_EXAMPLES "Build the examples" OFF)
 option(INTERLOCK_TESTS "Build the tests" OFF)
 option(INTERLOCK_BENCHMARKS "Build the benchmarks" OFF)
@@ -16,6 +17,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/embed_lua.cmake)
+include(cmake/module.cmake)
 
 # Private: only the command line needs CLI11, and it is header-only.
 find_package(CLI11 REQUIRED)
@@ -31,6 +33,10 @@ function(interlock_sources variable)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
+
+if(INTERLOCK_POSTGRES)
+  include(cmake/modules/postgres.cmake)
+endif()
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -1,2 +1,13 @@
 include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/interlock-targets.cmake)
+
+# A module's own dependencies are looked for only if it is asked for.
+foreach(interlock_component IN LISTS interlock_FIND_COMPONENTS)
+  include(${CMAKE_CURRENT_LIST_DIR}/modules/${interlock_component}.cmake OPTIONAL)
+  if(TARGET interlock::${interlock_component})
+    set(interlock_${interlock_component}_FOUND TRUE)
+  elseif(interlock_FIND_REQUIRED_${interlock_component})
+    set(interlock_FOUND FALSE)
+    set(interlock_NOT_FOUND_MESSAGE "Interlock was built without ${interlock_component}.")
+  endif()
+endforeach()

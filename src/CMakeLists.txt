@@ -34,10 +34,15 @@ set_target_properties(interlock_testing PROPERTIES EXPORT_NAME testing POSITION_
 target_link_libraries(interlock_testing PUBLIC interlock PRIVATE $<BUILD_INTERFACE:interlock_private>)
 install(TARGETS interlock_testing EXPORT interlock-targets)
 
+add_library(interlock_modules INTERFACE)
+if(INTERLOCK_POSTGRES)
+  interlock_module(postgres LIBRARIES PostgreSQL::PostgreSQL)
+endif()
+
 if(INTERLOCK_BINARY OR INTERLOCK_TESTS)
   add_executable(interlock_binary main/main.cpp)
   set_target_properties(interlock_binary PROPERTIES OUTPUT_NAME interlock
                                                     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_libraries(interlock_binary PRIVATE interlock::interlock)
+  target_link_libraries(interlock_binary PRIVATE interlock::interlock interlock_modules)
   install(TARGETS interlock_binary)
 endif()

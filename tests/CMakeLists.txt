@@ -2,21 +2,41 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
-interlock_sources(test_sources support redis http telemetry cron job flags lease store gates client
-                  server admin cli testing)
-add_executable(interlock_tests ${test_sources})
-target_include_directories(interlock_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(interlock_tests PRIVATE INTERLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                                   INTERLOCK_BINARY_DIR="${PROJECT_BINARY_DIR}")
+interlock_sources(support_sources support)
+list(FILTER support_sources EXCLUDE REGEX "_test\\.cpp$")
+add_library(interlock_test_support STATIC ${support_sources})
+target_include_directories(interlock_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(interlock_test_support PUBLIC INTERLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                         INTERLOCK_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test bodies triples their build time and finds nothing.
-target_compile_options(interlock_tests PRIVATE -O0)
-target_link_libraries(interlock_tests PRIVATE interlock::testing interlock_private GTest::gmock
-                                              GTest::gtest_main rapidcheck)
+target_compile_options(interlock_test_support PUBLIC -O0)
+target_link_libraries(interlock_test_support PUBLIC interlock::testing interlock_private GTest::gmock
+                                                    rapidcheck)
+
+# interlock_test_program(NAME FOLDERS FOLDER... [LIBRARIES TARGET...])
+# Takes every file in the folders that is not part of a shared fixture.
+function(interlock_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "FOLDERS;LIBRARIES")
+  interlock_sources(sources ${tests_FOLDERS})
+  list(REMOVE_ITEM sources ${support_sources})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${tests_LIBRARIES} interlock_test_support GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180)
+endfunction()
+
+interlock_test_program(interlock_tests FOLDERS support redis http telemetry cron job flags lease
+                                               store gates client server admin cli testing)
 
 add_executable(interlock_victim victim.cpp)
 target_link_libraries(interlock_victim PRIVATE interlock::interlock interlock_private)
 target_link_options(interlock_victim PRIVATE LINKER:--wrap=_ZNSt6chrono3_V212system_clock3nowEv)
 add_dependencies(interlock_tests interlock_victim)
 
-gtest_discover_tests(interlock_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                     PROPERTIES TIMEOUT 180)
+if(INTERLOCK_POSTGRES)
+  set(postgres_fixture ${CMAKE_CURRENT_SOURCE_DIR}/postgres/postgres_server.cpp)
+  list(APPEND support_sources ${postgres_fixture})
+  add_library(interlock_test_postgres STATIC ${postgres_fixture})
+  target_link_libraries(interlock_test_postgres PUBLIC interlock::postgres interlock_test_support)
+  interlock_test_program(interlock_postgres_tests FOLDERS postgres LIBRARIES interlock_test_postgres)
+  add_dependencies(interlock_postgres_tests interlock_binary)
+endif()
