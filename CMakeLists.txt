@@ -41,7 +41,7 @@ endif()
 add_subdirectory(src)
 include(cmake/install.cmake)
 
-if((INTERLOCK_EXAMPLES OR INTERLOCK_TESTS) AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+if(INTERLOCK_EXAMPLES OR INTERLOCK_TESTS)
   add_subdirectory(examples)
 endif()
 if(INTERLOCK_TESTS)

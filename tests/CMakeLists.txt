@@ -40,3 +40,11 @@ if(INTERLOCK_POSTGRES)
   interlock_test_program(interlock_postgres_tests FOLDERS postgres LIBRARIES interlock_test_postgres)
   add_dependencies(interlock_postgres_tests interlock_binary)
 endif()
+
+# The command line's tests run these.
+add_dependencies(interlock_tests interlock_binary example_worker example_producer example_extension)
+add_test(NAME Install.ExamplesBuildAndRunThroughFindPackage
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/install_test.sh ${PROJECT_BINARY_DIR}
+                 ${PROJECT_SOURCE_DIR}/examples -G ${CMAKE_GENERATOR}
+                 -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
+                 -DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS})

@@ -69,9 +69,9 @@ void describe(CLI::App& app, const Command& command, const std::string& program)
   if (const Parameter* rest = rest_of(command)) {
     footer = fmt::format("After --:\n  {}  {}\n\n", rest->usage, rest->help);
   }
-  if (!command.examples.empty()) footer += "Examples:";
+  if (!command.examples.empty()) footer += "Examples:\n";
   for (const std::string& example : command.examples) {
-    footer += fmt::format("\n  {} {}", program, example);
+    footer += fmt::format("  {} {}\n", program, example);
   }
   app.footer(footer);
 }
@@ -111,7 +111,8 @@ std::optional<Request> parse(std::span<char* const> argv, std::span<const Comman
   root.allow_extras()->require_subcommand(0, 1)->group("Commands");
   root.get_formatter()->label("REQUIRED", "");
   root.set_version_flag("-V,--version", "interlock " INTERLOCK_VERSION);
-  root.footer(fmt::format("`{} COMMAND --help` has each command's options and examples.", program));
+  root.footer(
+      fmt::format("`{} COMMAND --help` has each command's options and examples.\n", program));
   add_common_parameters(root);
   std::map<const CLI::App*, const Command*> runnable;
   for (const Command& command : commands) {

@@ -1,0 +1,129 @@
+// Walks and changes that take many steps, while the sets change between the steps.
+
+#include <random>
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "admin/job_changes.hpp"
+#include "store/editing.hpp"
+#include "support/redis_server.hpp"
+#include "support/time.hpp"
+
+namespace interlock::admin {
+namespace {
+
+using Payloads = std::vector<std::string>;
+
+std::string numbered(int number, std::string_view more = "") {
+  return fmt::format(R"({{"jid":"{}","class":"{}","args":[]{}}})", number,
+                     number % 3 == 0 ? "Third" : "Other", more);
+}
+
+int number_of(std::string_view payload) {
+  return std::stoi(std::string{payload.substr(8, 10)});
+}
+
+struct LargeSets : ::testing::Test {
+  void push(int count) {
+    redis::Command command{"LPUSH", "queue:q"};
+    while (count-- > 0) command.add(numbered(pushed++));
+    redis.database().call(command);
+  }
+
+  void add(std::string_view set, int count, std::string_view score, std::string_view more = "") {
+    redis::Command command{"ZADD", set};
+    while (count-- > 0) command.add(score, numbered(pushed++, more));
+    redis.database().call(command);
+  }
+
+  /// The oldest first.
+  std::vector<int> queued() {
+    std::vector<int> numbers;
+    for (const std::string& payload : redis.strings("LRANGE", "queue:q", 0, -1))
+      numbers.push_back(number_of(payload));
+    std::ranges::reverse(numbers);
+    return numbers;
+  }
+
+  test::RedisServer redis;
+  Store store{redis.url()};
+  const Author author{"test"};
+  const JobFilter queue{.set = JobSet::queue, .queue = "q"};
+  int pushed = 0;
+};
+
+TEST_F(LargeSets, AWalkThroughAMovingQueueSeesEachStayingJobOnce) {
+  std::mt19937 random{1};
+  push(10'000);
+  std::vector<int> seen;
+  for_each_page(store, queue, [&](std::span<FoundJob> page) {
+    for (const FoundJob& job : page) seen.push_back(number_of(job.payload));
+    redis.call("RPOP", "queue:q", random() % (random() % 8 == 0 ? 900 : 150));
+    push(300);
+    return true;
+  });
+  EXPECT_EQ(std::ranges::adjacent_find(seen, std::greater_equal{}), seen.end());
+  std::vector<int> stayed = queued();
+  std::erase_if(stayed, [](int number) { return number >= 10'000; });
+  ASSERT_FALSE(stayed.empty());
+  EXPECT_TRUE(std::ranges::includes(seen, stayed));
+}
+
+TEST_F(LargeSets, AWalkThroughEqualScoresSurvivesRemovals) {
+  add("schedule", 3000, "5");
+  const Payloads all = redis.strings("ZRANGE", "schedule", 0, -1);
+  EXPECT_EQ(list_jobs(store, {JobSet::schedule}, 2000, 1).at(0).payload, all[2000]);
+  Payloads seen;
+  for_each_page(store, {JobSet::schedule}, [&](std::span<FoundJob> page) {
+    for (const FoundJob& job : page) seen.push_back(job.payload);
+    redis.call("ZREM", "schedule", page.front().payload, page.back().payload);
+    return true;
+  });
+  EXPECT_TRUE(seen == all);
+}
+
+TEST_F(LargeSets, DeletingFromALongQueueKeepsItsOrderWhileServersTakeJobs) {
+  constexpr int count = 70'000;
+  push(count);
+  std::int64_t deleted = 0;
+  std::vector<int> taken;
+  store::delete_from_list(
+      store, "queue:q", [](std::string_view payload) { return number_of(payload) % 30 == 7; },
+      [&](std::int64_t more) {
+        deleted += more;
+        taken.push_back(number_of(redis.call("RPOP", "queue:q").text));
+      });
+  const std::vector<int> left = queued();
+  EXPECT_EQ(deleted + std::ssize(taken) + std::ssize(left), count);
+  EXPECT_TRUE(std::ranges::is_sorted(left));
+  EXPECT_TRUE(std::ranges::none_of(left, [](int number) { return number % 30 == 7; }));
+}
+
+TEST_F(LargeSets, ARetryEnqueuesEveryReadableJob) {
+  add("retry", 900, "5", R"(,"queue":"q","enqueued_at":1800.0)");
+  redis.call("ZADD", "retry", 6, "unreadable");
+  const Retried retried = retry_jobs(store, author, {JobSet::retry});
+  EXPECT_EQ(retried.enqueued, 900);
+  EXPECT_EQ(retried.unusable, 1);
+  EXPECT_EQ(count_jobs(store, {JobSet::queue, "Third"}), 300);
+  EXPECT_EQ(store::read_audit(store, 1).at(0).details, "900 jobs");
+}
+
+TEST_F(LargeSets, DeferredJobsAreSpreadAtTheRateEvenPastTheirOwnTime) {
+  const std::string soon = epoch_seconds(wall_now() + std::chrono::minutes{1});
+  add("schedule", 1800, soon, R"(,"deferred":true,"deferred_by":"feature_flag")");
+  add("schedule", 3, soon, R"(,"deferred":true,"deferred_by":"database")");
+  EXPECT_EQ(bring_forward(store, author, "Third", Rate{1, std::chrono::minutes{1}}), 600);
+  std::vector<Time> times;
+  for (const FoundJob& job : list_jobs(store, {JobSet::schedule, "Third"}, 0, 1000)) {
+    if (job.payload.find("feature_flag") != std::string::npos) times.push_back(*job.at);
+  }
+  ASSERT_EQ(times.size(), 600);
+  EXPECT_LE(times.front(), wall_now());
+  EXPECT_NEAR(to_seconds(times.back() - times.front()), 599 * 60, 60);
+  EXPECT_EQ(redis.call("ZCOUNT", "schedule", soon, soon).integer, 1203);
+}
+
+}  // namespace
+}  // namespace interlock::admin
