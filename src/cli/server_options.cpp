@@ -81,13 +81,16 @@ std::optional<ListenAddress> parse_listen(std::string_view text) {
     return std::nullopt;
   }
   const bool only_port = parse_number<std::int64_t>(text).has_value();
-  const Url url = Url::parse(fmt::format("http://{}{}", only_port ? ":" : "", text), "the address");
-  if (!url.path.empty() || !url.user.empty() || (url.host.empty() && !url.port)) {
-    throw ConfigError{fmt::format("expected HOST:PORT or off, not {}", in_quotes(text))};
+  try {
+    const Url url = Url::parse(fmt::format("http://{}{}", only_port ? ":" : "", text), "it");
+    if (url.path.empty() && url.user.empty() && (!url.host.empty() || url.port)) {
+      return ListenAddress{url.host.empty() ? ListenAddress{}.host : url.host, url.port};
+    }
+  } catch (const ConfigError&) {
+    // ignored: the message below suits an address better than one about URLs.
   }
-  ListenAddress address{.port = url.port};
-  if (!url.host.empty()) address.host = url.host;
-  return address;
+  throw ConfigError{fmt::format("expected HOST:PORT with a port of up to 65535, or off, not {}",
+                                in_quotes(text))};
 }
 
 LogLevel parse_log_level(std::string_view text) {

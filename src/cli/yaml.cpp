@@ -172,18 +172,32 @@ std::string read_file(const std::filesystem::path& file) {
                                 input ? "it is larger than 1 MiB" : error_text(errno))};
 }
 
-void refuse_erb(const std::string& text, const TreeBuilder& builder) {
+/// Refuses the first line of which `fault` has something to say.
+void check_lines(const std::string& text, const TreeBuilder& builder,
+                 std::string_view (*fault)(std::string_view line)) {
   std::istringstream lines{text};
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
-    const std::size_t erb = line.find("<%");
-    const bool commented = line.find_first_not_of(" \t") == line.find('#') || line.find(" #") < erb;
-    if (erb != std::string::npos && !commented) {
-      builder.refuse(number,
-                     "ERB (<% %>) needs Ruby and is not supported; write the value itself, or "
-                     "render the file first with `erb`");
-    }
+    if (const std::string_view why = fault(line); !why.empty()) builder.refuse(number, why);
   }
+}
+
+std::string_view erb_in(std::string_view line) {
+  const std::size_t erb = line.find("<%");
+  if (erb == std::string_view::npos || line.starts_with('#') || line.find(" #") < erb) return "";
+  return "ERB (<% %>) needs Ruby and is not supported; write the value itself, or render the file "
+         "first with `erb`";
+}
+
+/// What editors and pasting do to YAML, which the parser's own messages do not name.
+std::string_view damage_in(std::string_view line) {
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
+  if (line.starts_with("```")) return "remove the Markdown code fence";
+  if (line.find(":\u00A0") != std::string_view::npos || line.starts_with("\u00A0")) {
+    return "replace the no-break space with an ordinary one";
+  }
+  if (line.find('\r') < line.size() - 1) return "lines must end with LF or CRLF, not CR alone";
+  return "";
 }
 
 }  // namespace
@@ -191,13 +205,14 @@ void refuse_erb(const std::string& text, const TreeBuilder& builder) {
 Setting Setting::load(const std::filesystem::path& file) {
   const std::string text = read_file(file);
   TreeBuilder builder{printable(file.string())};
-  refuse_erb(text, builder);
+  check_lines(text, builder, erb_in);
   std::istringstream input{text};
   try {
     YAML::Parser parser{input};
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& cause) {
+    check_lines(text, builder, damage_in);
     builder.refuse(cause.mark.line + 1, "not valid YAML: " + printable(cause.msg));
   }
   return Setting{builder.root()};

@@ -193,6 +193,7 @@ TEST(Configuration, ErrorsNameTheLineAndTheCause) {
       {"cron: {a: {cron: '@daily', class: A, active_job: true}}", "active_job: not supported"},
       {"cron: missing.yml", R"(cannot read "missing.yml")"},
       {"tag: [a", "not valid YAML"},
+      {"workers:\n\tA:\n\t\tqueue: a", ":2: indent with spaces"},
       {"tag: a\n---\ntag: b", "a second YAML document"},
       {"tag: &a [*a]", "must not contain itself"},
       {"tag: " + std::string(40, '[') + std::string(40, ']'), "nested more than 32 deep"},
