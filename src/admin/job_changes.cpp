@@ -20,6 +20,7 @@ void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
   if (const auto sorted = as_sorted_set(filter.set)) {
     for_each_page(store, filter, [&](std::span<FoundJob> page) {
       std::vector<std::string_view> payloads;
+      payloads.reserve(page.size());
       for (const FoundJob& job : page) payloads.push_back(job.payload);
       tally(store::delete_from_set(store, *sorted, payloads));
       return true;

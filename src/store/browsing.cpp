@@ -59,8 +59,9 @@ std::vector<std::string> ListReader::read(std::int64_t depth, std::int64_t count
 // Every index shifts as servers take jobs, so the place is found again by the last job read. If
 // that job is gone, so are all before it.
 std::vector<std::string> ListReader::read_after_last() {
-  while (depth_ > 0) {
-    const std::int64_t count = page_.get() + 1;
+  // After a step back, the second page is what keeps the reader ahead of the servers.
+  for (std::int64_t pages = 1; depth_ > 0; pages = 2) {
+    const std::int64_t count = pages * page_.get() + 1;
     std::vector<std::string> jobs = read(depth_ - 1, count);
     const auto last = std::ranges::find(jobs, *last_);
     if (last == jobs.end()) {
