@@ -22,14 +22,14 @@ bool has_ended(const std::string& pid) {
   return status.empty() || status.find(") Z ") != std::string::npos;
 }
 
-struct Running : ::testing::Test {
-  Running() { interlock.environment["REDIS_URL"] = redis.url(); }
+struct RunCommand : ::testing::Test {
+  RunCommand() { interlock.environment["REDIS_URL"] = redis.url(); }
 
   RedisServer redis;
   Console interlock;
 };
 
-TEST_F(Running, SignalsQuietReportAndStop) {
+TEST_F(RunCommand, SignalsQuietReportAndStop) {
   const auto server = interlock.serve({"-t", "1h"});
   const std::string jid = interlock({"enqueue", "Chaos::SleepWorker", "[3600]"});
   ASSERT_EVENTUALLY(server->printed(jid + ": start"));
@@ -43,7 +43,7 @@ TEST_F(Running, SignalsQuietReportAndStop) {
   EXPECT_THAT(interlock({"jobs", "list"}), HasSubstr(jid));
 }
 
-TEST_F(Running, WaitsForRedisWhileOtherCommandsFail) {
+TEST_F(RunCommand, WaitsForRedisWhileOtherCommandsFail) {
   redis.stop();
   interlock.environment["REDIS_URL"] += "?timeout=200ms";
   EXPECT_EQ(interlock.attempt({"stats"}).code, 1);
@@ -56,7 +56,7 @@ TEST_F(Running, WaitsForRedisWhileOtherCommandsFail) {
   ASSERT_EVENTUALLY(patient.printed(" started"));
 }
 
-TEST_F(Running, CommandWorkersGetTheJobAndReportFailures) {
+TEST_F(RunCommand, CommandWorkersGetTheJobAndReportFailures) {
   interlock.configure(R"(workers:
   Keep: {command: [sh, -c, 'cat > "$NAME"'], env: {NAME: job.json}}
   Deaf: {command: ["true"]}
@@ -81,7 +81,7 @@ TEST_F(Running, CommandWorkersGetTheJobAndReportFailures) {
   for (std::string line; std::getline(log, line);) ASSERT_NO_THROW(job::split_object(line)) << line;
 }
 
-TEST_F(Running, CommandsAreKilledOnCancelAndWithTheServer) {
+TEST_F(RunCommand, CommandsAreKilledOnCancelAndWithTheServer) {
   interlock.configure(R"(workers:
   Stubborn:
     command: [sh, -c, 'trap "echo got TERM" TERM; (trap "" TERM; exec sleep 999) & echo $! > $INTERLOCK_JID; wait; wait']
@@ -100,7 +100,7 @@ TEST_F(Running, CommandsAreKilledOnCancelAndWithTheServer) {
   ASSERT_EVENTUALLY(has_ended(grandchild(orphaned)));
 }
 
-TEST_F(Running, ReadsSidekiqsFileWithFlagsOverSectionsOverTheTop) {
+TEST_F(RunCommand, ReadsSidekiqsFileWithFlagsOverSectionsOverTheTop) {
   interlock.configure(
       "\xEF\xBB\xBF---\r\n:concurrency: 2\r\n:tag: top\r\n:strict: true\r\n"
       ":queues:\r\n  - [critical, 3]\r\n  - default\r\n# <%= erb %>\r\n"
@@ -117,7 +117,7 @@ TEST_F(Running, ReadsSidekiqsFileWithFlagsOverSectionsOverTheTop) {
   EXPECT_TRUE(server->wait().success());
 }
 
-TEST_F(Running, ExamplesWork) {
+TEST_F(RunCommand, ExamplesWork) {
   const std::string examples = INTERLOCK_BINARY_DIR "/examples/example_";
   interlock.program = examples + "worker";
   const auto server = interlock.serve();
