@@ -15,7 +15,9 @@ class LeaseGuard::Keeper {
       : lease{std::move(to_keep)},
         deadline{lease.deadline()},
         renewer_{[this](const std::stop_token& stop) { keep_renewing(stop); }},
-        watcher_{[this](const std::stop_token& stop) { watch_clock(stop); }} {}
+        watcher_{[this](const std::stop_token& stop) {
+          if (runs_short(stop)) loss.request_stop();
+        }} {}
 
   ~Keeper() {
     watcher_ = {};
@@ -51,12 +53,13 @@ class LeaseGuard::Keeper {
     }
   }
 
-  void watch_clock(const std::stop_token& stop) {
+  /// Blocks until the time to live has nearly run out. False if the guard ends first.
+  bool runs_short(const std::stop_token& stop) const {
     name_this_thread("lease watcher");
     while (until_alarm() > Duration::zero()) {
-      if (!sleep_unless_stopped(stop, until_alarm())) return;
+      if (!sleep_unless_stopped(stop, until_alarm())) return false;
     }
-    loss.request_stop();
+    return true;
   }
 
   std::jthread renewer_;

@@ -132,7 +132,7 @@ bool Protocol::take_in_new(Grant& grant) {
   return !drawn.holder || *drawn.holder == claim.uuid;
 }
 
-bool Protocol::take_after_retirement(Grant& grant) {
+bool Protocol::take_after_retirement(Grant& grant) const {
   const std::optional<Draw> drawn =
       noting_copy(grant.in_new, [&] { return around_.new_store->write_and_draw(grant.claim); });
   if (!drawn) return false;

@@ -69,7 +69,7 @@ class Protocol {
   bool take(Grant& grant);
   bool take_in_old(Grant& grant, Phase phase);
   bool take_in_new(Grant& grant);
-  bool take_after_retirement(Grant& grant);
+  bool take_after_retirement(Grant& grant) const;
   void undo(Grant& grant);
 
   Grant recover(const Claim& claim);

@@ -130,7 +130,7 @@ TEST(Leases, WaitAndThrottle) {
   EXPECT_FALSE(leases.obtain("a", 10min, {.retries = 2, .pause = pause}));
   EXPECT_TRUE(leases.obtain("a", 10min, {.retries = 9, .pause = pause}));
   EXPECT_THAT(attempts, ElementsAre(1, 2, 1, 2, 3));
-  const std::stop_source stop;
+  std::stop_source stop;
   stop.request_stop();
   EXPECT_FALSE(leases.obtain("a", 10min, {9, [](int) { return 1h; }, stop.get_token()}));
 

@@ -89,7 +89,7 @@ std::string RedisWithSentinel::url() const {
   return fmt::format("redis+sentinel://127.0.0.1:{}/main", sentinel_port());
 }
 
-void RedisWithSentinel::fail_over() {
+void RedisWithSentinel::fail_over() const {
   await("the Sentinel names the replica", [&] {
     const Reply place =
         ask(sentinel_port(), Command{"SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main"});

@@ -28,7 +28,7 @@ class RedisWithSentinel {
 
   /// Promotes the replica, and returns once the Sentinel names it. The old primary, if it lives,
   /// goes on answering as a primary for some seconds.
-  void fail_over();
+  void fail_over() const;
 
   RedisServer primary;
   RedisServer replica;
