@@ -90,6 +90,9 @@ Configuration load_configuration(const std::optional<std::string>& path,
 
   read_server_options(file, configuration.server);
   if (auto url = redis_url_from_environment()) configuration.server.redis_url = std::move(*url);
+  if (auto url = environment_variable("LEASE_REDIS_URL")) {
+    configuration.server.leases.new_redis_url = std::move(*url);
+  }
   for (const Extension& extension : extensions) {
     if (extension.configure) extension.configure(file, configuration.workers, configuration.server);
   }

@@ -109,6 +109,8 @@ std::optional<Rate> parse_pace(std::string_view text) {
 void read_server_options(const Setting& file, ServerOptions& options) {
   read_sidekiq_keys(file, options);
   if (const auto value = file["redis_url"]) options.redis_url = value.text();
+  if (const auto value = file["lease_redis_url"]) options.leases.new_redis_url = value.text();
+  if (const auto value = file["lease_prefix"]) options.leases.prefix = value.text();
   if (const auto value = file["heartbeat_timeout"]) options.heartbeat_timeout = value.duration();
   if (const auto value = file["defer_delay"]) options.defer_delay = value.duration();
   if (const auto value = file["release_rate"]) options.release_rate = parsed(value, parse_pace);

@@ -20,6 +20,7 @@ Program::Program(ChildOptions options, std::string_view input) {
   options.error = error_file.get();
   // The developer's own services must never be touched.
   options.environment.try_emplace("REDIS_URL", "");
+  options.environment.try_emplace("LEASE_REDIS_URL", "");
   child_.emplace(options);
 }
 
