@@ -37,7 +37,8 @@ std::string write_gates(flags::FlagStore& flags, const FlagChange& change) {
   std::vector<std::string> gates;
   for (const auto& percentage : {change.percentage_of_actors, change.percentage_of_time}) {
     // Before any write, so that a refused change changes nothing.
-    if (percentage && !(*percentage >= 0 && *percentage <= 100)) {
+    const bool usable = !percentage || (*percentage >= 0 && *percentage <= 100);
+    if (!usable) {
       throw ConfigError{fmt::format("a percentage must be from 0 to 100, not {}", *percentage)};
     }
   }
