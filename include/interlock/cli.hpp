@@ -25,6 +25,10 @@ struct Extension {
   /// that this program cannot run comes with an empty `perform`.
   std::map<std::string, std::function<void(const Setting& value, WorkerDefinition&)>>
       worker_options{};
+
+  /// For `why`: what the module knows to hold a class back, a sentence for each thing. The options
+  /// are null for a class that neither the program nor the file describes.
+  std::function<std::vector<std::string>(Invocation&, const WorkerOptions*)> obstacles{};
 };
 
 /// Runs the `interlock` command line with these workers and returns the exit code: 0 done,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -44,6 +45,12 @@ class Context {
   virtual void throw_if_stopped() const = 0;
   /// Sleeps, or throws Interrupted as soon as the stop token fires.
   virtual void sleep_for(Duration duration) const = 0;
+  /// For middleware whose job has lost something that it needs. Fires the stop token, and a job
+  /// that this cuts short runs again without spending a retry. Any thread may call it.
+  virtual void interrupt() = 0;
+
+  /// Variables that middleware adds to a command worker's environment.
+  virtual std::map<std::string, std::string>& environment() = 0;
 
   /// Where an earlier run of this job got to, if it made a checkpoint.
   template <class T>

@@ -32,4 +32,7 @@ using Gate = std::function<Verdict(const Context&)>;
 /// If it throws, the last answer stands, and before the first answer the workers are paused.
 using PauseStrategy = std::function<bool(const Flags&)>;
 
+/// The pause strategy that `writes_to_clickhouse` implies, besides any that the worker names.
+inline constexpr const char* clickhouse_pause_strategy = "click_house_migration";
+
 }  // namespace interlock

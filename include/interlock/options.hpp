@@ -88,6 +88,9 @@ struct WorkerOptions {
   Limit limit{};
   /// The name of a pause strategy; while it says so, this worker's jobs are parked.
   std::optional<std::string> pause_strategy{};
+  /// Its jobs are parked during a ClickHouse migration, which waits for those that are running. A
+  /// server refuses such a worker unless `interlock::clickhouse` is there to do that.
+  bool writes_to_clickhouse = false;
   /// After this long, the job's next checkpoint sends it to the back of its queue.
   Duration time_budget = std::chrono::minutes{5};
   /// Positions, from 0, of the arguments that logs may show. Numbers always show.

@@ -14,7 +14,7 @@ namespace interlock {
 
 /// What `perform` may return instead of nothing.
 struct Outcome {
-  enum class Kind { returned, done, snooze, discard, kill };
+  enum class Kind { returned, done, snooze, discard, kill, park };
 
   /// The work is complete, even if the stop token has fired.
   static Outcome done() { return {.kind = Kind::done}; }
@@ -26,6 +26,8 @@ struct Outcome {
   }
   /// Send the job to `dead` without further retries.
   static Outcome kill(std::string why) { return {.kind = Kind::kill, .reason = std::move(why)}; }
+  /// Keep the job, in order, with the parked jobs of its class, as a gate can. `by` shows in logs.
+  static Outcome park(std::string by) { return {.kind = Kind::park, .reason = std::move(by)}; }
 
   Kind kind = Kind::returned;
   Duration delay{};

@@ -28,6 +28,12 @@ using ServerMiddleware = std::function<Outcome(Context&, const std::function<Out
 /// Called on the job's thread. What it throws is logged, and changes nothing for the job.
 using FailureHook = std::function<void(const Context&, const std::exception&)>;
 
+class Workers;
+struct ServerOptions;
+/// Called as each server starts, with its final options and its own copy of the workers, to add
+/// what needs that server's Redis. If it throws, the server does not start.
+using StartHook = std::function<void(Workers&, const ServerOptions&)>;
+
 /// A job that is enqueued on a schedule, once for each tick however many servers know of it.
 struct CronEntry {
   std::string name;
@@ -75,6 +81,7 @@ class Workers {
   Workers& on_error(FailureHook hook);
   /// After a failure that will not be retried.
   Workers& on_death(FailureHook hook);
+  Workers& on_start(StartHook hook);
 
   /// Asked before each job, after the built-in gates, in the order of adding. `name` shows in logs.
   Workers& add_gate(std::string name, Gate gate);
@@ -91,6 +98,7 @@ class Workers {
   const auto& client_middleware() const { return client_middleware_; }
   const auto& error_hooks() const { return error_hooks_; }
   const auto& death_hooks() const { return death_hooks_; }
+  const auto& start_hooks() const { return start_hooks_; }
   const auto& gates() const { return gates_; }
   const auto& pause_strategies() const { return pause_strategies_; }
   const auto& cron_entries() const { return cron_entries_; }
@@ -101,6 +109,7 @@ class Workers {
   std::vector<ClientMiddleware> client_middleware_;
   std::vector<FailureHook> error_hooks_;
   std::vector<FailureHook> death_hooks_;
+  std::vector<StartHook> start_hooks_;
   std::vector<std::pair<std::string, Gate>> gates_;
   std::map<std::string, PauseStrategy, std::less<>> pause_strategies_;
   std::vector<CronEntry> cron_entries_;

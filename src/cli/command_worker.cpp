@@ -120,6 +120,7 @@ Outcome CommandWorker::operator()(Context& job) const {
   options.input = input.get();
   options.output = output.writer();
   options.error = errors.writer();
+  for (const auto& [name, value] : job.environment()) options.environment[name] = value;
   options.environment["INTERLOCK_JID"] = job.jid();
   options.environment["INTERLOCK_ATTEMPT"] = std::to_string(job.attempt());
   options.environment["INTERLOCK_CORRELATION_ID"] = job.correlation_id();

@@ -95,6 +95,7 @@ Configuration load_configuration(const std::optional<std::string>& path,
   }
   for (const Extension& extension : extensions) {
     if (extension.configure) extension.configure(file, configuration.workers, configuration.server);
+    if (extension.obstacles) configuration.obstacle_finders.push_back(extension.obstacles);
   }
   read_workers(file["workers"], extensions, configuration);
   read_cron(file["cron"], configuration);

@@ -56,6 +56,9 @@ void read_options(const Setting& entry, WorkerOptions& options) {
   if (const auto value = entry["queue"]) options.queue = value.text();
   if (const auto value = entry["idempotent"]) options.idempotent = value.boolean();
   if (const auto value = entry["pause_strategy"]) options.pause_strategy = value.text();
+  if (const auto value = entry["writes_to_clickhouse"]) {
+    options.writes_to_clickhouse = value.boolean();
+  }
   if (const auto value = entry["time_budget"]) options.time_budget = value.duration();
   if (const auto value = entry["tags"]) options.tags = value.texts();
   if (const auto value = entry["urgency"]) options.urgency = value.text();

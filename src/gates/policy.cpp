@@ -58,8 +58,9 @@ Rules Policy::rules_for(std::string_view queue, std::string_view class_name) con
 
   if (const WorkerDefinition* worker = workers_->find(class_name)) {
     rules.limit = worker->options.limit;
-    const std::optional<std::string>& strategy = worker->options.pause_strategy;
-    if (strategy && pausing_.contains(*strategy)) rules.paused_by = strategy;
+    for (const std::string& strategy : pausing_) {
+      if (obeys(worker->options, strategy)) rules.paused_by = strategy;
+    }
   }
   if (control(Kind::pause, class_name) != nullptr || control(Kind::pause_queue, queue) != nullptr) {
     rules.paused_by = "operator";
@@ -88,6 +89,11 @@ const store::Control* Policy::control(Kind kind, std::string_view target) const 
   if (controls_.empty()) return nullptr;
   const auto found = controls_.find({kind, std::string{target}});
   return found == controls_.end() ? nullptr : &found->second;
+}
+
+bool obeys(const WorkerOptions& options, std::string_view strategy) {
+  return options.pause_strategy == strategy ||
+         (options.writes_to_clickhouse && strategy == clickhouse_pause_strategy);
 }
 
 Duration jittered(Duration delay) {

@@ -71,4 +71,7 @@ class Policy {
 /// `delay`, give or take a tenth, so that jobs deferred together do not return together.
 Duration jittered(Duration delay);
 
+/// Whether that pause strategy parks a worker with these options.
+bool obeys(const WorkerOptions& options, std::string_view strategy);
+
 }  // namespace interlock::gates

@@ -25,6 +25,8 @@ class Surroundings {
   virtual void save_cursor(std::string_view jid, std::string_view json) = 0;
   /// Whether a resumable job that has run for this long should make way.
   virtual bool should_yield(Duration budget) const = 0;
+  /// Called from any thread.
+  virtual void interrupt() = 0;
 
  protected:
   ~Surroundings() = default;
@@ -61,6 +63,8 @@ class Execution final : public Context {
   std::stop_token stop_token() override;
   void throw_if_stopped() const override;
   void sleep_for(Duration duration) const override;
+  void interrupt() override { surroundings_.interrupt(); }
+  std::map<std::string, std::string>& environment() override { return environment_; }
   const Flags& flags() const override { return surroundings_.flags(); }
   const Client& client() const override { return surroundings_.client(); }
   const Leases& leases() const override { return surroundings_.leases(); }
@@ -77,6 +81,7 @@ class Execution final : public Context {
   Surroundings& surroundings_;
   JobLog& log_;
   const job::Payload* outer_job_;
+  std::map<std::string, std::string> environment_;
   bool took_token_ = false;
   bool yielded_ = false;
   bool used_cursor_ = false;

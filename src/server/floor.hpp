@@ -91,6 +91,8 @@ class Floor {
   std::vector<Running> running();
   /// Does nothing if that job has ended.
   void stop(const Running& job, StopReason reason);
+  /// For a caller that knows the seat's job to be still running.
+  void stop(Seat& seat, StopReason reason);
   void stop_all(StopReason reason);
   /// Fires the stop tokens that are due, then waits until `deadline` or until something that
   /// concerns the supervisor has changed.

@@ -65,6 +65,11 @@ void Floor::stop(const Running& job, StopReason reason) {
   }
 }
 
+void Floor::stop(Seat& seat, StopReason reason) {
+  const Guard guard{*this};
+  request_stop(seat, reason);
+}
+
 void Floor::stop_all(StopReason reason) {
   const Guard guard{*this};
   for (Seat& seat : seats_) request_stop(seat, reason);

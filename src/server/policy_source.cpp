@@ -15,6 +15,15 @@ PolicySource::PolicySource(const Workers& workers, const ServerOptions& options,
                            telemetry::Logger& logger)
     : workers_{workers}, options_{options}, logger_{logger}, store_{options.redis_url} {
   for (const auto& [name, worker] : workers.definitions()) {
+    if (worker.options.writes_to_clickhouse) {
+      if (!workers.pause_strategies().contains(clickhouse_pause_strategy)) {
+        throw ConfigError{fmt::format(
+            "the worker {} has writes_to_clickhouse, and nothing here would pause it for a "
+            "migration; link interlock::clickhouse and add its extension",
+            in_quotes(name))};
+      }
+      strategies_.emplace(clickhouse_pause_strategy, false);
+    }
     const std::optional<std::string>& strategy = worker.options.pause_strategy;
     if (!strategy) continue;
     if (!workers.pause_strategies().contains(*strategy)) {
@@ -55,7 +64,7 @@ void PolicySource::describe(store::ProcessStatus& status) const {
     auto& classes =
         status.active_strategies.emplace_back(store::ActiveStrategy{strategy, {}}).classes;
     for (const auto& [name, worker] : workers_.definitions()) {
-      if (worker.options.pause_strategy == strategy) classes.push_back(name);
+      if (gates::obeys(worker.options, strategy)) classes.push_back(name);
     }
   }
 }

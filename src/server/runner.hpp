@@ -59,6 +59,7 @@ class Runner final : private Surroundings {
   std::optional<std::string> load_cursor(std::string_view jid) override;
   void save_cursor(std::string_view jid, std::string_view json) override;
   bool should_yield(Duration budget) const override;
+  void interrupt() override { services_.floor.stop(seat_, StopReason::middleware); }
 
   Services& services_;
   Seat& seat_;

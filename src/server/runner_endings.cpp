@@ -18,6 +18,7 @@ Runner::Ending Runner::conclude(Outcome outcome, Route& route, Execution& execut
   if (outcome.kind == returned || outcome.kind == done) return finish("done", execution);
   if (outcome.kind == kill) return fail(Killed{outcome.reason}, false, route, execution);
   if (seat_.stop_reason == StopReason::cancelled) return stopped(route, execution);
+  if (outcome.kind == park) return obey({Verdict::park(), outcome.reason}, route);
   if (outcome.kind == snooze) {
     const Time until = wall_now() + from_seconds(to_seconds(outcome.delay));
     return {snoozed(payload_, route.names.queue, until), "snoozed"};
@@ -51,6 +52,8 @@ Runner::Ending Runner::stopped(Route& route, Execution& execution) {
     case StopReason::cancelled:
       route.metrics.count(Event::cancelled);
       return {gone(payload_, true), "cancelled"};
+    case StopReason::middleware:
+      return {hand_back(*seat_.task), "interrupted", {}, "reason", "middleware"};
     default:
       return {hand_back(*seat_.task),
               "interrupted",

@@ -9,7 +9,7 @@
 
 namespace interlock::server {
 
-enum class StopReason { none, timeout, cancelled, shutdown, lost_heartbeat };
+enum class StopReason { none, timeout, cancelled, shutdown, lost_heartbeat, middleware };
 
 /// One job thread's place on the floor.
 struct Seat {

@@ -42,6 +42,11 @@ class CountingSink : public client::RedisSink {
   Services& services_;
 };
 
+Workers after_start_hooks(Workers workers, const ServerOptions& options) {
+  for (const StartHook& hook : std::vector{workers.start_hooks()}) hook(workers, options);
+  return workers;
+}
+
 std::vector<QueueOption> declared_queues(const Workers& workers) {
   std::set<std::string> names;
   for (const auto& [name, worker] : workers.definitions()) {
@@ -71,7 +76,7 @@ std::vector<QueueOption> without_repeats(const std::vector<QueueOption>& named) 
 }  // namespace
 
 Services::Services(Workers all_workers, ServerOptions server_options)
-    : workers{std::move(all_workers)},
+    : workers{after_start_hooks(std::move(all_workers), server_options)},
       options{std::move(server_options)},
       identity{fmt::format("{}:{}:{}", host_name(), ::getpid(), random_hex(6))},
       logger{options.log},

@@ -76,6 +76,11 @@ Workers& Workers::on_death(FailureHook hook) {
   return *this;
 }
 
+Workers& Workers::on_start(StartHook hook) {
+  start_hooks_.push_back(std::move(hook));
+  return *this;
+}
+
 Workers& Workers::add_gate(std::string name, Gate gate) {
   require_name("a gate's name", name);
   gates_.emplace_back(std::move(name), std::move(gate));

@@ -57,6 +57,7 @@ class Harness::State final : public server::Surroundings {
   std::optional<std::string> load_cursor(std::string_view /*jid*/) override { return cursor; }
   void save_cursor(std::string_view /*jid*/, std::string_view json) override { cursor = json; }
   bool should_yield(Duration /*budget*/) const override { return always_yields; }
+  void interrupt() override { stop.request_stop(); }
 
   Workers workers;
   std::shared_ptr<Recorder> recorder = std::make_shared<Recorder>();

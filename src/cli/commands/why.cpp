@@ -27,9 +27,15 @@ std::string describe(const admin::Obstacle& obstacle) {
 void why(Session& session) {
   const std::string name = *session.text("CLASS");
   check_target(session, {name});
-  const admin::Diagnosis found = admin::diagnose(
-      session.store(), name, session.configuration().options_for(name),
+  const WorkerOptions* options = session.configuration().options_for(name);
+  admin::Diagnosis found = admin::diagnose(
+      session.store(), name, options,
       session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
+  for (const auto& find : session.configuration().obstacle_finders) {
+    for (std::string& effect : find(session, options)) {
+      found.obstacles.push_back({"module", std::move(effect)});
+    }
+  }
 
   std::string text = fmt::format(
       fmt::runtime(found.obstacles.empty() ? "Nothing holds {} back." : "{} is held back:"),
