@@ -6,7 +6,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(interlock REQUIRED)
 endif()
 
-foreach(example IN ITEMS worker producer extension)
+foreach(example IN ITEMS worker producer extension lease)
   add_executable(example_${example} ${example}.cpp)
   target_link_libraries(example_${example} PRIVATE interlock::interlock)
 endforeach()

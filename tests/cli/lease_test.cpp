@@ -71,6 +71,7 @@ TEST_F(LeaseCommands, RunPassesOnInputStatusAndSignals) {
 }
 
 TEST_F(LeaseCommands, RunStopsEvenAStubbornCommandWhenTheLeaseIsLost) {
+  interlock.environment["REDIS_URL"] += "?timeout=2s";
   for (const bool taken_away : {true, false}) {
     Program holder{interlock.command({"lease", "run", taken_away ? "a" : "b", "--ttl", "3s", "--",
                                       "sh", "-c", "trap '' TERM; echo up; sleep 600"})};
@@ -83,6 +84,12 @@ TEST_F(LeaseCommands, RunStopsEvenAStubbornCommandWhenTheLeaseIsLost) {
     EXPECT_EQ(holder.wait().code, 1);
     EXPECT_THAT(holder.errors(), HasSubstr("was lost"));
   }
+}
+
+TEST_F(LeaseCommands, TheExampleHoldsALease) {
+  EXPECT_THAT(output_of({.argv = {INTERLOCK_BINARY_DIR "/examples/example_lease", redis.url()}}),
+              HasSubstr("batch 3 under token"));
+  EXPECT_EQ(interlock({"lease", "list", "--json"}), "[]");
 }
 
 TEST_F(LeaseCommands, MoveAndRetireTheOldStore) {
