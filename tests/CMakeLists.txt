@@ -42,7 +42,8 @@ if(INTERLOCK_POSTGRES)
 endif()
 
 # The command line's tests run these.
-add_dependencies(interlock_tests interlock_binary example_worker example_producer example_extension)
+add_dependencies(interlock_tests interlock_binary example_worker example_producer example_extension
+                 example_lease)
 add_test(NAME Install.ExamplesBuildAndRunThroughFindPackage
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/install_test.sh ${PROJECT_BINARY_DIR}
                  ${PROJECT_SOURCE_DIR}/examples -G ${CMAKE_GENERATOR}
