@@ -48,6 +48,11 @@ struct Noop {
   void perform(Context&, std::int64_t, const std::string&) { meter->count(); }
 };
 
+struct Unique : Noop {
+  static constexpr std::string_view name = "Bench::Unique";
+  static interlock::WorkerOptions options() { return {.idempotent = true}; }
+};
+
 struct Nap {
   static constexpr std::string_view name = "Bench::Nap";
   void perform(Context&, std::int64_t, const std::string&) {
@@ -195,7 +200,7 @@ int cycle_leases(const Settings& settings) {
 
 int main(int argc, char** argv) {
   using namespace bench;
-  auto catalogue = Catalogue::of<Noop, Nap, Fail, Timed, Traced>();
+  auto catalogue = Catalogue::of<Noop, Unique, Nap, Fail, Timed, Traced>();
   const std::span words{argv, static_cast<std::size_t>(argc)};
   const std::string_view action = words.size() > 1 ? words[1] : "";
 

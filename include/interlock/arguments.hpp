@@ -95,7 +95,9 @@ void encode(std::string& out, const T& value) {
 
 template <class... Values>
 std::string encode_array(const Values&... values) {
-  std::string out = "[";
+  std::string out;
+  out.reserve(sizeof...(Values) * 32);
+  out += '[';
   [[maybe_unused]] const char* separator = "";
   (encode(out += std::exchange(separator, ","), values), ...);
   out += ']';

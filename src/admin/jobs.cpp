@@ -81,10 +81,10 @@ class Walk {
     const std::vector<store::RunningJob> running = store::read_running_jobs(store_, holder);
     for (const auto& [number, queue] : store::read_holdings(store_, holder).batches) {
       store::Batch batch = store::read_batch(store_, holder, number, queue);
-      for (std::string& payload : batch.payloads) {
+      for (const std::string_view payload : batch.payloads) {
         if (store::Batch::is_settled(payload)) continue;
         const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
-        offer({JobSet::busy, std::move(payload), queue, "",
+        offer({JobSet::busy, std::string{payload}, queue, "",
                run == running.end() ? std::nullopt : std::optional{run->started_at}, holder});
       }
       if (!deliver()) return false;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "support/random.hpp"
 #include "support/time.hpp"
 
 namespace interlock::gates {
@@ -94,10 +93,6 @@ const store::Control* Policy::control(Kind kind, std::string_view target) const 
 bool obeys(const WorkerOptions& options, std::string_view strategy) {
   return options.pause_strategy == strategy ||
          (options.writes_to_clickhouse && strategy == clickhouse_pause_strategy);
-}
-
-Duration jittered(Duration delay) {
-  return from_seconds(to_seconds(delay) * (0.9 + 0.2 * random_fraction()));
 }
 
 }  // namespace interlock::gates

@@ -68,9 +68,6 @@ class Policy {
   std::set<std::string> pausing_;
 };
 
-/// `delay`, give or take a tenth, so that jobs deferred together do not return together.
-Duration jittered(Duration delay);
-
 /// Whether that pause strategy parks a worker with these options.
 bool obeys(const WorkerOptions& options, std::string_view strategy);
 

@@ -30,6 +30,10 @@ void append_integer(std::string& out, Integer number) {
 }  // namespace
 
 void encode_string(std::string& out, std::string_view text) {
+  if (is_plain_ascii(text)) {
+    ((out += '"') += text) += '"';
+    return;
+  }
   if (!job::is_utf8(text)) {
     throw InvalidJob{"cannot encode a string that is not UTF-8; use base64 for binary data"};
   }

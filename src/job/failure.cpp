@@ -19,10 +19,12 @@ Retry retry_setting(const FailedRun& run) {
 }
 
 bool retries_remain(const FailedRun& run, int retry_count, int limit, Time now) {
-  std::optional<Duration> window = run.options != nullptr ? run.options->retry_for : std::nullopt;
-  if (const auto seconds = run.payload.number("retry_for")) window = from_seconds(*seconds);
-  if (!window) return retry_count < limit;
-  return now - run.payload.time("failed_at").value_or(now) < *window;
+  const Duration failing_for = now - run.payload.time("failed_at").value_or(now);
+  if (const auto seconds = run.payload.number("retry_for"))
+    return failing_for < from_seconds(*seconds);
+  if (run.options != nullptr && run.options->retry_for)
+    return failing_for < *run.options->retry_for;
+  return retry_count < limit;
 }
 
 Duration backoff(const FailedRun& run, int retry_count) {

@@ -26,16 +26,26 @@ struct Scratch {
 }
 
 template <class T>
-T checked(simdjson::simdjson_result<T>&& result) {
+[[gnu::always_inline]] inline T checked(simdjson::simdjson_result<T>&& result) {
   if (result.error() != simdjson::SUCCESS) refuse_syntax(result.error());
   return std::move(result).value_unsafe();
+}
+
+/// Such as an id or a time, which need not be converted to be known as a number.
+bool is_plain_decimal(std::string_view text) {
+  const auto is_digit = [](char each) { return each >= '0' && each <= '9'; };
+  const auto* point = std::ranges::find_if_not(text, is_digit);
+  if (point == text.begin() || text.front() == '0' || text.size() > 40) return false;
+  return point == text.end() ||
+         (*point == '.' && point + 1 != text.end() && std::all_of(point + 1, text.end(), is_digit));
 }
 
 /// Walks one text with simdjson's On Demand parser. Unlike its DOM parser, that one takes
 /// integers of any size, but it checks only what is visited, so this visits everything.
 class Walk {
  public:
-  explicit Walk(std::string_view json) : original_{json}, has_backslash_{json.find('\\') != std::string_view::npos} {
+  explicit Walk(std::string_view json)
+      : original_{json}, has_backslash_{json.find('\\') != std::string_view::npos} {
     if (json.size() > max_payload_bytes) {
       throw InvalidJob{
           fmt::format("it has {} bytes, and the limit is {}", json.size(), max_payload_bytes)};
@@ -60,7 +70,10 @@ class Walk {
       const std::string_view name = name_of(field);
       const bool wanted = elements != nullptr && name == array_name;
       if (wanted) elements->clear();
-      members.push_back({name, visit(field.value(), 2, wanted ? elements : nullptr)});
+      const std::string_view json = visit(field.value(), 2, wanted ? elements : nullptr);
+      Member& member = members.emplace_back();
+      member.name = name;
+      member.json = json;
     }
     require_end();
   }
@@ -84,7 +97,7 @@ class Walk {
   }
 
   /// Checks its escapes too.
-  std::string_view name_of(ondemand::field& field) const {
+  [[gnu::always_inline]] std::string_view name_of(ondemand::field& field) const {
     const char* start = original(field.key().raw());
     const char* end = original(field.value().raw_json_token().data());
     while (*--end != '"') {
@@ -93,19 +106,23 @@ class Walk {
     return {start, end};
   }
 
-  std::string_view visit(ondemand::value value, int depth,
-                         std::vector<std::string_view>* elements) {
+  [[gnu::always_inline]] std::string_view visit(ondemand::value value, int depth,
+                                                std::vector<std::string_view>* elements) {
     const std::string_view token = value.raw_json_token();
-    const ondemand::json_type type = checked(value.type());
-    if (type != ondemand::json_type::array && type != ondemand::json_type::object) {
-      const std::string_view text = slice(token.data(), token.data() + token.size());
-      check_scalar(value, type, text);
-      return text;
-    }
+    if (*token.data() == '[' || *token.data() == '{')
+      return visit_container(value, depth, elements);
+    const std::string_view text = slice(token.data(), token.data() + token.size());
+    check_scalar(value, text);
+    return text;
+  }
+
+  std::string_view visit_container(ondemand::value value, int depth,
+                                   std::vector<std::string_view>* elements) {
+    const char* const start = value.raw_json_token().data();
     if (depth > max_payload_depth) {
       throw InvalidJob{fmt::format("it is nested more than {} deep", max_payload_depth)};
     }
-    if (type == ondemand::json_type::array) {
+    if (*start == '[') {
       visit_elements(checked(value.get_array()), depth, elements);
     } else {
       for (auto each : checked(value.get_object())) {
@@ -114,7 +131,7 @@ class Walk {
         visit(field.value(), depth + 1, nullptr);
       }
     }
-    return slice(token.data(), checked(document_.current_location()));
+    return slice(start, checked(document_.current_location()));
   }
 
   void visit_elements(ondemand::array array, int depth, std::vector<std::string_view>* elements) {
@@ -124,11 +141,10 @@ class Walk {
     }
   }
 
-  void check_scalar(ondemand::value value, ondemand::json_type type, std::string_view text) const {
-    if (type == ondemand::json_type::number) {
+  [[gnu::always_inline]] void check_scalar(ondemand::value value, std::string_view text) const {
+    if (!text.starts_with('"')) {
+      if (is_plain_decimal(text) || text == "true" || text == "false" || text == "null") return;
       checked(value.get_double());
-    } else if (type != ondemand::json_type::string) {
-      if (text != "true" && text != "false" && text != "null") refuse_syntax(simdjson::TAPE_ERROR);
     } else if (text.back() != '"') {
       refuse_syntax(simdjson::TAPE_ERROR);
     } else if (has_backslash_ && text.find('\\') != std::string_view::npos) {

@@ -3,6 +3,8 @@
 // JSON as slices of its own text, so that values are never re-encoded. Each function checks all
 // of the text, against the limits on payloads too, and throws InvalidJob with the bare cause.
 
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,16 @@ struct Member {
   std::string_view name;
   std::string_view json;
 };
+
+/// Inline, so that comparing with a literal name costs next to nothing.
+inline std::optional<std::string_view> find(std::span<const Member> members,
+                                            std::string_view name) {
+  // As in Ruby, the last of two equal names counts.
+  for (auto member = members.rbegin(); member != members.rend(); ++member) {
+    if (member->name == name) return member->json;
+  }
+  return std::nullopt;
+}
 
 /// Fills `members`, and `elements` with the elements of the member `array_name`. Both vectors
 /// keep their memory, so reading job after job allocates nothing.

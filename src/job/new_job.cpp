@@ -60,7 +60,8 @@ NewJob encode_or_throw(const Job& job, Time now) {
   require_name("a queue name", job.queue);
   NewJob encoded{{}, job.jid, job.queue, job.at > now ? job.at : std::nullopt, std::nullopt};
   std::string& out = encoded.payload;
-  out.reserve(std::min(job.args.size(), max_payload_bytes) + 320);
+  out.reserve(std::min(job.args.size(), max_payload_bytes) + job.class_name.size() +
+              job.queue.size() + 200);
 
   detail::encode_string(out += R"({"class":)", job.class_name);
   out += R"(,"args":)";
@@ -81,8 +82,10 @@ NewJob encode_or_throw(const Job& job, Time now) {
   detail::encode_string(out += R"(,"jid":)", job.jid);
   detail::encode_string(out += R"(,"correlation_id":)", job.correlation_id);
   append_other_fields(out, job);
-  append_seconds(out += R"(,"created_at":)", now.time_since_epoch());
-  if (!encoded.at) append_seconds(out += R"(,"enqueued_at":)", now.time_since_epoch());
+  const std::size_t time_start = (out += R"(,"created_at":)").size();
+  append_seconds(out, now.time_since_epoch());
+  const std::size_t time_size = out.size() - time_start;
+  if (!encoded.at) (out += R"(,"enqueued_at":)").append(out, time_start, time_size);
   out += '}';
 
   // Failures add fields, and a job that was accepted must stay readable.

@@ -1,7 +1,6 @@
 #include "job/payload.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include <interlock/errors.hpp>
@@ -11,14 +10,6 @@
 
 namespace interlock::job {
 namespace {
-
-std::optional<std::string_view> find(std::span<const Member> members, std::string_view name) {
-  // As in Ruby, the last of two equal names counts.
-  for (const Member& member : members | std::views::reverse) {
-    if (member.name == name) return member.json;
-  }
-  return std::nullopt;
-}
 
 bool is_active_job_wrapper(std::string_view class_name) {
   return class_name == "Sidekiq::ActiveJob::Wrapper" ||
@@ -58,16 +49,6 @@ void Payload::unwrap_active_job() {
 Retry Payload::retry() const {
   if (const std::optional<int> limit = count("retry")) return *limit;
   return json("retry") != "false";
-}
-
-std::optional<std::string_view> Payload::json(std::string_view name) const {
-  return find(fields_, name);
-}
-
-std::optional<std::string_view> Payload::string(std::string_view name) const {
-  const std::optional<std::string_view> value = json(name);
-  if (!value || !value->starts_with('"')) return std::nullopt;
-  return text_of(*value);
 }
 
 std::string_view Payload::text_of(std::string_view json_string) const {

@@ -41,8 +41,12 @@ class Payload {
 
   std::span<const Member> fields() const { return fields_; }
   /// Each has no value if the field is missing or is of another type.
-  std::optional<std::string_view> json(std::string_view name) const;
-  std::optional<std::string_view> string(std::string_view name) const;
+  std::optional<std::string_view> json(std::string_view name) const { return find(fields_, name); }
+  std::optional<std::string_view> string(std::string_view name) const {
+    const std::optional<std::string_view> value = json(name);
+    if (!value || !value->starts_with('"')) return std::nullopt;
+    return text_of(*value);
+  }
   std::optional<double> number(std::string_view name) const;
   /// Kept between 0 and a billion, so that arithmetic on it is safe.
   std::optional<int> count(std::string_view name) const;

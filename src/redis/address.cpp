@@ -188,9 +188,7 @@ Address Address::at(std::string_view other_host, std::uint16_t other_port) const
 }
 
 std::string Address::describe() const {
-  if (!socket_path.empty()) return socket_path;
-  const bool ipv6 = host.find(':') != std::string::npos;
-  return ipv6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+  return socket_path.empty() ? host_and_port(host, port) : socket_path;
 }
 
 }  // namespace interlock::redis

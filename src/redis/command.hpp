@@ -38,6 +38,13 @@ class Command {
     return *this;
   }
 
+  /// Asks for an array of strings as one packed text, which spares an allocation for each.
+  Command& pack_reply() {
+    packs_reply_ = true;
+    return *this;
+  }
+  bool packs_reply() const { return packs_reply_; }
+
   std::string_view name() const { return name_; }
   /// Null for a plain command.
   const Script* script() const { return script_; }
@@ -62,6 +69,7 @@ class Command {
 
   std::string_view name_;
   const Script* script_ = nullptr;
+  bool packs_reply_ = false;
   Words keys_;
   Words arguments_;
 };

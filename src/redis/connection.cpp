@@ -68,7 +68,7 @@ std::vector<Reply> Connection::exchange(std::span<const Command* const> commands
   flush();
   std::vector<Reply> replies;
   replies.reserve(commands.size());
-  while (replies.size() < commands.size()) replies.push_back(receive());
+  for (const Command* command : commands) replies.push_back(receive(command->packs_reply()));
   resend_forgotten_scripts(commands, replies);
   return replies;
 }
@@ -78,7 +78,7 @@ void Connection::resend_forgotten_scripts(std::span<const Command* const> comman
                                           std::vector<Reply>& replies) {
   const auto resend = [&](std::size_t index) {
     send(*commands[index]);
-    replies[index] = receive();
+    replies[index] = receive(commands[index]->packs_reply());
   };
   bool resent = false;
   for (std::size_t index = 0; index < commands.size(); ++index) {
@@ -99,10 +99,10 @@ void Connection::send(const Command& command) {
   flush();
 }
 
-Reply Connection::receive() {
+Reply Connection::receive(bool packed) {
   try {
     for (;;) {
-      if (std::optional<Reply> reply = reader_.next()) return std::move(*reply);
+      if (std::optional<Reply> reply = reader_.next(packed)) return std::move(*reply);
       const std::size_t count = stream_->read(incoming_);
       reader_.feed({incoming_.data(), count});
       if (count == incoming_.size()) incoming_.resize(most_read_bytes);

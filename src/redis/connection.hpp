@@ -27,7 +27,7 @@ class Connection {
 
   /// The halves of a round trip, for a blocking command whose reply is awaited with `poll`.
   void send(const Command& command);
-  Reply receive();
+  Reply receive(bool packed = false);
   int descriptor() const { return stream_->descriptor(); }
 
   /// After a lost reply, sends one more command if that needs no waiting. Its fate is unknown.

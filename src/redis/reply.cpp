@@ -1,5 +1,7 @@
 #include "redis/reply.hpp"
 
+#include <algorithm>
+#include <cstring>
 #include <new>
 
 #include <hiredis/hiredis.h>
@@ -20,10 +22,24 @@ Reply* place(const redisReadTask* task, Reply::Type type) {
   return reply;
 }
 
-/// Builds our replies directly, which saves two allocations and a copy for each job fetched.
+/// Each string follows its size.
+Reply* pack(const redisReadTask* task, std::string_view text) {
+  auto* array = static_cast<Reply*>(task->parent->obj);
+  const std::size_t size = text.size();
+  if (task->idx == 0) {
+    constexpr std::size_t most_guessed = std::size_t{16} << 20;
+    const auto count = static_cast<std::size_t>(task->parent->elements);
+    array->text.reserve(std::min(count * (size + size / 16 + sizeof size), most_guessed));
+  }
+  array->text.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
+  return array;
+}
+
+/// Builds our replies directly, with no tree of hiredis's own in between.
 constexpr redisReplyObjectFunctions make_builders() {
   redisReplyObjectFunctions builders{};
   builders.createString = [](const redisReadTask* task, char* text, std::size_t size) -> void* {
+    if (task->privdata != nullptr && task->parent != nullptr) return pack(task, {text, size});
     Reply* reply =
         place(task, task->type == REDIS_REPLY_ERROR ? Reply::Type::error : Reply::Type::text);
     reply->text.assign(text, size);
@@ -32,7 +48,7 @@ constexpr redisReplyObjectFunctions make_builders() {
   // The type of `size` differs between versions of hiredis.
   builders.createArray = [](const redisReadTask* task, auto size) -> void* {
     Reply* reply = place(task, Reply::Type::array);
-    reply->elements.reserve(static_cast<std::size_t>(size));
+    if (task->privdata == nullptr) reply->elements.reserve(static_cast<std::size_t>(size));
     return reply;
   };
   builders.createInteger = [](const redisReadTask* task, long long value) -> void* {
@@ -63,6 +79,16 @@ std::string_view Reply::field(std::string_view name) const {
   return {};
 }
 
+std::vector<std::string_view> unpack(std::string_view packed) {
+  std::vector<std::string_view> texts;
+  for (std::size_t size = 0; !packed.empty(); packed.remove_prefix(sizeof size + size)) {
+    std::memcpy(&size, packed.data(), sizeof size);
+    if (texts.empty()) texts.reserve(packed.size() / (sizeof size + size) + 8);
+    texts.push_back(packed.substr(sizeof size, size));
+  }
+  return texts;
+}
+
 ReplyReader::ReplyReader()
     : reader_{redisReaderCreateWithFunctions(const_cast<redisReplyObjectFunctions*>(&builders)),
               redisReaderFree} {
@@ -75,7 +101,8 @@ void ReplyReader::feed(std::string_view bytes) {
   redisReaderFeed(reader_.get(), &bytes.front(), bytes.size());
 }
 
-std::optional<Reply> ReplyReader::next() {
+std::optional<Reply> ReplyReader::next(bool packed) {
+  reader_->privdata = packed ? this : nullptr;
   void* root = nullptr;
   if (redisReaderGetReply(reader_.get(), &root) != REDIS_OK) {
     throw Error{"the answer is not from Redis: " + printable(reader_->errstr)};

@@ -34,13 +34,16 @@ struct Reply {
   std::vector<Reply> elements{};
 };
 
+/// The strings in the `text` of a reply that its command asked to have packed.
+std::vector<std::string_view> unpack(std::string_view packed);
+
 /// Turns the bytes of a connection into replies.
 class ReplyReader {
  public:
   ReplyReader();
   void feed(std::string_view bytes);
   /// No value until a whole reply has been fed. Throws Error if the bytes are not RESP.
-  std::optional<Reply> next();
+  std::optional<Reply> next(bool packed = false);
 
  private:
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;

@@ -56,8 +56,8 @@ FatePointer after_failure(const job::Payload& payload, job::RetryDecision decisi
   return fate;
 }
 
-FatePointer unreadable(const std::string& text, Time now) {
-  return move_to(Place::dead, text, now);
+FatePointer unreadable(std::string_view text, Time now) {
+  return move_to(Place::dead, std::string{text}, now);
 }
 
 FatePointer deferred(const job::Payload& payload, std::string_view queue, std::string_view by,

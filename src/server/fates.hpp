@@ -16,7 +16,7 @@ void allow_rerun(store::Fate& fate, const job::Payload& payload, Time now);
 
 FatePointer after_failure(const job::Payload& payload, job::RetryDecision decision,
                           bool may_have_cursor, Time now);
-FatePointer unreadable(const std::string& text, Time now);
+FatePointer unreadable(std::string_view text, Time now);
 FatePointer deferred(const job::Payload& payload, std::string_view queue, std::string_view by,
                      Time until);
 FatePointer snoozed(const job::Payload& payload, std::string_view queue, Time until);

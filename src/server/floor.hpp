@@ -44,7 +44,7 @@ struct Running {
   std::uint32_t index;
   SteadyTime started;
 
-  const std::string& payload() const { return batch->jobs.payloads[index]; }
+  std::string_view payload() const { return batch->jobs.payloads[index]; }
 };
 
 /// Where the job threads, the dispatcher and the supervisor meet. It decides which job starts
@@ -59,7 +59,7 @@ class Floor {
   Seat& seat(std::size_t number) { return seats_.at(number); }
   /// Records the fate of the seat's task, if it has one, and waits for another. Returns false
   /// once the floor has closed.
-  bool next(Seat& seat, FatePointer fate);
+  bool next(Seat& seat, FatePointer fate, SteadyTime now);
   /// These three may take the seat's task away, to hand it out again when it has been cleared.
   void hold_for_trial(Seat& seat);
   void hold_until_freed(Seat& seat, job::DeduplicationKey key);
@@ -121,6 +121,7 @@ class Floor {
   bool start_next(Seat& seat, SteadyTime now);
   Task unseat(Seat& seat);
   void record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now);
+  void recall(const store::Lot& lot, SteadyTime now);
   void collect_lane_exits(SteadyTime now);
   void receive(std::span<const Task> tasks, bool is_welcome, SteadyTime now);
   void hand_back_all(std::span<const Task> tasks, SteadyTime now);
@@ -179,7 +180,10 @@ class Floor {
 /// Holds the floor's lock, and sends the wake-ups that were decided under it once it is released.
 class Floor::Guard {
  public:
-  explicit Guard(Floor& floor) : floor_{floor}, lock_{floor.mutex_} {}
+  explicit Guard(Floor& floor)
+      : floor_{floor}, lock_{floor.mutex_, std::try_to_lock}, had_to_wait_{!lock_.owns_lock()} {
+    if (had_to_wait_) lock_.lock();
+  }
   ~Guard() {
     if (floor_.to_wake_dispatcher_ || !floor_.to_wake_.empty() || !floor_.newly_parked_.empty()) {
       unlock_and_wake();
@@ -188,11 +192,14 @@ class Floor::Guard {
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
 
+  bool had_to_wait() const { return had_to_wait_; }
+
  private:
   void unlock_and_wake();
 
   Floor& floor_;
   std::unique_lock<std::mutex> lock_;
+  bool had_to_wait_;
 };
 
 }  // namespace interlock::server

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gates/jitter.hpp"
 #include "server/floor.hpp"
 
 namespace interlock::server {
@@ -88,7 +89,7 @@ void Floor::give_up_stale(const Census& census, SteadyTime now) {
 
   for (const Task& suspect : trials_.take_overflow(now)) {
     FatePointer fate = to_list(suspect, store::Fate::Place::schedule, nullptr);
-    fate->score = wall_now() + gates::jittered(wait_for_next_trial);
+    fate->score = gates::Jitter{}.after(wait_for_next_trial, wall_now());
     record(suspect, std::move(fate), std::nullopt, now);
   }
 }
@@ -125,16 +126,15 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
     store::LotAnswer& lot = answer.lots[index];
     std::vector<Task> taken;
     if (lot.taken) taken = ledger_.open(std::move(*lot.taken), plan.lots[index].lot, now);
-    if (!is_welcome) hand_back_all(std::exchange(taken, {}), now);
+    if (!is_welcome || lanes_.is_resting(plan.lots[index].lot, now))
+      hand_back_all(std::exchange(taken, {}), now);
     if (plan.life == life_) lanes_.apply(plan.lots[index], lot, taken, now);
   }
   lanes_.finish_round(plan.lots);
   collect_lane_exits(now);
 
   for (store::Batch& batch : answer.batches) {
-    std::size_t bytes = 0;
-    for (const std::string& payload : batch.payloads) bytes += payload.size();
-    appetite_.fetched(batch.payloads.size(), bytes);
+    appetite_.fetched(batch.payloads.size(), batch.bytes->size());
     receive(ledger_.open(std::move(batch), nullptr, now), is_welcome, now);
   }
   wake_threads(take_census(now).slow, now);

@@ -18,11 +18,11 @@ void Floor::Guard::unlock_and_wake() {
   for (const auto& [batch, index] : parked) floor_.on_parked(*batch, index);
 }
 
-bool Floor::next(Seat& seat, FatePointer fate) {
-  for (;;) {
+bool Floor::next(Seat& seat, FatePointer fate, SteadyTime now) {
+  for (;; now = steady_now()) {
     {
       const Guard guard{*this};
-      const SteadyTime now = steady_now();
+      if (guard.had_to_wait()) now = steady_now();
       if (seat.task) {
         const Duration ran_for = now - seat.started;
         appetite_.job_took(ran_for);
@@ -62,9 +62,8 @@ Task Floor::unseat(Seat& seat) {
 }
 
 void Floor::record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now) {
-  if (ran_for && fate && fate->lot && fate->lot->is_paused() &&
-      fate->place == store::Fate::Place::front) {
-    lanes_.rest(*fate->lot, now);
+  if (ran_for && fate && fate->lot && fate->place == store::Fate::Place::front) {
+    recall(*fate->lot, now);
   }
   if (task.on_trial) trials_.ended();
   if (ledger_.record(task, std::move(fate), now) || task.on_trial) tell_dispatcher();
@@ -72,6 +71,19 @@ void Floor::record(Task task, FatePointer fate, std::optional<Duration> ran_for,
     lanes_.leave(task, ran_for);
     collect_lane_exits(now);
   }
+}
+
+// A gate has sent a job back to the front of its lot. Those behind it go back with it, in the same
+// step, or they would end up ahead of it.
+void Floor::recall(const store::Lot& lot, SteadyTime now) {
+  lanes_.rest(lot, now);
+  std::vector<Task> behind;
+  std::erase_if(cleared_, [&](const Task& task) {
+    const bool is_behind = task.batch->lot && *task.batch->lot == lot && !task.on_trial;
+    if (is_behind) behind.push_back(task);
+    return is_behind;
+  });
+  hand_back_all(behind, now);
 }
 
 void Floor::collect_lane_exits(SteadyTime now) {

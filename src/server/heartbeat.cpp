@@ -12,9 +12,9 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Each beat rewrites the work hash, so large arguments are left out of it.
-std::string abridged(const std::string& text) {
+std::string abridged(std::string_view text) {
   constexpr std::size_t most_bytes = 8192;
-  if (text.size() <= most_bytes) return text;
+  if (text.size() <= most_bytes) return std::string{text};
   const std::optional<job::Payload> payload = job::Payload::try_parse(text);
   if (!payload) return "{}";
   return job::Edit{*payload}

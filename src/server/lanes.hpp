@@ -61,6 +61,9 @@ class Lanes {
   void notice(std::span<const store::Lot> lots, SteadyTime now);
   /// A job that came from the lot was parked again, so those behind it would be too.
   void rest(const store::Lot& lot, SteadyTime now);
+  bool is_resting(const std::shared_ptr<const store::Lot>& lot, SteadyTime now) {
+    return now < lane_for(lot).resting_until;
+  }
 
   /// Parks jobs that have waited too long for a slot.
   void park_stale(SteadyTime now);

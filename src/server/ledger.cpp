@@ -12,7 +12,7 @@ constexpr Duration patience = 5ms;
 constexpr Duration wait_when_full = 250ms;
 constexpr std::size_t most_withheld = 10'000;
 /// Keeps one script call to a few milliseconds.
-constexpr std::size_t most_outcomes_per_report = 2000;
+constexpr std::size_t most_outcomes_per_report = 500;
 constexpr SteadyTime at_once{};
 
 }  // namespace
@@ -49,8 +49,9 @@ std::vector<Task> Ledger::open(store::Batch jobs, std::shared_ptr<const store::L
   batch->jobs = std::move(jobs);
   batch->lot = std::move(lot);
   batch->arrived = now;
+  batch->arrived_by_wall = wall_now() - (steady_now() - now);
 
-  const std::vector<std::string>& payloads = batch->jobs.payloads;
+  const std::vector<std::string_view>& payloads = batch->jobs.payloads;
   std::vector<Task> tasks;
   tasks.reserve(payloads.size());
   for (std::uint32_t index = 0; index < payloads.size(); ++index) {
@@ -78,6 +79,7 @@ void Ledger::add_unreported(HeldBatch& batch, Ended ended, SteadyTime report_by)
     with_unreported_.push_back(&batch);
     batch.report_by = report_by;
   }
+  batch.has_fates = batch.has_fates || ended.fate;
   batch.unreported.push_back(std::move(ended));
 }
 
@@ -115,7 +117,8 @@ Report Ledger::report(SteadyTime now) {
     if (full) withhold_growth(*batch);
     const bool ends_batch = batch->unfinished == 0;
     if (batch->unreported.empty() && !ends_batch) return true;
-    outcomes += batch->unreported.size();
+    // Ending a batch costs nothing for jobs that simply finished.
+    outcomes += ends_batch && !batch->has_fates ? 1 : batch->unreported.size();
     report.parts_.push_back(
         {batch->shared_from_this(), std::exchange(batch->unreported, {}), ends_batch});
     return true;

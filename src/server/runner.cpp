@@ -21,16 +21,18 @@ Runner::Runner(Services& services, std::size_t seat)
 
 void Runner::work() {
   name_this_thread("job");
-  for (FatePointer fate; services_.floor.next(seat_, std::move(fate));) {
+  FatePointer fate;
+  // Reading the clock is a tenth of a quick job, so one job's end is the next one's start.
+  while (services_.floor.next(seat_, std::move(fate), ended_ ? *ended_ : steady_now())) {
+    ended_.reset();
     fate = handle();
-    services_.logger.keep_pace();
   }
 }
 
 FatePointer Runner::handle() {
   const Task& task = *seat_.task;
   cpu_.lap(seat_.started);
-  wall_start_ = wall_now();
+  wall_start_ = task.batch->arrived_by_wall + (seat_.started - task.batch->arrived);
   redis_before_ = redis::Usage::of_this_thread();
   try {
     payload_.read(task.payload());
@@ -91,7 +93,7 @@ Runner::Ending Runner::obey(const gates::Rules::Decision& decision, Route& route
   }
   if (verdict.kind == Verdict::Kind::defer) {
     route.metrics.count(Event::deferred);
-    const Time until = wall_start_ + gates::jittered(verdict.delay);
+    const Time until = jitter_.after(verdict.delay, wall_start_);
     return {deferred(payload_, route.names.queue, by, until),
             "deferred",
             {},

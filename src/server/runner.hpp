@@ -4,6 +4,7 @@
 #include <string_view>
 #include <thread>
 
+#include "gates/jitter.hpp"
 #include "job/failure.hpp"
 #include "redis/usage.hpp"
 #include "server/cpu_meter.hpp"
@@ -67,6 +68,7 @@ class Runner final : private Surroundings {
   Routes routes_;
   JobLog log_;
   CpuMeter cpu_;
+  gates::Jitter jitter_;
   JobMetrics::Tally processed_;
   JobMetrics::Tally failed_;
 
@@ -75,6 +77,8 @@ class Runner final : private Surroundings {
   Time wall_start_;
   std::optional<Duration> latency_;
   redis::Usage redis_before_;
+  /// Set if nothing that could block has happened since.
+  std::optional<SteadyTime> ended_;
 
   std::jthread thread_;
 };

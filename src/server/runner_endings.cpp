@@ -118,7 +118,10 @@ void Runner::report(const Ending& ending, Route& route) {
   if (failed) failed_.add(1);
 
   const LogLevel level = failed ? LogLevel::warn : LogLevel::info;
-  if (!log_.enabled(level)) return;
+  if (!log_.enabled(level)) {
+    ended_ = end;
+    return;
+  }
   telemetry::Fields& fields = log_.line();
   if (log_.is_detailed()) add_timing(fields, duration, cpu, wall_time(end));
   if (failed) {
@@ -130,6 +133,7 @@ void Runner::report(const Ending& ending, Route& route) {
       payload_.count("deferred_count").value_or(0) + (ending.status == "deferred" ? 1 : 0);
   if (deferrals > 0) fields.integer("deferred_count", deferrals);
   log_.write_status(level, ending.status, duration, wall_time(end));
+  services_.logger.keep_pace();
 }
 
 void Runner::add_timing(telemetry::Fields& fields, Duration duration, Duration cpu,

@@ -12,6 +12,7 @@
 #include "server/patrols.hpp"
 #include "server/scheduler.hpp"
 #include "support/text.hpp"
+#include "support/url.hpp"
 
 namespace interlock {
 
@@ -169,7 +170,7 @@ class Server::Parts {
     fields.text("queues", fmt::format("{}", fmt::join(queues, ",")));
     fields.integer("concurrency", services.options.concurrency);
     if (listener) {
-      fields.text("listen", fmt::format("{}:{}", services.options.listen->host, listener->port()));
+      fields.text("listen", host_and_port(services.options.listen->host, listener->port()));
     }
     services.logger.write(LogLevel::info, "Interlock " INTERLOCK_VERSION " started", fields);
     if (queues.empty()) {

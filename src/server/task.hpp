@@ -28,16 +28,19 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
   /// The lot that it was taken from, or null for its queue.
   std::shared_ptr<const store::Lot> lot;
   SteadyTime arrived;
+  /// The same moment on the wall clock, which saves each job from reading that.
+  Time arrived_by_wall;
 
   // These are the Ledger's.
   std::size_t unfinished = 0;
   std::vector<Ended> unreported;
+  bool has_fates = false;
   SteadyTime report_by;
 };
 
 /// One job in flight, and what it has been cleared for so far.
 struct Task {
-  const std::string& payload() const { return batch->jobs.payloads[index]; }
+  std::string_view payload() const { return batch->jobs.payloads[index]; }
   const std::string& queue() const { return batch->jobs.queue; }
 
   HeldBatch* batch = nullptr;
@@ -52,7 +55,7 @@ struct Task {
 inline FatePointer to_list(const Task& task, store::Fate::Place end,
                            std::shared_ptr<const store::Lot> lot) {
   return std::make_unique<store::Fate>(
-      store::Fate{.place = end, .payload = task.payload(), .lot = std::move(lot)});
+      store::Fate{.place = end, .payload = std::string{task.payload()}, .lot = std::move(lot)});
 }
 
 /// Unchanged to where it came from, to be the next one out.

@@ -103,7 +103,7 @@ void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
 }
 
 Exchange::Reading Exchange::read_batch(std::int64_t number) {
-  commands_.emplace_back("LRANGE", store_.keys.batch(holder_, number), 0, -1);
+  commands_.push_back(read_batch_command(store_.keys, holder_, number));
   return {number, commands_.size() - 1};
 }
 
@@ -130,7 +130,7 @@ Exchange::Answer Exchange::send() {
 Batch Exchange::collect(const Reading& reading, std::string queue, std::vector<Reply>& replies) {
   Reply& jobs = replies[reading.command];
   // After SCRIPT FLUSH the script runs second, so the first reading came too early.
-  if (jobs.elements.empty()) jobs = store_.database.call(commands_[reading.command]);
+  if (jobs.text.empty()) jobs = store_.database.call(commands_[reading.command]);
   return to_batch(reading.number, std::move(queue), std::move(jobs));
 }
 

@@ -39,8 +39,13 @@ bool Batch::is_settled(std::string_view payload) {
   return payload == "\0settled"sv;
 }
 
+Command read_batch_command(const Keyspace& keys, std::string_view holder, std::int64_t number) {
+  return std::move(Command{"LRANGE", keys.batch(holder, number), 0, -1}.pack_reply());
+}
+
 Batch to_batch(std::int64_t number, std::string queue, redis::Reply jobs) {
-  return {number, std::move(queue), texts(std::move(jobs))};
+  auto bytes = std::make_shared<const std::string>(std::move(jobs.text));
+  return {number, std::move(queue), redis::unpack(*bytes), bytes};
 }
 
 std::vector<std::string> all_holders(Store& store) {
@@ -74,7 +79,7 @@ Holdings read_holdings(Store& store, std::string_view holder) {
 
 Batch read_batch(Store& store, std::string_view holder, std::int64_t number, std::string queue) {
   return to_batch(number, std::move(queue),
-                  store.database.call(Command{"LRANGE", store.keys.batch(holder, number), 0, -1}));
+                  store.database.call(read_batch_command(store.keys, holder, number)));
 }
 
 void leave(Store& store, std::string_view holder, Duration delay) {

@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,10 +22,14 @@ struct Batch {
 
   std::int64_t number = 0;
   std::string queue;
-  /// The oldest first.
-  std::vector<std::string> payloads;
+  /// The oldest first. They are views of `bytes`.
+  std::vector<std::string_view> payloads;
+  std::shared_ptr<const std::string> bytes;
 };
 
+/// The command that reads a batch, and what its reply means.
+redis::Command read_batch_command(const Keyspace& keys, std::string_view holder,
+                                  std::int64_t number);
 Batch to_batch(std::int64_t number, std::string queue, redis::Reply jobs);
 
 struct JobPosition {

@@ -59,7 +59,7 @@ class Encoder {
       }
     }
     call_.add(call_.position_of(keys_.batch(holder_, settlement.batch)), settlement.batch, steps);
-    for (const Group& group : groups) add_move(group, settlement.queue);
+    for (Group& group : groups) add_move(group, settlement.queue);
     if (!last) {
       add_marks(groups);
       return;
@@ -80,23 +80,26 @@ class Encoder {
     return group.lot != nullptr ? 3 : 2;
   }
 
-  void begin_step(std::string_view command, const std::string& key, int width, std::size_t count) {
-    call_.add(command, call_.position_of(key), width, count);
+  void begin_step(std::string_view command, std::size_t key, int width,
+                  std::ranges::sized_range auto&& entries) {
+    std::string indexes;
+    for (const Entry& entry : entries) (indexes += std::to_string(entry.index)) += ' ';
+    call_.add(command, key, width, std::ranges::size(entries), indexes);
   }
 
-  /// A step that is harmless to repeat, and so runs whether or not its job was settled.
+  /// A step that is harmless to repeat, and so runs whether or not any job was settled.
   void add_bookkeeping(std::string_view command, const std::string& key, const auto&... words) {
-    begin_step(command, key, sizeof...(words), 1);
-    call_.add("any", words...);
+    call_.add(command, call_.position_of(key), sizeof...(words), 1, "", words...);
   }
 
-  void add_move(const Group& group, std::string_view queue) {
-    const std::size_t count = group.entries.size();
+  void add_move(Group& group, std::string_view queue) {
+    std::vector<Entry>& entries = group.entries;
     if (group.place > Place::back) {
-      begin_step("ZADD", sorted_set(group.place), 2, count);
-      for (const auto& [index, fate] : group.entries) {
-        call_.add(index, epoch_seconds(fate->score), fate->payload);
-      }
+      // Redis inserts faster along one path through its skip list.
+      std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.fate->score; });
+      begin_step("ZADD", call_.position_of(sorted_set(group.place)), 2, entries);
+      for (const auto& [index, fate] : entries)
+        call_.add(epoch_seconds(fate->score), fate->payload);
       return;
     }
     if (group.lot != nullptr) {
@@ -106,29 +109,26 @@ class Encoder {
       add_bookkeeping("SADD", keys_.queues(), queue);
     }
     const std::string list = group.lot != nullptr ? keys_.lot(*group.lot) : keys_.queue(queue);
-    const auto add_job = [&](const Entry& entry) { call_.add(entry.index, entry.fate->payload); };
-    if (group.place == Place::back) {
-      begin_step("LPUSH", list, 1, count);
-      std::ranges::for_each(group.entries, add_job);
-    } else {
-      begin_step("RPUSH", list, 1, count);
-      std::ranges::for_each(group.entries | std::views::reverse, add_job);
-    }
+    if (group.place == Place::front) std::ranges::reverse(entries);
+    begin_step(group.place == Place::front ? "RPUSH" : "LPUSH", call_.position_of(list), 1,
+               entries);
+    for (const auto& [index, fate] : entries) call_.add(fate->payload);
   }
 
   void add_clean_up(const Entry& entry, std::string_view queue) {
     const Fate& fate = *entry.fate;
     if (fate.frees) {
-      call_.add("free", call_.position_of_new(keys_.deduplication(fate.frees->name)),
-                fate.rerun ? 5 : 1, 1, entry.index, fate.frees->jid);
+      begin_step("free", call_.position_of_new(keys_.deduplication(fate.frees->name)),
+                 fate.rerun ? 5 : 1, std::span{&entry, 1});
+      call_.add(fate.frees->jid);
       if (fate.rerun) {
         call_.add(call_.position_of(keys_.queue(queue)), fate.rerun->payload, fate.rerun->jid,
                   std::max<std::int64_t>(to_milliseconds(fate.frees->ttl), 1));
       }
     }
     if (fate.forgets_cursor) {
-      begin_step("DEL", keys_.cursor(*fate.forgets_cursor), 0, 1);
-      call_.add(entry.index);
+      begin_step("DEL", call_.position_of_new(keys_.cursor(*fate.forgets_cursor)), 0,
+                 std::span{&entry, 1});
     }
   }
 

@@ -1,7 +1,9 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <system_error>
 
@@ -41,15 +43,23 @@ std::string_view first_characters(std::string_view text, std::size_t characters)
   return text;
 }
 
+// Every string of every job and log line comes through here, so it tests eight bytes at a time.
 bool is_plain_ascii(std::string_view text) {
-  // No early exit, so that the compiler can test many bytes at once.
-  unsigned char special = 0;
-  for (const char each : text) {
-    const auto byte = static_cast<unsigned char>(each);
-    special |=
-        static_cast<unsigned char>((byte < 0x20) | (byte > 0x7E) | (byte == '"') | (byte == '\\'));
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  const auto is_plain = [](std::uint64_t bytes) {
+    // In each term, a byte's top bit is set if it is below 0x20, above 0x7E, or that character.
+    const std::uint64_t tops = (bytes - 0x20 * ones) | (bytes + ones) | bytes |
+                               ((bytes ^ ('"' * ones)) - ones) | ((bytes ^ ('\\' * ones)) - ones);
+    return (tops & (0x80 * ones)) == 0;
+  };
+  std::uint64_t bytes = 0;
+  for (; text.size() >= sizeof bytes; text.remove_prefix(sizeof bytes)) {
+    std::memcpy(&bytes, text.data(), sizeof bytes);
+    if (!is_plain(bytes)) return false;
   }
-  return special == 0;
+  bytes = ' ' * ones;
+  for (const char each : text) bytes = (bytes << 8) | static_cast<unsigned char>(each);
+  return is_plain(bytes);
 }
 
 void append_json_string(std::string& out, std::string_view text) {

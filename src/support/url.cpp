@@ -72,6 +72,11 @@ Url Url::parse(std::string_view text, std::string_view what) {
   return url;
 }
 
+std::string host_and_port(std::string_view host, std::uint16_t port) {
+  const bool ipv6 = host.find(':') != std::string_view::npos;
+  return ipv6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
 std::string percent_encode(std::string_view text) {
   std::string encoded(3 * text.size() + 1, '\0');
   const char* end = uriEscapeExA(text.begin(), text.end(), encoded.data(), URI_FALSE, URI_FALSE);

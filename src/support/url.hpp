@@ -25,6 +25,9 @@ struct Url {
   std::vector<std::pair<std::string, std::string>> query;
 };
 
+/// `host:port`, with an IPv6 address in brackets.
+std::string host_and_port(std::string_view host, std::uint16_t port);
+
 /// Makes any text safe as one part of a URL.
 std::string percent_encode(std::string_view text);
 

@@ -51,7 +51,7 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
     Exchange::Answer answer = send(exchange);
     if (from_lot && answer.lots.at(0).taken) answer.batches.push_back(*answer.lots[0].taken);
     for (Batch& batch : answer.batches) {
-      for (const std::string& payload : batch.payloads) {
+      for (const std::string_view payload : batch.payloads) {
         std::string& place = model_.at(id_of(payload));
         ASSERT_EQ(place, from_lot ? store.keys.lot(*lot_) : "queue:default");
         place = store.keys.batch(holder.name, batch.number);
@@ -65,10 +65,10 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
     Batch& batch = holder.batches[pick(holder.batches.size())];
     std::list<Fate> fates;
     Settlement settlement{.batch = batch.number, .queue = batch.queue, .ends_batch = true};
-    for (std::uint32_t index = 0; std::string & payload : batch.payloads) {
+    for (std::uint32_t index = 0; std::string_view & payload : batch.payloads) {
       if (!payload.empty() && pick(3) > 0) {
-        Fate& fate =
-            fates.emplace_back(Fate{static_cast<Place>(pick(6)), std::exchange(payload, "")});
+        Fate& fate = fates.emplace_back(
+            Fate{static_cast<Place>(pick(6)), std::string{std::exchange(payload, "")}});
         if (pick(2) == 0) fate.lot = lot_;
         settlement.entries.push_back({index, &fate});
         const auto job = model_.find(id_of(fate.payload));

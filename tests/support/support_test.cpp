@@ -58,6 +58,17 @@ TEST(Text, CannotControlATerminalOrBreakJson) {
   EXPECT_EQ(json_string("a\"\n\xff"), "\"a\\\"\\n\xEF\xBF\xBD\"");
 }
 
+TEST(Text, IsPlainOnlyWithoutAnyByteThatJsonEscapes) {
+  for (int byte = 0; byte < 256; ++byte) {
+    for (std::size_t position = 0; position < 11; ++position) {
+      std::string text(11, '~');
+      text[position] = static_cast<char>(byte);
+      ASSERT_EQ(is_plain_ascii(text), byte >= 0x20 && byte < 0x7F && byte != '"' && byte != '\\')
+          << byte;
+    }
+  }
+}
+
 TEST(ChildProcess, ReportsHowItEnded) {
   EXPECT_EQ(ChildProcess({.argv = {"sh", "-c", "exit 3"}}).wait().describe(),
             "exited with status 3");

@@ -126,7 +126,7 @@ std::ifstream open_rereadable(const std::string& name) {
 }
 
 void import_jobs(Session& session) {
-  const std::string name = *session.text("FILE");
+  const std::string name = session.text("FILE").value_or("-");
   const std::string source = name == "-" ? "standard input" : name;
   std::ifstream input = open_rereadable(name);
   const std::int64_t found = admin::check_import(input);

@@ -1,3 +1,5 @@
+local listed_queue
+
 -- Reads one job (claim, target, score or "", queue name, payload) and enqueues it.
 -- Returns the jid of an equal job that prevented this, or "".
 local function push_next(queues, duplicate_count)
@@ -5,7 +7,8 @@ local function push_next(queues, duplicate_count)
   local rival = rival_of(claim, duplicate_count)
   if rival then return rival end
   if score == '' then
-    redis.call('SADD', queues, queue)
+    if queue ~= listed_queue then redis.call('SADD', queues, queue) end
+    listed_queue = queue
     redis.call('LPUSH', target, payload)
   else
     redis.call('ZADD', target, score, payload)

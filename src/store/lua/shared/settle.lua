@@ -3,8 +3,8 @@
 -- KEYS: holders, held, then any.
 -- ARGV: holder, whether it must be overdue; then for each batch: its key, its number, a count of
 -- steps, the steps, and a count of indexes to mark followed by them, or -1 to end the batch.
--- A step is a command, its key, words per job, a count, and that many of (index, words).
--- One with the index "any" belongs to no job.
+-- A step is a command, its key, words per job, a count of jobs, their indexes as one word with
+-- spaces between them, and their words. One with no indexes belongs to no job, and always runs.
 -- Returns nil if the holder is alive after all, else how many jobs it moved.
 -- include arguments
 -- include clock
@@ -18,39 +18,49 @@ if must_be_overdue and tonumber(redis.call('ZSCORE', holders, holder) or 0) > no
 end
 
 -- Besides Redis's commands, a step can free a deduplication key, with or without a further run.
-local function apply(command, key, words)
-  if command ~= 'free' then
-    redis.call(command, key, unpack(words))
-  elseif free_key(key, words[1]) and words[2] then
-    redis.call('LPUSH', KEYS[tonumber(words[2])], words[3])
-    take_key({key = key, jid = words[4], ttl = words[5]})
+local function apply(command, key, ...)
+  if command ~= 'free' then return redis.call(command, key, ...) end
+  local jid, queue, rerun, rerun_jid, ttl = ...
+  if free_key(key, jid) and queue then
+    redis.call('LPUSH', KEYS[tonumber(queue)], rerun)
+    take_key({key = key, jid = rerun_jid, ttl = ttl})
   end
+end
+
+-- Returns how many of its jobs were still in flight. `settled` is nil if no job is.
+local function run_step(exists, settled)
+  local command, key, width, count, indexes = read(), read_key(), read_number(), read_number(), read()
+  local first = position + 1
+  position = position + count * width
+  if not exists then return 0 end
+  if not settled or indexes == '' then
+    apply(command, key, unpack(ARGV, first, position))
+    return indexes == '' and 0 or count
+  end
+  local words, remaining = {}, 0
+  for index in indexes:gmatch('%d+') do
+    if not settled[tonumber(index)] then
+      for word = first, first + width - 1 do words[#words + 1] = ARGV[word] end
+      remaining = remaining + 1
+    end
+    first = first + width
+  end
+  if remaining > 0 then apply(command, key, unpack(words)) end
+  return remaining
 end
 
 local moved = 0
 while has_more() do
   local batch, number, step_count = read_key(), read(), read_number()
   local exists = redis.call('EXISTS', batch) == 1
-  local settled = {}
+  local settled
   if exists and step_count > 0 then
     for _, index in ipairs(redis.call('LPOS', batch, settled_mark, 'COUNT', 0)) do
-      settled[tostring(index)] = true
+      settled = settled or {}
+      settled[index] = true
     end
   end
-
-  for _ = 1, step_count do
-    local command, key, width, count = read(), read_key(), read_number(), read_number()
-    local words, size, applies = {}, 0, false
-    for entry = position + 1, position + count * (width + 1), width + 1 do
-      if exists and not settled[ARGV[entry]] then
-        for word = 1, width do words[size + word] = ARGV[entry + word] end
-        size, applies = size + width, true
-        if ARGV[entry] ~= 'any' then moved = moved + 1 end
-      end
-    end
-    position = position + count * (width + 1)
-    if applies then apply(command, key, words) end
-  end
+  for _ = 1, step_count do moved = moved + run_step(exists, settled) end
 
   local mark_count = read_number()
   if mark_count < 0 then
