@@ -64,8 +64,7 @@ void Connection::greet(const Address& address) {
 }
 
 std::vector<Reply> Connection::exchange(std::span<const Command* const> commands) {
-  for (const Command* command : commands) encode(*command);
-  flush();
+  send(commands);
   std::vector<Reply> replies;
   replies.reserve(commands.size());
   for (const Command* command : commands) replies.push_back(receive(command->packs_reply()));
@@ -96,6 +95,11 @@ void Connection::resend_forgotten_scripts(std::span<const Command* const> comman
 
 void Connection::send(const Command& command) {
   encode(command);
+  flush();
+}
+
+void Connection::send(std::span<const Command* const> commands) {
+  for (const Command* command : commands) encode(*command);
   flush();
 }
 

@@ -27,6 +27,7 @@ class Connection {
 
   /// The halves of a round trip, for a blocking command whose reply is awaited with `poll`.
   void send(const Command& command);
+  void send(std::span<const Command* const> commands);
   Reply receive(bool packed = false);
   int descriptor() const { return stream_->descriptor(); }
 

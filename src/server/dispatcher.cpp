@@ -34,18 +34,24 @@ void Dispatcher::work(const std::stop_token& stop) {
       wait(plan);
     } else {
       exchange(std::move(plan), stop);
+      const auto is_armed = [](const auto& doorbell) { return doorbell.first.is_armed(); };
+      if (std::ranges::any_of(doorbells_, is_armed)) answer_doorbells(SteadyTime{});
     }
     do_housekeeping();
   }
 }
 
 void Dispatcher::follow_queues() {
+  const bool quiet = services_.floor.is_quiet();
   auto queues = services_.queues();
-  if (queues == queues_) return;
-  queues_ = std::move(queues);
+  if (queues == queues_ && (!quiet || doorbells_.empty())) return;
+  // One may have rung just now.
+  if (!doorbells_.empty()) next_audit_ = steady_now();
   doorbells_.clear();
+  queues_ = std::move(queues);
   for (const QueueOption& queue : *queues_) {
-    if (doorbells_.size() < most_doorbells) doorbells_.emplace_back(store_, queue.name);
+    if (!quiet && doorbells_.size() < most_doorbells)
+      doorbells_.emplace_back(store::Doorbell{store_, queue.name}, 0);
   }
 }
 
@@ -103,9 +109,12 @@ void Dispatcher::do_housekeeping() {
     if (std::exchange(dead_has_grown_, false)) services_.trim_dead(store_);
     if (steady_now() < next_audit_) return;
     next_audit_ = steady_now() + audit_interval;
-    // A failover or a restart can undo the end of a batch, which nobody would then come for.
+    // A failover or a restart can undo the end of a batch, and a doorbell's reply can be lost.
     for (auto& [number, queue] : store::read_holdings(store_, services_.identity).batches) {
-      if (services_.floor.holds(number)) continue;
+      const auto expects = [&, batch = number](const auto& doorbell) {
+        return doorbell.first.expects(batch);
+      };
+      if (services_.floor.holds(number) || std::ranges::any_of(doorbells_, expects)) continue;
       services_.floor.disown(store::read_batch(store_, services_.identity, number, queue));
     }
     // In case a doorbell's connection has died unnoticed.
@@ -117,31 +126,42 @@ void Dispatcher::do_housekeeping() {
 
 void Dispatcher::wait(const Plan& plan) {
   const bool listens = plan.has_room && !queues_have_jobs_;
-  if (listens) arm_doorbells();
-
-  const Wakeup& news = services_.floor.news();
-  descriptors_.assign(1, {news.descriptor(), POLLIN, 0});
-  if (listens) {
-    for (const auto& doorbell : doorbells_)
-      descriptors_.push_back({doorbell.descriptor(), POLLIN, 0});
-  }
-  poll_until(descriptors_,
-             std::min({plan.next_event, next_audit_, listens ? next_poll_ : SteadyTime::max()}));
-
-  if (descriptors_.front().revents != 0) news.clear();
-  for (std::size_t index = 1; index < descriptors_.size(); ++index) {
-    if (descriptors_[index].revents == 0) continue;
-    queues_have_jobs_ = true;
-    if (!doorbells_[index - 1].answer()) doorbells_rest_until_ = steady_now() + poll_interval;
-  }
+  if (listens) arm_doorbells(plan.life);
+  answer_doorbells(
+      std::min({plan.next_event, next_audit_, listens ? next_poll_ : SteadyTime::max()}));
   if (steady_now() >= next_poll_) queues_have_jobs_ = true;
 }
 
-void Dispatcher::arm_doorbells() {
+/// Waits until the deadline, a doorbell or news from the floor.
+void Dispatcher::answer_doorbells(SteadyTime deadline) {
+  const Wakeup& news = services_.floor.news();
+  descriptors_.assign(1, {news.descriptor(), POLLIN, 0});
+  for (const auto& [doorbell, life] : doorbells_)
+    descriptors_.push_back({doorbell.descriptor(), POLLIN, 0});
+  poll_until(descriptors_, deadline);
+
+  for (std::size_t index = 1; auto& [doorbell, life] : doorbells_) {
+    if (descriptors_[index++].revents == 0) continue;
+    store::Doorbell::Ring ring = doorbell.answer();
+    for (store::Batch& batch : ring.batches) services_.floor.deliver(std::move(batch), life);
+    queues_have_jobs_ = true;
+    if (ring.worked) continue;
+    next_audit_ = steady_now();
+    doorbells_rest_until_ = next_audit_ + poll_interval;
+  }
+  if (descriptors_.front().revents != 0) news.clear();
+}
+
+void Dispatcher::arm_doorbells(std::uint64_t life) {
   const SteadyTime now = steady_now();
   try {
-    if (now >= doorbells_rest_until_) {
-      for (store::Doorbell& doorbell : doorbells_) doorbell.arm();
+    for (auto& [doorbell, armed_in] : doorbells_) {
+      if (doorbell.is_armed() || now < doorbells_rest_until_) continue;
+      // It fetches from all the queues, so that their order holds whichever one rings.
+      auto fetch = std::make_unique<store::Exchange>(store_, services_.identity, last_batch_);
+      fetch->fetch_once(*queues_);
+      doorbell.arm(std::move(fetch));
+      armed_in = life;
     }
   } catch (const Error&) {
     doorbells_rest_until_ = steady_now() + 1s;

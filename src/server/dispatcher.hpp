@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/services.hpp"
-#include "store/queues.hpp"
+#include "store/doorbell.hpp"
 
 namespace interlock::server {
 
@@ -25,14 +25,16 @@ class Dispatcher {
                                                              const std::stop_token& stop);
   void do_housekeeping();
   void wait(const Plan& plan);
-  void arm_doorbells();
+  void arm_doorbells(std::uint64_t life);
+  void answer_doorbells(SteadyTime deadline);
 
   Services& services_;
   std::function<void()> on_unregistered_;
   store::Store store_;
   std::int64_t last_batch_ = 0;
   std::shared_ptr<const std::vector<QueueOption>> queues_;
-  std::vector<store::Doorbell> doorbells_;
+  /// Each with the floor's life when it was armed.
+  std::vector<std::pair<store::Doorbell, std::uint64_t>> doorbells_;
   std::vector<pollfd> descriptors_;
   bool queues_have_jobs_ = true;
   /// For queues without a working doorbell.

@@ -75,6 +75,8 @@ class Floor {
   Plan plan(const gates::Policy* policy, bool queues_have_jobs);
   void apply(Plan& plan, store::Exchange::Answer answer, Duration round_trip);
   const Wakeup& news() const { return news_; }
+  /// Takes a batch that a doorbell brought. `life` is that of the plan under which it was armed.
+  void deliver(store::Batch batch, std::uint64_t life);
   bool holds(std::int64_t batch);
   /// Hands back a batch that Redis lists under this process, which does not know it.
   void disown(store::Batch batch);
@@ -123,7 +125,8 @@ class Floor {
   void record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now);
   void recall(const store::Lot& lot, SteadyTime now);
   void collect_lane_exits(SteadyTime now);
-  void receive(std::span<const Task> tasks, bool is_welcome, SteadyTime now);
+  bool welcomes(std::uint64_t life) const;
+  void receive(store::Batch batch, bool is_welcome, SteadyTime now);
   void hand_back_all(std::span<const Task> tasks, SteadyTime now);
   void hand_back_runnable(SteadyTime now);
   void evacuate(bool slots_lost, SteadyTime now);

@@ -113,8 +113,7 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   appetite_.round_trip_took(round_trip);
   answer.full ? ledger_.refused_as_full(std::move(plan.report), now) : ledger_.confirm(plan.report);
 
-  // What was granted before a lost heartbeat may have gone to another server since.
-  const bool is_welcome = plan.life == life_ && alive_until_ && !is_quiet();
+  const bool is_welcome = welcomes(plan.life);
   if (const std::optional<Task> suspect = trials_.reported(now)) cleared_.push_front(*suspect);
   for (Task& task : freeing_keys_) {
     task.key_freed = true;
@@ -133,14 +132,26 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   lanes_.finish_round(plan.lots);
   collect_lane_exits(now);
 
-  for (store::Batch& batch : answer.batches) {
-    appetite_.fetched(batch.payloads.size(), batch.bytes->size());
-    receive(ledger_.open(std::move(batch), nullptr, now), is_welcome, now);
-  }
+  for (store::Batch& batch : answer.batches) receive(std::move(batch), is_welcome, now);
   wake_threads(take_census(now).slow, now);
 }
 
-void Floor::receive(std::span<const Task> tasks, bool is_welcome, SteadyTime now) {
+void Floor::deliver(store::Batch batch, std::uint64_t life) {
+  const Guard guard{*this};
+  const SteadyTime now = steady_now();
+  check_heartbeat(now);
+  receive(std::move(batch), welcomes(life), now);
+  wake_threads(take_census(now).slow, now);
+}
+
+// What was granted before a lost heartbeat may have gone to another server since.
+bool Floor::welcomes(std::uint64_t life) const {
+  return life == life_ && alive_until_ && !is_quiet();
+}
+
+void Floor::receive(store::Batch batch, bool is_welcome, SteadyTime now) {
+  appetite_.fetched(batch.payloads.size(), batch.bytes->size());
+  const std::vector<Task> tasks = ledger_.open(std::move(batch), nullptr, now);
   if (is_welcome) {
     ready_.insert(ready_.end(), tasks.begin(), tasks.end());
   } else {
@@ -155,8 +166,7 @@ bool Floor::holds(std::int64_t batch) {
 
 void Floor::disown(store::Batch batch) {
   const Guard guard{*this};
-  const SteadyTime now = steady_now();
-  hand_back_all(ledger_.open(std::move(batch), nullptr, now), now);
+  receive(std::move(batch), false, steady_now());
 }
 
 void Floor::notice(std::span<const store::Lot> lots) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "job/payload.hpp"
+#include "server/recovery.hpp"
 #include "support/host.hpp"
 
 namespace interlock::server {
@@ -55,6 +56,8 @@ void Heartbeat::leave(Duration delay) {
   try {
     beat();
     store::leave(store_, services_.identity, delay);
+    // A doorbell may have rung at the last moment, or Redis may be too full to store a failure.
+    if (delay == 0s) recover(store_, services_.identity);
   } catch (const Error& error) {
     services_.logger.write(LogLevel::error, fmt::format("cannot sign off: {}", error.what()));
   }

@@ -11,6 +11,7 @@
 #include "server/heartbeat.hpp"
 #include "server/patrols.hpp"
 #include "server/scheduler.hpp"
+#include "store/queues.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
 

@@ -75,7 +75,7 @@ void Exchange::admit(std::span<const LotRequest> requests) {
   }
 }
 
-void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
+void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable) {
   if (queues.empty() || count == 0) return;
   const Keyspace& keys = store_.keys;
   const std::size_t draws = std::min(count, most_queues_per_fetch);
@@ -91,7 +91,7 @@ void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
   }
   for (const QueueOption& queue : queues) call.keys(keys.queue(queue.name));
   call.add(holder_, first_number, batch_count, std::min(count, most_jobs_per_batch),
-           batch_byte_budget);
+           batch_byte_budget, repeatable);
   const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
   if (queues.size() > 1 && std::ranges::any_of(queues, has_weight)) {
     for (const QueueOption& queue : queues) call.add(std::max(queue.weight.value_or(1), 1));
@@ -107,8 +107,7 @@ Exchange::Reading Exchange::read_batch(std::int64_t number) {
   return {number, commands_.size() - 1};
 }
 
-Exchange::Answer Exchange::send() {
-  std::vector<Reply> replies = store_.database.attempt(commands_);
+Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
   Answer answer;
   for (std::size_t index = 0; index < replies.size(); ++index) {
     const Reply& reply = replies[index];

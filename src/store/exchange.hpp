@@ -71,10 +71,17 @@ class Exchange {
   void free_keys(std::span<const job::DeduplicationKey> keys);
   void begin_trial(JobPosition suspect);
   void admit(std::span<const LotRequest> requests);
-  void fetch(std::span<const QueueOption> queues, std::size_t count);
+  void fetch(std::span<const QueueOption> queues, std::size_t count) {
+    add_fetch(queues, count, true);
+  }
 
-  bool empty() const { return commands_.empty(); }
-  Answer send();
+  Answer send() { return interpret(store_.database.attempt(commands_)); }
+
+  // For a Doorbell, whose fetch runs at an unknown time, out of turn with the holder's others.
+  void fetch_once(std::span<const QueueOption> queues) { add_fetch(queues, 1, false); }
+  std::span<const redis::Command> commands() const { return commands_; }
+  Answer interpret(std::vector<redis::Reply> replies);
+  bool fills(std::int64_t batch) const { return fetch_readings_.at(0).number == batch; }
 
  private:
   /// A batch that a script may fill, and where its LRANGE is among the commands.
@@ -83,6 +90,7 @@ class Exchange {
     std::size_t command;
   };
 
+  void add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable);
   Reading read_batch(std::int64_t number);
   Batch collect(const Reading& reading, std::string queue, std::vector<redis::Reply>& replies);
   void collect_lots(std::vector<redis::Reply>& replies, Answer& answer);

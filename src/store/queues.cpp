@@ -51,33 +51,6 @@ std::vector<QueueState> read_queues(Store& store, std::span<const std::string> n
   return queues;
 }
 
-// Moving the next job to where it already is changes nothing. The wait has an end so that an idle
-// connection is not dropped unseen by something on the way.
-void Doorbell::arm() {
-  if (armed_) return;
-  if (!connection_) connection_ = store_->database.dedicated_connection(key_);
-  try {
-    connection_->send(Command{"BLMOVE", key_, key_, "RIGHT", "RIGHT", 30});
-  } catch (const Error&) {
-    connection_.reset();
-    throw;
-  }
-  armed_ = true;
-}
-
-bool Doorbell::answer() {
-  armed_ = false;
-  try {
-    const redis::Reply reply = connection_->receive();
-    if (!reply.is_error()) return true;
-    if (reply.is_error("OOM")) return false;
-  } catch (const Error&) {
-    // ignored: the fetch that follows reports an outage.
-  }
-  connection_.reset();
-  return false;
-}
-
 void require_safe_redis(Store& store) {
   const Command ask{"INFO"};
   const std::string info = store.database.attempt({&ask, 1}).front().text;

@@ -21,25 +21,6 @@ std::vector<std::string> queue_names(Store& store);
 
 std::vector<QueueState> read_queues(Store& store, std::span<const std::string> names);
 
-/// Waits in Redis until a queue holds a job, whoever pushes it, and takes nothing from it.
-class Doorbell {
- public:
-  Doorbell(Store& store, std::string_view queue) : store_{&store}, key_{store.keys.queue(queue)} {}
-
-  /// Starts to wait, unless it already does. Throws if Redis cannot be reached.
-  void arm();
-  /// Readable when it rings; negative while it is not armed.
-  int descriptor() const { return armed_ ? connection_->descriptor() : -1; }
-  /// Call it once the descriptor is readable. Returns false if the wait failed instead.
-  bool answer();
-
- private:
-  Store* store_;
-  std::string key_;
-  std::unique_ptr<redis::Connection> connection_;
-  bool armed_ = false;
-};
-
 /// Throws ConfigError if this Redis is too old, or may evict jobs to free memory. A Redis that
 /// does not tell passes.
 void require_safe_redis(Store& store);

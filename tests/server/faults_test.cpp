@@ -49,6 +49,18 @@ TEST_F(Faults, JobsOfAFetchWhoseReplyWasLostStillRunOnce) {
   EXPECT_EQ(finished.all(), numbers(50));
 }
 
+TEST_F(Faults, AJobThatWakesAnIdleServerRunsThoughTheReplyIsLost) {
+  add("A");
+  options.redis_url = proxy.url();
+  start();
+  ASSERT_EVENTUALLY(redis.call("CLIENT", "LIST").text.find("cmd=blmove") != std::string::npos);
+  proxy.drop_reply_holding(R"("args":[0])");
+  enqueue("A", 0);
+  ASSERT_EVENTUALLY(finished.size() == 1 && nothing_in_flight());
+  EXPECT_EQ(proxy.replies_dropped(), 1);
+  EXPECT_TRUE(queued().empty());
+}
+
 TEST_F(Faults, AMoveWhoseReplyWasLostHappensOnce) {
   add("A", {.time_budget = 1ns},
       [](Context& job) { job.cursor<int>() ? void() : job.checkpoint(1); });

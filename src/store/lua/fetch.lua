@@ -2,8 +2,9 @@
 -- Moves jobs from queues into a holder's batches, one batch for each queue that it draws from.
 -- The caller reads the batches with LRANGE in the same round trip.
 -- KEYS: holders, held, the new batches, the queues.
--- ARGV: holder, first batch number, batch count, job count, byte budget; for weighted queues then
--- one weight for each queue, and random fractions, each of which picks a queue for a share.
+-- ARGV: holder, first batch number, batch count, job count, byte budget, whether the call may be
+-- repeated; for weighted queues then one weight for each queue, and random fractions, each of which
+-- picks a queue for a share.
 -- Returns the key of each batch's queue, or nil if the holder is not registered.
 -- include take
 local holders, held = KEYS[1], KEYS[2]
@@ -27,13 +28,13 @@ local function plan_by_weight()
   for index = 1, queue_count do
     local length = redis.call('LLEN', queue_key(index))
     if length > 0 then
-      local weight = tonumber(ARGV[5 + index])
+      local weight = tonumber(ARGV[6 + index])
       waiting[#waiting + 1] = {index = index, count = 0, length = length, weight = weight}
       total = total + weight
     end
   end
   local plan = {}
-  for draw = 6 + queue_count, #ARGV do
+  for draw = 7 + queue_count, #ARGV do
     if #waiting == 0 or wanted == 0 then break end
     local point, chosen = tonumber(ARGV[draw]) * total, 1
     while chosen < #waiting and point >= waiting[chosen].weight do
@@ -51,8 +52,8 @@ end
 if not redis.call('ZSCORE', holders, ARGV[1]) then return nil end
 
 local sources = {}
-if is_new_request(held, first_number + batch_count - 1) then
-  for batch, part in ipairs(#ARGV > 5 and plan_by_weight() or plan_strictly()) do
+if ARGV[6] == '0' or is_new_request(held, first_number + batch_count - 1) then
+  for batch, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
     local queue = queue_key(part.index)
     local count = fitting(queue, part.count, tonumber(ARGV[5]))
     take(queue, count, held, first_number + batch - 1, KEYS[2 + batch], queue)

@@ -1,0 +1,38 @@
+#include "store/doorbell.hpp"
+
+#include <interlock/errors.hpp>
+
+namespace interlock::store {
+
+// Moving the next job to where it already is changes nothing. The wait has an end so that an idle
+// connection is not dropped unseen by something on the way.
+void Doorbell::arm(std::unique_ptr<Exchange> fetch) {
+  const redis::Command wait{"BLMOVE", key_, key_, "RIGHT", "RIGHT", 30};
+  std::vector<const redis::Command*> commands{&wait};
+  for (const redis::Command& command : fetch->commands()) commands.push_back(&command);
+
+  std::unique_ptr<redis::Connection> connection = std::move(connection_);
+  if (!connection) connection = store_->database.dedicated_connection(key_);
+  connection->send(commands);
+  connection_ = std::move(connection);
+  fetch_ = std::move(fetch);
+}
+
+Doorbell::Ring Doorbell::answer() {
+  const std::unique_ptr<Exchange> fetch = std::move(fetch_);
+  std::unique_ptr<redis::Connection> connection = std::move(connection_);
+  try {
+    const redis::Reply wait = connection->receive();
+    std::vector<redis::Reply> replies;
+    for (const redis::Command& command : fetch->commands()) {
+      replies.push_back(connection->receive(command.packs_reply()));
+    }
+    Exchange::Answer answer = fetch->interpret(std::move(replies));
+    if (!wait.is_error() || wait.is_error("OOM")) connection_ = std::move(connection);
+    return {std::move(answer.batches), !wait.is_error()};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace interlock::store
