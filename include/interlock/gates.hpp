@@ -17,7 +17,8 @@ struct Verdict {
   /// Schedule it for later, by `wait` give or take a tenth.
   static Verdict defer(Duration wait) { return {.kind = Kind::defer, .delay = wait}; }
   /// Keep it, in order, with the other parked jobs of its class. The gate is asked again about
-  /// the first of them twice a second.
+  /// the first of them twice a second, and the rest wait behind that one; so park by class, and
+  /// defer by argument.
   static Verdict park() { return {.kind = Kind::park}; }
 
   Kind kind = Kind::run;

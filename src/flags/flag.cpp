@@ -26,7 +26,11 @@ bool Flag::enabled_for(std::optional<std::string_view> actor) const {
 }
 
 bool Flag::enabled_by_chance() const {
-  return boolean || by_chance(percentage_of_time) || by_chance(percentage_of_actors);
+  return boolean || by_chance(100 * chance());
+}
+
+double Flag::chance() const {
+  return boolean ? 1 : 1 - (1 - percentage_of_time / 100) * (1 - percentage_of_actors / 100);
 }
 
 }  // namespace interlock::flags

@@ -14,6 +14,8 @@ struct Flag {
   bool enabled_for(std::optional<std::string_view> actor) const;
   /// For a subject that is new each time, such as one run of a job: both percentages are chances.
   bool enabled_by_chance() const;
+  /// How likely that is, from 0 to 1.
+  double chance() const;
   bool operator==(const Flag&) const = default;
 
   std::string name;

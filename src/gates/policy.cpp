@@ -25,9 +25,10 @@ std::optional<flags::Flag> find(const flags::FlagSet& flags, std::string_view na
 
 }  // namespace
 
-Rules::Decision Rules::decide() const {
-  if (drop_flag && drop_flag->enabled_by_chance()) return {Verdict::drop(), "feature_flag"};
-  if (run_flag && !run_flag->enabled_by_chance()) {
+Rules::Decision Rules::decide(bool again) const {
+  if (drop_flag && (again ? drop_flag->chance() >= 1 : drop_flag->enabled_by_chance()))
+    return {Verdict::drop(), "feature_flag"};
+  if (run_flag && (again ? run_flag->chance() <= 0 : !run_flag->enabled_by_chance())) {
     // Jittered, a job may come back just before the end. It then waits a few seconds more.
     constexpr Duration shortest = std::chrono::seconds{2};
     const Duration left = defer_until ? std::max(*defer_until - wall_now(), shortest) : defer_delay;

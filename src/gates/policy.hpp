@@ -24,8 +24,9 @@ struct Rules {
     std::string_view by;
   };
 
-  /// The built-in gates. Drop wins over defer, and defer over a pause.
-  Decision decide() const;
+  /// The built-in gates. Drop wins over defer, and defer over a pause. A job that has passed them
+  /// before does not take its chance with a percentage `again`.
+  Decision decide(bool again) const;
   bool operator==(const Rules&) const = default;
 
   std::optional<flags::Flag> drop_flag;

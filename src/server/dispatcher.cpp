@@ -59,7 +59,7 @@ void Dispatcher::exchange(Plan plan, const std::stop_token& stop) {
   store::Exchange exchange{store_, services_.identity, last_batch_};
   exchange.settle(plan.report.settlements());
   exchange.free_keys(plan.keys);
-  if (plan.trial) exchange.begin_trial(*plan.trial);
+  if (plan.trial) exchange.announce(*plan.trial);
   exchange.admit(plan.lots);
   exchange.fetch(*queues_, plan.fetch);
 
@@ -75,8 +75,8 @@ void Dispatcher::exchange(Plan plan, const std::stop_token& stop) {
         fetched == plan.fetch || (fetched > 0 && queues_->size() > doorbells_.size());
     next_poll_ = SteadyTime::max();
   }
-  if (answer->full) {
-    fullness_.failed("Redis is out of memory, so they stay in flight");
+  if (answer->unsettled) {
+    fullness_.failed(*answer->unsettled + "; they stay in flight meanwhile");
   } else if (plan.report.grows()) {
     fullness_.succeeded();
     dead_has_grown_ = dead_has_grown_ || plan.report.buries();

@@ -68,6 +68,10 @@ FatePointer deferred(const job::Payload& payload, std::string_view queue, std::s
   return move_to(Place::schedule, edit.text(), until);
 }
 
+FatePointer postponed(const job::Payload& payload, std::string_view queue, Time until) {
+  return move_to(Place::schedule, for_later(payload, queue).text(), until);
+}
+
 FatePointer snoozed(const job::Payload& payload, std::string_view queue, Time until) {
   // Without the marks of an earlier deferral, `resume` leaves it where it asked to be.
   job::Edit edit = for_later(payload, queue);

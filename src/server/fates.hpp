@@ -19,6 +19,7 @@ FatePointer after_failure(const job::Payload& payload, job::RetryDecision decisi
 FatePointer unreadable(std::string_view text, Time now);
 FatePointer deferred(const job::Payload& payload, std::string_view queue, std::string_view by,
                      Time until);
+FatePointer postponed(const job::Payload& payload, std::string_view queue, Time until);
 FatePointer snoozed(const job::Payload& payload, std::string_view queue, Time until);
 /// To the back of its queue, to go on from its cursor.
 FatePointer yielded(const job::Payload& payload, Time now);

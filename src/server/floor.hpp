@@ -26,7 +26,7 @@ struct Plan {
 
   Report report;
   std::vector<job::DeduplicationKey> keys;
-  std::optional<store::JobPosition> trial;
+  std::optional<store::Trial> trial;
   std::vector<store::LotRequest> lots;
   std::size_t fetch = 0;
 
@@ -61,11 +61,13 @@ class Floor {
   /// once the floor has closed.
   bool next(Seat& seat, FatePointer fate, SteadyTime now);
   /// These three may take the seat's task away, to hand it out again when it has been cleared.
-  void hold_for_trial(Seat& seat);
+  void hold_for_trial(Seat& seat, bool alone_to_the_end);
   void hold_until_freed(Seat& seat, job::DeduplicationKey key);
   /// Returns whether the task may run now. A null lot means that it has no limit.
   bool enter_lane(Seat& seat, const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
   void set_timeout(Seat& seat, Duration timeout);
+  /// False if the heartbeat has been lost since the seat's job started.
+  bool still_owns(const Seat& seat);
   bool is_quiet() const { return quiet_.load(std::memory_order_relaxed); }
 
   // For the dispatcher.
@@ -137,7 +139,7 @@ class Floor {
                    bool queues_have_jobs, SteadyTime now);
   SteadyTime next_event(const Plan& plan, const Census& census, SteadyTime now) const;
   Census take_census(SteadyTime now) const;
-  void wake_threads(std::size_t slow, SteadyTime now);
+  void wake_threads(std::size_t slow);
   std::size_t runnable() const { return cleared_.size() + ready_.size(); }
   std::size_t waiting() const;
   void tell_dispatcher();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gates/jitter.hpp"
+#include "server/fates.hpp"
 #include "server/floor.hpp"
 
 namespace interlock::server {
@@ -25,11 +26,11 @@ Plan Floor::plan(const gates::Policy* policy, bool queues_have_jobs) {
   appetite_.update();
   const Census census = take_census(now);
   give_up_stale(census, now);
-  wake_threads(census.slow, now);
+  wake_threads(census.slow);
 
   Plan plan;
   plan.life = life_;
-  plan.trial = trials_.begin(census.latest_start, now);
+  plan.trial = trials_.to_announce(census.latest_start, now);
   for (auto& [task, key] : std::exchange(awaiting_keys_, {})) {
     freeing_keys_.push_back(task);
     plan.keys.push_back(std::move(key));
@@ -56,7 +57,7 @@ Plan Floor::plan(const gates::Policy* policy, bool queues_have_jobs) {
 void Floor::plan_intake(Plan& plan, const gates::Policy& policy, const Census& census,
                         bool queues_have_jobs, SteadyTime now) {
   std::size_t room = 0;
-  if (!is_quiet() && !trials_.isolating(now) && !ledger_.is_clogged()) {
+  if (!is_quiet() && !trials_.isolating() && !ledger_.is_clogged()) {
     const std::size_t free_threads = seats_.size() - census.busy;
     const std::size_t ahead = appetite_.jobs_ahead(seats_.size() - census.stuck);
     // Waiting until half of the jobs have gone makes the batches large.
@@ -82,15 +83,15 @@ void Floor::give_up_stale(const Census& census, SteadyTime now) {
   const auto is_stale = [&](const std::deque<Task>& line) {
     return !line.empty() && now - line.front().batch->arrived >= appetite_.hold_limit();
   };
-  const bool can_start = runnable() <= seats_.size() - census.busy && !trials_.isolating(now);
+  const bool can_start = runnable() <= seats_.size() - census.busy && !trials_.isolating();
   if (!can_start && (is_stale(ready_) || is_stale(cleared_))) hand_back_runnable(now);
   lanes_.park_stale(now);
   collect_lane_exits(now);
 
-  for (const Task& suspect : trials_.take_overflow(now)) {
-    FatePointer fate = to_list(suspect, store::Fate::Place::schedule, nullptr);
-    fate->score = gates::Jitter{}.after(wait_for_next_trial, wall_now());
-    record(suspect, std::move(fate), std::nullopt, now);
+  for (const Task& suspect : trials_.take_overflow()) {
+    const Time later = gates::Jitter{}.after(wait_for_next_trial, wall_now());
+    record(suspect, postponed(job::Payload{suspect.payload()}, suspect.queue(), later),
+           std::nullopt, now);
   }
 }
 
@@ -99,7 +100,7 @@ SteadyTime Floor::next_event(const Plan& plan, const Census& census, SteadyTime 
                               trials_.next_event(census.latest_start, now)});
   // The threads that are awake may turn out to be on slow jobs.
   if (runnable() > 0) {
-    const bool can_wake = !asleep_.empty() && !trials_.isolating(now);
+    const bool can_wake = !asleep_.empty() && !trials_.isolating();
     next = std::min(next, now + (can_wake ? 2 * slow_job : appetite_.hold_limit() / 4));
   }
   return next;
@@ -111,7 +112,7 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   exchanging_ = false;
   check_heartbeat(now);
   appetite_.round_trip_took(round_trip);
-  answer.full ? ledger_.refused_as_full(std::move(plan.report), now) : ledger_.confirm(plan.report);
+  answer.unsettled ? ledger_.refused(std::move(plan.report), now) : ledger_.confirm(plan.report);
 
   const bool is_welcome = welcomes(plan.life);
   if (const std::optional<Task> suspect = trials_.reported(now)) cleared_.push_front(*suspect);
@@ -133,7 +134,7 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   collect_lane_exits(now);
 
   for (store::Batch& batch : answer.batches) receive(std::move(batch), is_welcome, now);
-  wake_threads(take_census(now).slow, now);
+  wake_threads(take_census(now).slow);
 }
 
 void Floor::deliver(store::Batch batch, std::uint64_t life) {
@@ -141,7 +142,7 @@ void Floor::deliver(store::Batch batch, std::uint64_t life) {
   const SteadyTime now = steady_now();
   check_heartbeat(now);
   receive(std::move(batch), welcomes(life), now);
-  wake_threads(take_census(now).slow, now);
+  wake_threads(take_census(now).slow);
 }
 
 // What was granted before a lost heartbeat may have gone to another server since.
@@ -208,11 +209,11 @@ Floor::Census Floor::take_census(SteadyTime now) const {
   return census;
 }
 
-void Floor::wake_threads(std::size_t slow, SteadyTime now) {
+void Floor::wake_threads(std::size_t slow) {
   const std::size_t moving = seats_.size() - asleep_.size() - slow;
   std::size_t wanted = std::min(
       runnable(), appetite_.useful_threads() - std::min(appetite_.useful_threads(), moving));
-  if (trials_.isolating(now)) wanted = !cleared_.empty() && cleared_.front().on_trial ? 1 : 0;
+  if (trials_.isolating()) wanted = !cleared_.empty() && cleared_.front().on_trial ? 1 : 0;
   for (; wanted > 0 && !asleep_.empty(); --wanted) {
     asleep_.back()->asleep = false;
     to_wake_.push_back(asleep_.back());

@@ -43,9 +43,10 @@ bool Floor::next(Seat& seat, FatePointer fate, SteadyTime now) {
 bool Floor::start_next(Seat& seat, SteadyTime now) {
   check_heartbeat(now);
   std::deque<Task>& line = cleared_.empty() ? ready_ : cleared_;
-  if (line.empty() || (trials_.isolating(now) && !line.front().on_trial)) return false;
+  if (line.empty() || (trials_.isolating() && !line.front().on_trial)) return false;
   seat.task = line.front();
   seat.started = now;
+  seat.life = life_;
   line.pop_front();
   if (seat.stop_reason.load(std::memory_order_relaxed) != StopReason::none) {
     seat.stop = std::stop_source{};
@@ -102,17 +103,12 @@ void Floor::collect_lane_exits(SteadyTime now) {
   if (lanes_.has_news()) tell_dispatcher();
 }
 
-void Floor::hold_for_trial(Seat& seat) {
+void Floor::hold_for_trial(Seat& seat, bool alone_to_the_end) {
   const Guard guard{*this};
   const SteadyTime now = steady_now();
   const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
-  Task task = unseat(seat);
-  // It may have a long wait, and others can use its slot meanwhile.
-  if (task.lane != nullptr) {
-    lanes_.leave(task, std::nullopt);
-    collect_lane_exits(now);
-  }
-  is_welcome ? trials_.add(task) : hand_back_all({&task, 1}, now);
+  const Task task = unseat(seat);
+  is_welcome ? trials_.add(task, alone_to_the_end) : hand_back_all({&task, 1}, now);
   tell_dispatcher();
 }
 
@@ -154,6 +150,12 @@ void Floor::set_timeout(Seat& seat, Duration timeout) {
   const Guard guard{*this};
   seat.deadline = seat.started + timeout;
   if (*seat.deadline < supervisor_wakes_at_) tell_supervisor();
+}
+
+bool Floor::still_owns(const Seat& seat) {
+  const Guard guard{*this};
+  check_heartbeat(steady_now());
+  return seat.life == life_;
 }
 
 void Floor::tell_dispatcher() {

@@ -23,7 +23,7 @@ std::vector<store::Settlement> Report::settlements() {
   settlements.reserve(parts_.size());
   for (const auto& [batch, ended, ends_batch] : parts_) {
     store::Settlement& settlement = settlements.emplace_back(
-        store::Settlement{batch->jobs.number, batch->jobs.queue, {}, ends_batch});
+        store::Settlement{batch->jobs.number, batch->jobs.queue, {}, ends_batch, batch->settled});
     for (const auto& [index, fate] : ended) {
       if (fate || !ends_batch) settlement.entries.push_back({index, fate.get()});
     }
@@ -58,6 +58,7 @@ std::vector<Task> Ledger::open(store::Batch jobs, std::shared_ptr<const store::L
     if (!store::Batch::is_settled(payloads[index])) tasks.push_back({batch.get(), nullptr, index});
   }
   batch->unfinished = tasks.size();
+  batch->settled = payloads.size() - tasks.size();
   batch->unreported.reserve(tasks.size());
   if (tasks.empty()) with_unreported_.push_back(batch.get());
   batches_.emplace(batch->jobs.number, batch);
@@ -91,10 +92,6 @@ SteadyTime Ledger::next_report() const {
   SteadyTime next = withheld_.empty() ? SteadyTime::max() : full_until_;
   for (const HeldBatch* batch : with_unreported_) next = std::min(next, batch->report_by);
   return next;
-}
-
-bool Ledger::is_clogged() const {
-  return withheld_.size() >= most_withheld;
 }
 
 Report Ledger::report(SteadyTime now) {
@@ -138,15 +135,18 @@ void Ledger::withhold_growth(HeldBatch& batch) {
     }
   }
   batch.unreported = std::move(passing);
+  if (withheld_.size() >= most_withheld) clogged_ = true;
 }
 
 void Ledger::confirm(const Report& report) {
+  if (clogged_ && report.grows()) clogged_ = false;
   for (const Report::Part& part : report.parts_) {
+    part.batch->settled += part.ended.size();
     if (part.ends_batch) batches_.erase(part.batch->jobs.number);
   }
 }
 
-void Ledger::refused_as_full(Report report, SteadyTime now) {
+void Ledger::refused(Report report, SteadyTime now) {
   full_until_ = now + wait_when_full;
   for (Report::Part& part : report.parts_) {
     if (part.ended.empty()) with_unreported_.push_back(part.batch.get());

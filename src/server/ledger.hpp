@@ -49,12 +49,12 @@ class Ledger {
   SteadyTime next_report() const;
   bool has_parked_jobs() const { return has_parked_jobs_; }
   /// Whether so many outcomes wait for room in a full Redis that no more jobs should be taken.
-  bool is_clogged() const;
+  bool is_clogged() const { return clogged_; }
 
-  /// Takes the outcomes that are due. Answer with `confirm` or `refused_as_full`.
+  /// Takes the outcomes that are due. Answer with `confirm` or `refused`.
   Report report(SteadyTime now);
   void confirm(const Report& report);
-  void refused_as_full(Report report, SteadyTime now);
+  void refused(Report report, SteadyTime now);
 
  private:
   struct Withheld {
@@ -71,6 +71,7 @@ class Ledger {
   /// While Redis is full, jobs whose fate needs memory stay in flight, and others pass them.
   std::vector<Withheld> withheld_;
   SteadyTime full_until_{};
+  bool clogged_ = false;
 };
 
 }  // namespace interlock::server

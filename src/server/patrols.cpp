@@ -32,15 +32,23 @@ std::map<std::string, std::string> ruby_conflicts(Services& services) {
 }  // namespace
 
 Duration recover_dead_servers(Services& services, const Heartbeat& heartbeat) {
+  std::exception_ptr failure;
   for (const std::string& holder : store::overdue_holders(services.store)) {
     // Asked after the listing, because that call may have sat out an outage.
     if (holder == services.identity || !heartbeat.can_judge_others()) continue;
-    const std::int64_t count = recover(services.store, holder);
+    std::int64_t count = 0;
+    try {
+      count = recover(services.store, holder);
+    } catch (const RedisError&) {
+      // One whose keys are in trouble must not hold up the rest.
+      failure = std::current_exception();
+    }
     if (count == 0) continue;
     services.counters.add(recovered_jobs, {}, static_cast<double>(count));
     services.logger.write(LogLevel::warn, "recovered the jobs of a dead server",
                           services.logger.fields().text("server", holder).integer("count", count));
   }
+  if (failure) std::rethrow_exception(failure);
   return std::min<Duration>(500ms, services.options.heartbeat_timeout / 10);
 }
 

@@ -1,6 +1,7 @@
 #include "server/recovery.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "job/payload.hpp"
@@ -10,51 +11,73 @@
 namespace interlock::server {
 namespace {
 
-/// Any job in flight may have caused a crash, which makes it a suspect in the end. Only one that
-/// was on trial can go further, and it then takes the blame alone.
-std::string with_crash_counted(std::string_view text, bool on_trial, bool another_on_trial) {
-  const std::optional<job::Payload> payload = job::Payload::try_parse(text);
-  if (!payload || another_on_trial) return std::string{text};
+std::string with_blame(std::string_view text, Blame::Kind kind, bool is_suspect) {
+  const bool is_blamed =
+      kind == Blame::Kind::everybody || (kind == Blame::Kind::suspect && is_suspect);
+  const std::optional<job::Payload> payload =
+      is_blamed ? job::Payload::try_parse(text) : std::nullopt;
+  if (!payload) return std::string{text};
+  job::Edit edit{*payload};
   const int crashes = payload->count("interrupted_count").value_or(0);
-  if (crashes >= crashes_for_suspicion && !on_trial) return std::string{text};
-  return job::Edit{*payload}.set_count("interrupted_count", crashes + 1).text();
+  if (crashes < crashes_for_suspicion || kind == Blame::Kind::suspect) {
+    edit.set_count("interrupted_count", crashes + 1);
+  } else if (is_suspect) {
+    edit.set_json(alone_to_the_end_field, "true");
+  }
+  return edit.text();
 }
 
-/// The trial that Redis names may be long over.
-bool is_in_flight(store::Store& store, std::string_view holder, store::JobPosition job) {
-  const store::Batch batch = store::read_batch(store, holder, job.batch, "");
-  return job.index < batch.payloads.size() && !store::Batch::is_settled(batch.payloads[job.index]);
+Blame assign_blame(store::Store& store, std::string_view holder, const store::Holdings& holdings) {
+  if (holdings.orderly) return {Blame::Kind::nobody};
+  if (!holdings.trial) return {};
+  const auto& [suspect, shared] = *holdings.trial;
+  const store::Batch batch = store::read_batch(store, holder, suspect.batch, "");
+  if (suspect.index >= batch.payloads.size() ||
+      store::Batch::is_settled(batch.payloads[suspect.index])) {
+    return {};
+  }
+  const bool had_company =
+      shared && (holdings.batches.size() > 1 ||
+                 std::ranges::count_if(batch.payloads, std::not_fn(store::Batch::is_settled)) > 1);
+  return {had_company ? Blame::Kind::everybody : Blame::Kind::suspect, suspect};
 }
 
 }  // namespace
 
 redis::Command recover_command(const store::Keyspace& keys, std::string_view holder,
-                               const store::Batch& batch, bool crashed,
-                               std::optional<store::JobPosition> trial) {
+                               const store::Batch& batch, const Blame& blame) {
   std::vector<store::Fate> fates(batch.payloads.size());
   store::Settlement settlement{.batch = batch.number, .queue = batch.queue, .ends_batch = true};
   for (std::uint32_t index = 0; index < batch.payloads.size(); ++index) {
     std::string_view text = batch.payloads[index];
     if (store::Batch::is_settled(text)) continue;
-    const bool on_trial = trial == store::JobPosition{batch.number, index};
     fates[index].place = store::Fate::Place::front;
     fates[index].payload =
-        crashed ? with_crash_counted(text, on_trial, trial && !on_trial) : std::string{text};
+        with_blame(text, blame.kind, blame.suspect == store::JobPosition{batch.number, index});
     settlement.entries.push_back({index, &fates[index]});
   }
   return store::settle_command(keys, holder, store::Settler::recovery, {&settlement, 1});
 }
 
 std::int64_t recover(store::Store& store, std::string_view holder) {
-  store::Holdings holdings = store::read_holdings(store, holder);
-  if (holdings.trial && !is_in_flight(store, holder, *holdings.trial)) holdings.trial.reset();
+  const store::Holdings holdings = store::read_holdings(store, holder);
+  const Blame blame = assign_blame(store, holder, holdings);
 
+  // The latest batch goes back first, so that the earliest ends up at the front. A suspect's goes
+  // before all, or another server could find it left alone and take it for guilty.
+  std::vector<std::int64_t> numbers;
+  for (const auto& [number, queue] : holdings.batches | std::views::reverse)
+    numbers.push_back(number);
+  if (blame.suspect && blame.kind == Blame::Kind::everybody) {
+    std::ranges::stable_partition(numbers,
+                                  [&](auto number) { return number == blame.suspect->batch; });
+  }
   std::int64_t recovered = 0;
-  // The latest batch goes back first, so that the earliest ends up at the front.
-  for (const auto& [number, queue] : holdings.batches | std::views::reverse) {
-    const store::Batch batch = store::read_batch(store, holder, number, queue);
-    const redis::Reply moved = store.database.call(
-        recover_command(store.keys, holder, batch, !holdings.orderly, holdings.trial));
+  for (const std::int64_t number : numbers) {
+    const store::Batch batch =
+        store::read_batch(store, holder, number, holdings.batches.at(number));
+    const redis::Reply moved =
+        store.database.call(recover_command(store.keys, holder, batch, blame));
     if (moved.is_nil()) return recovered;
     recovered += moved.integer;
   }

@@ -7,11 +7,25 @@
 
 namespace interlock::server {
 
-/// The command that returns one batch of a dead holder to the front of its queue, counting the
-/// crash against the jobs that may have caused it. `trial` is the job that it was running alone.
+/// Which jobs a holder's end counts against.
+struct Blame {
+  enum class Kind {
+    /// It left in an orderly way.
+    nobody,
+    /// Any job in flight may have caused the crash, which makes it a suspect in the end.
+    everybody,
+    /// Only a suspect that was running alone can go further, and nobody else is then blamed.
+    suspect,
+  };
+
+  Kind kind = Kind::everybody;
+  /// The job on trial. Under `everybody` it had company, and its next trial will have none.
+  std::optional<store::JobPosition> suspect{};
+};
+
+/// The command that returns one batch of a dead holder to the front of its queue.
 redis::Command recover_command(const store::Keyspace& keys, std::string_view holder,
-                               const store::Batch& batch, bool crashed,
-                               std::optional<store::JobPosition> trial);
+                               const store::Batch& batch, const Blame& blame);
 
 /// Recovers every job of an overdue holder, a batch at a time, and removes it. Several servers
 /// may do so at once. Returns how many jobs this call put back.

@@ -41,10 +41,7 @@ FatePointer Runner::handle() {
   }
 
   const int crashes = payload_.count("interrupted_count").value_or(0);
-  if (crashes == crashes_for_suspicion && !task.on_trial) {
-    services_.floor.hold_for_trial(seat_);
-    return nullptr;
-  }
+  awaits_trial_ = crashes == crashes_for_suspicion && !task.on_trial;
   const std::optional<Time> enqueued_at = payload_.time("enqueued_at");
   latency_.reset();
   if (enqueued_at) latency_ = std::max(wall_start_ - *enqueued_at, Duration::zero());
@@ -69,9 +66,11 @@ FatePointer Runner::handle() {
 
 std::optional<Runner::Ending> Runner::ask_gates(Route& route, Execution& execution) {
   if (route.rules) {
-    const gates::Rules::Decision decision = route.rules->decide();
+    const gates::Rules::Decision decision = route.rules->decide(seat_.task->was_held());
     if (decision.verdict.kind != Verdict::Kind::run) return obey(decision, route);
   }
+  // Users' gates may be what crashes, so they are part of the trial.
+  if (awaits_trial_) return std::nullopt;
   for (const auto& [name, gate] : services_.workers.gates()) {
     Verdict verdict;
     try {
@@ -124,6 +123,11 @@ bool Runner::is_cleared(Route& route) {
       return false;
     }
   }
+  // A suspect keeps its slot while it waits, or it would be parked again as its trial began.
+  if (awaits_trial_) {
+    services_.floor.hold_for_trial(seat_, payload_.json(alone_to_the_end_field).has_value());
+    return false;
+  }
   // A job that is enqueued once this one has started must run too, so the key goes first.
   if (task.key_freed) return true;
   std::optional<job::DeduplicationKey> key = job::DeduplicationKey::of(payload_);
@@ -175,7 +179,7 @@ std::optional<std::string> Runner::load_cursor(std::string_view jid) {
 
 void Runner::save_cursor(std::string_view jid, std::string_view json) {
   // Its rerun elsewhere may be further on by now.
-  if (seat_.stop_reason == StopReason::lost_heartbeat) throw Interrupted{"the heartbeat was lost"};
+  if (!services_.floor.still_owns(seat_)) throw Interrupted{"the heartbeat was lost"};
   store::save_cursor(services_.store, jid, json);
 }
 

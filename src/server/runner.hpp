@@ -74,6 +74,7 @@ class Runner final : private Surroundings {
 
   // The current job.
   job::Payload payload_;
+  bool awaits_trial_ = false;
   Time wall_start_;
   std::optional<Duration> latency_;
   redis::Usage redis_before_;

@@ -67,6 +67,7 @@ class Server::Parts {
     try {
       start();
     } catch (...) {
+      listener.reset();
       end_parts();
       throw;
     }

@@ -33,6 +33,7 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
 
   // These are the Ledger's.
   std::size_t unfinished = 0;
+  std::size_t settled = 0;
   std::vector<Ended> unreported;
   bool has_fates = false;
   SteadyTime report_by;
@@ -42,6 +43,9 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
 struct Task {
   std::string_view payload() const { return batch->jobs.payloads[index]; }
   const std::string& queue() const { return batch->jobs.queue; }
+
+  /// Whether it has passed the gates before, and then had to wait.
+  bool was_held() const { return lane != nullptr || key_freed || on_trial; }
 
   HeldBatch* batch = nullptr;
   /// The lane in which it holds a slot.

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "server/task.hpp"
@@ -10,29 +11,35 @@ namespace interlock::server {
 
 /// A job that was in flight during this many crashes is a suspect.
 inline constexpr int crashes_for_suspicion = 2;
-/// One more crash, while it is on trial, sends it to `dead`.
+/// One more crash, while it runs alone, sends it to `dead`.
 inline constexpr int crashes_for_conviction = 3;
+/// Marks a suspect whose last trial proved nothing, because others were running at the crash.
+inline constexpr std::string_view alone_to_the_end_field = "isolated";
 
 /// Runs suspects one at a time and alone, with their name left in Redis, so that a further crash
-/// has only one job to blame. Not thread-safe.
+/// has only one job to blame. A long trial is shared with other jobs after a while, or one job of
+/// several hours would stop the server for that long. Not thread-safe.
 class Trials {
  public:
-  void add(const Task& suspect) { suspects_.push_back(suspect); }
+  void add(const Task& suspect, bool alone_to_the_end) {
+    suspects_.push_back({suspect, alone_to_the_end});
+  }
   std::size_t waiting() const { return suspects_.size(); }
 
-  /// Whether other jobs have to wait. A long trial lets them resume, or one job of several hours
-  /// would stop the server for that long.
-  bool isolating(SteadyTime now) const {
-    return (phase_ != Phase::none || !suspects_.empty()) && !overran(now);
+  /// Whether other jobs have to wait.
+  bool isolating() const {
+    return phase_ != Phase::shared && (phase_ != Phase::none || !suspects_.empty());
   }
   /// Suspects that cannot expect their turn soon.
-  std::vector<Task> take_overflow(SteadyTime now);
+  std::vector<Task> take_overflow() {
+    return phase_ == Phase::shared ? evacuate() : std::vector<Task>{};
+  }
   /// Gives up every suspect that has not started.
   std::vector<Task> evacuate();
 
-  /// Begins the next trial if the server is calm. Returns the job to name in Redis.
+  /// What Redis has to hear before a trial begins, which waits for calm, or is shared.
   /// `latest_start` is when the newest running job started, if any is running.
-  std::optional<store::JobPosition> begin(std::optional<SteadyTime> latest_start, SteadyTime now);
+  std::optional<store::Trial> to_announce(std::optional<SteadyTime> latest_start, SteadyTime now);
   /// An exchange is about to tell Redis every outcome so far.
   void reporting();
   /// It was answered. Returns the suspect if it may now run.
@@ -44,12 +51,16 @@ class Trials {
   SteadyTime next_event(std::optional<SteadyTime> latest_start, SteadyTime now) const;
 
  private:
-  enum class Phase { none, naming, running, ended, acquitting };
+  enum class Phase { none, naming, alone, sharing, shared, ended, acquitting };
 
-  bool overran(SteadyTime now) const { return phase_ == Phase::running && now >= alone_until_; }
+  struct Suspect {
+    Task task;
+    bool alone_to_the_end;
+  };
 
-  std::deque<Task> suspects_;
+  std::deque<Suspect> suspects_;
   Phase phase_ = Phase::none;
+  store::JobPosition on_trial_;
   SteadyTime alone_until_{};
 };
 

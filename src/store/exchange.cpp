@@ -20,9 +20,9 @@ using redis::Reply;
 constexpr std::size_t most_queues_per_fetch = 8;
 constexpr std::size_t batch_byte_budget = std::size_t{1} << 20;
 
-/// An error that the next request may not meet, as opposed to one about this request's keys.
-bool is_passing(const Reply& reply) {
-  return reply.is_error() && !reply.is_error("WRONGTYPE") && !reply.is_error("NOPERM");
+/// An error about this request's keys, which sending it again would not mend.
+bool is_lasting(const Reply& reply) {
+  return reply.is_error("WRONGTYPE") || reply.is_error("NOPERM");
 }
 
 }  // namespace
@@ -38,10 +38,11 @@ void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
   for (const auto& key : keys) call.keys(store_.keys.deduplication(key.name)).add(key.jid);
 }
 
-void Exchange::begin_trial(JobPosition suspect) {
-  commands_.emplace_back(scripts::begin_trial)
+void Exchange::announce(const Trial& trial) {
+  commands_.emplace_back(scripts::announce_trial)
       .keys(store_.keys.held(holder_))
-      .add(fmt::format("{}:{}", suspect.batch, suspect.index));
+      .add(fmt::format("{}:{}:{}", trial.suspect.batch, trial.suspect.index,
+                       trial.shared ? "shared" : "alone"));
 }
 
 void Exchange::admit(std::span<const LotRequest> requests) {
@@ -112,9 +113,10 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
   for (std::size_t index = 0; index < replies.size(); ++index) {
     const Reply& reply = replies[index];
     const bool takes_jobs = index == admit_command_ || index == fetch_command_;
-    if (reply.is_error("OOM") && commands_[index].script() == &scripts::settle) {
-      answer.full = true;
-    } else if (takes_jobs && reply.is_error() && !is_passing(reply)) {
+    if (commands_[index].script() == &scripts::settle &&
+        (reply.is_error("OOM") || is_lasting(reply))) {
+      answer.unsettled = reply.is_error("OOM") ? "Redis is out of memory" : printable(reply.text);
+    } else if (takes_jobs && is_lasting(reply)) {
       answer.refusal = printable(reply.text);
     } else {
       redis::throw_if_refused(commands_[index], reply);

@@ -51,8 +51,8 @@ struct LotAnswer {
 class Exchange {
  public:
   struct Answer {
-    /// Redis was full, so no job was settled.
-    bool full = false;
+    /// Why Redis would not take the fates that grow, in which case no job counts as settled.
+    std::optional<std::string> unsettled{};
     /// Redis does not know the holder, so nothing was fetched.
     bool unregistered = false;
     /// Why Redis refused to fetch or to admit, if it did.
@@ -69,7 +69,7 @@ class Exchange {
   // Call each at most once, in this order.
   void settle(std::span<const Settlement> settlements);
   void free_keys(std::span<const job::DeduplicationKey> keys);
-  void begin_trial(JobPosition suspect);
+  void announce(const Trial& trial);
   void admit(std::span<const LotRequest> requests);
   void fetch(std::span<const QueueOption> queues, std::size_t count) {
     add_fetch(queues, count, true);

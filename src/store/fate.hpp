@@ -62,6 +62,9 @@ struct Settlement {
   std::vector<Entry> entries{};
   /// Whether every other job of the batch is settled. Entries without a fate may then be left out.
   bool ends_batch = false;
+  /// How many Redis has confirmed as settled. If a failover has undone any of that, the batch is
+  /// left as it is, for its holder's audit to hand back.
+  std::size_t settled_before = 0;
 };
 
 }  // namespace interlock::store

@@ -66,7 +66,8 @@ Holdings read_holdings(Store& store, std::string_view holder) {
       holdings.batches.emplace(*number, store.keys.queue_name(value));
     } else if (field == "trial") {
       const auto [batch, index] = split_number(value, ':');
-      holdings.trial = {batch, parse_number<std::uint32_t>(index).value_or(0)};
+      const auto [position, state] = split_number(index, ':');
+      holdings.trial = {{batch, static_cast<std::uint32_t>(position)}, state == "shared"};
     } else if (field == "orderly") {
       holdings.orderly = true;
     } else if (constexpr auto prefix = "slots "sv; field.starts_with(prefix)) {

@@ -38,12 +38,18 @@ struct JobPosition {
   auto operator<=>(const JobPosition&) const = default;
 };
 
+/// A job that is suspected of crashing its process, and is running alone unless that is `shared`.
+struct Trial {
+  JobPosition suspect;
+  bool shared = false;
+};
+
 /// What one holder has in Redis.
 struct Holdings {
   /// Each batch's queue, by batch number.
   std::map<std::int64_t, std::string> batches;
-  /// The suspect that it last ran alone.
-  std::optional<JobPosition> trial;
+  /// Its last one, which may be long over.
+  std::optional<Trial> trial;
   /// Whether it said that it was leaving, so that no job of its own is to blame.
   bool orderly = false;
   /// Each hash of slots that it is in, with its field there.

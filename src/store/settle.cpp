@@ -51,6 +51,13 @@ class Encoder {
     std::erase_if(groups, [&](const Group& group) { return !wanted(group.place); });
     if (groups.empty() && !last) return;
 
+    std::size_t settled_before = settlement.settled_before;
+    if (last && settled_before > 0) {
+      settled_before += std::ranges::count_if(settlement.entries, [](const Entry& entry) {
+        return entry.fate != nullptr && entry.fate->place == Place::front;
+      });
+    }
+
     std::size_t steps = 0;
     for (const Group& group : groups) steps += step_count(group);
     for (const Entry& entry : settlement.entries) {
@@ -58,7 +65,8 @@ class Encoder {
         steps += (entry.fate->frees ? 1 : 0) + (entry.fate->forgets_cursor ? 1 : 0);
       }
     }
-    call_.add(call_.position_of(keys_.batch(holder_, settlement.batch)), settlement.batch, steps);
+    call_.add(call_.position_of(keys_.batch(holder_, settlement.batch)), settlement.batch,
+              settled_before, steps);
     for (Group& group : groups) add_move(group, settlement.queue);
     if (!last) {
       add_marks(groups);

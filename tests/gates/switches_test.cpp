@@ -56,7 +56,8 @@ TEST_F(Switches, DropWinsOverDeferAndBothAreLoggedAndCounted) {
 }
 
 TEST_F(Switches, APercentageAppliesToEachRun) {
-  add("A");
+  // These jobs meet the gates twice: before and after their key is freed.
+  add("A", {.idempotent = true});
   flag_store.set_percentage_of_actors("run_sidekiq_jobs_A", 30);
   start();
   enqueue_numbers("A", 2000);

@@ -163,10 +163,63 @@ TEST_F(Faults, ABatchThatRedisBringsBackIsNotStranded) {
   ASSERT_EVENTUALLY(finished.size() == 1 && nothing_in_flight());
 }
 
+TEST_F(Faults, AMoveThatRedisUndoesDoesNotLoseTheJob) {
+  add("Long", {}, [&](Context&) { latch.wait(); });
+  add("Fails", {}, [](Context&) { throw std::runtime_error{"no"}; });
+  enqueue("Long", 0);
+  enqueue("Fails", 1);
+  const std::string failing = queued().at(1);
+  start();
+  ASSERT_EVENTUALLY(members("retry").size() == 1);
+  redis.call("DEL", "retry");
+  redis.call("LSET", keys("interlock:batch:*").at(0), 1, failing);
+  latch.open();
+  ASSERT_EVENTUALLY(members("retry").size() == 1 && nothing_in_flight());
+}
+
+TEST_F(Faults, ARetrySetThatIsUnusableHoldsUpOnlyFailedJobs) {
+  add("Fails", {}, [](Context&) { throw std::runtime_error{"no"}; });
+  add("A");
+  redis.call("SET", "retry", "somebody else's");
+  start();
+  enqueue("Fails");
+  ASSERT_EVENTUALLY(log.count({"cannot store failed", "WRONGTYPE"}) == 1);
+  enqueue("A");
+  ASSERT_EVENTUALLY(finished.size() == 1);
+  redis.call("DEL", "retry");
+  ASSERT_EVENTUALLY(members("retry").size() == 1 && nothing_in_flight());
+  EXPECT_EQ(started.size(), 2);
+}
+
+TEST_F(Faults, SuspectsUnderALimitEachGetTheirTrial) {
+  add("A", {.limit = {.concurrency = 1, .rate = Rate{20}}});
+  for (int number = 0; number < 6; ++number) {
+    client.enqueue(job_for("A", number).set("interrupted_count", 2));
+  }
+  start();
+  ASSERT_EVENTUALLY(finished.size() == 6 && nothing_in_flight());
+}
+
+TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
+  client.enqueue(make_job("Wait", 0).set("interrupted_count", 2));
+  {
+    Victim victim{redis};
+    ASSERT_EVENTUALLY(size_of("started") == 1);
+    enqueue("Crash", 1);
+    EXPECT_EQ(victim.wait().signal, SIGABRT);
+  }
+  const std::string holder = store::all_holders(store).at(0);
+  ASSERT_EVENTUALLY(server::recover(store, holder) == 2);
+  for (const std::string& job : queued()) {
+    EXPECT_EQ(field(job, "interrupted_count") + field(job, "isolated"),
+              field(job, "args") == "[0]" ? "2true" : "1");
+  }
+}
+
 TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
   enqueue_numbers("A", 2);
   const store::Batch batch = fetch_as_dead_server(1, 2).front();
-  const redis::Command recovery = server::recover_command(store.keys, "ghost", batch, true, {});
+  const redis::Command recovery = server::recover_command(store.keys, "ghost", batch, {});
   const store::Settlement first_done{batch.number, "default", {{0, nullptr}}};
   store.database.call(
       store::settle_command(store.keys, "ghost", store::Settler::holder, {&first_done, 1}));

@@ -146,11 +146,15 @@ TEST_F(Resuming, AJobOutOfTimeYieldsWithoutSpendingARetry) {
 }
 
 TEST_F(Resuming, AJobYieldsToAShutdownAndGoesOnElsewhere) {
-  add_counter({}, [&](Context&, int next) { next == 4 ? latch.wait() : void(); });
+  add_counter({}, [&](Context& job, int next) {
+    if (next != 4) return;
+    job.log("halfway");
+    latch.wait();
+  });
   options.shutdown_timeout = 1h;
   Server& server = start();
   const Receipt receipt = enqueue("Count");
-  ASSERT_EVENTUALLY(counted.size() == 4);
+  ASSERT_EVENTUALLY(log.count({"halfway"}) == 1);
   server.stop();
   latch.open();
   server.wait();

@@ -14,7 +14,9 @@ end
 redis.call('SREM', processes, holder)
 redis.call('DEL', KEYS[4], KEYS[5], KEYS[6], KEYS[7])
 
+local slot_count = 0
 for _, field in ipairs(redis.call('HKEYS', held)) do
+  if field:sub(1, 6) == 'slots ' then slot_count = slot_count + 1 end
   if tonumber(field) then
     if mode ~= 'dead' then
       redis.call('HSET', held, 'orderly', 1)
@@ -24,6 +26,8 @@ for _, field in ipairs(redis.call('HKEYS', held)) do
   end
 end
 
+-- It has taken a slot since the caller looked.
+if slot_count > #KEYS - 7 then return 0 end
 for slots = 8, #KEYS do redis.call('HDEL', KEYS[slots], ARGV[slots - 5]) end
 redis.call('DEL', held)
 redis.call('ZREM', holders, holder)

@@ -1,8 +1,9 @@
 -- Takes jobs out of flight. A job that was settled before, by its holder or by a server that took
 -- the holder for dead, is left alone, so a call can be repeated.
 -- KEYS: holders, held, then any.
--- ARGV: holder, whether it must be overdue; then for each batch: its key, its number, a count of
--- steps, the steps, and a count of indexes to mark followed by them, or -1 to end the batch.
+-- ARGV: holder, whether it must be overdue; then for each batch: its key, its number, how many marks
+-- it must already have, a count of steps, the steps, and a count of indexes to mark followed by
+-- them, or -1 to end the batch.
 -- A step is a command, its key, words per job, a count of jobs, their indexes as one word with
 -- spaces between them, and their words. One with no indexes belongs to no job, and always runs.
 -- Returns nil if the holder is alive after all, else how many jobs it moved.
@@ -51,19 +52,21 @@ end
 
 local moved = 0
 while has_more() do
-  local batch, number, step_count = read_key(), read(), read_number()
-  local exists = redis.call('EXISTS', batch) == 1
-  local settled
-  if exists and step_count > 0 then
-    for _, index in ipairs(redis.call('LPOS', batch, settled_mark, 'COUNT', 0)) do
+  local batch, number, least_marks, step_count = read_key(), read(), read_number(), read_number()
+  local exists, is_intact, settled = redis.call('EXISTS', batch) == 1, true, nil
+  if exists and step_count + least_marks > 0 then
+    local marks = redis.call('LPOS', batch, settled_mark, 'COUNT', 0)
+    for _, index in ipairs(marks) do
       settled = settled or {}
       settled[index] = true
     end
+    is_intact = #marks >= least_marks
+    exists = is_intact
   end
   for _ = 1, step_count do moved = moved + run_step(exists, settled) end
 
   local mark_count = read_number()
-  if mark_count < 0 then
+  if mark_count < 0 and is_intact then
     redis.call('DEL', batch)
     redis.call('HDEL', held, number)
   end

@@ -6,10 +6,15 @@ local function is_new_request(held, last_number)
   return true
 end
 
--- How many of the next `count` jobs fit in `bytes`, judging by the last of them.
+-- How many of the next `count` jobs fit in `bytes`, judging by the largest of a sample.
 local function fitting(source, count, bytes)
-  if count <= 16 then return count end
-  return math.max(16, math.min(count, math.floor(bytes / (#redis.call('LINDEX', source, -count) + 1))))
+  local least, fit = 8, count
+  for _, share in ipairs({1, 0.83, 0.61, 0.47, 0.29, 0.13}) do
+    if fit <= least then break end
+    local size = #redis.call('LINDEX', source, -math.ceil(count * share))
+    fit = math.min(fit, math.floor(bytes / (size + 1)))
+  end
+  return math.min(count, math.max(fit, least))
 end
 
 -- Moves the next `count` jobs of a list into a new batch, the next one first.
