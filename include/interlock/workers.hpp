@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <interlock/background.hpp>
 #include <interlock/gates.hpp>
 #include <interlock/job.hpp>
 #include <interlock/worker.hpp>
@@ -89,6 +90,8 @@ class Workers {
   Workers& add_pause_strategy(std::string name, PauseStrategy strategy);
   /// Throws ConfigError if the name is taken or the expression is not supported.
   Workers& add_cron(CronEntry entry);
+  Workers& add_task(BackgroundTask task);
+  Workers& add_metrics(MetricSource source);
 
   /// Null if there is no such worker.
   const WorkerDefinition* find(std::string_view name) const;
@@ -102,6 +105,8 @@ class Workers {
   const auto& gates() const { return gates_; }
   const auto& pause_strategies() const { return pause_strategies_; }
   const auto& cron_entries() const { return cron_entries_; }
+  const auto& tasks() const { return tasks_; }
+  const auto& metric_sources() const { return metric_sources_; }
 
  private:
   std::map<std::string, WorkerDefinition, std::less<>> definitions_;
@@ -113,6 +118,8 @@ class Workers {
   std::vector<std::pair<std::string, Gate>> gates_;
   std::map<std::string, PauseStrategy, std::less<>> pause_strategies_;
   std::vector<CronEntry> cron_entries_;
+  std::vector<BackgroundTask> tasks_;
+  std::vector<MetricSource> metric_sources_;
 };
 
 }  // namespace interlock

@@ -37,6 +37,18 @@ void expose_queues(Services& services, telemetry::Exposition& out) {
   }
 }
 
+void expose_source(const MetricSource& source, Services& services, telemetry::Exposition& out) {
+  try {
+    for (const auto& [name, help, labels, value] : source()) {
+      const telemetry::Metric metric{name.c_str(), help.c_str()};
+      name.ends_with("_total") ? out.counter(metric, labels, value)
+                               : out.gauge(metric, labels, value);
+    }
+  } catch (const std::exception& cause) {
+    services.logger.write(LogLevel::warn, std::string{"some metrics are missing: "} + cause.what());
+  }
+}
+
 http::Response answer(const Endpoints& endpoints, std::string_view path) {
   if (path == "/metrics")
     return {200, endpoints.metrics(), "text/plain; version=0.0.4; charset=utf-8"};
@@ -57,6 +69,9 @@ std::string collect_metrics(Services& services, std::span<const std::unique_ptr<
   services.counters.expose(out);
   expose_running_jobs(services, out);
   if (reachable) expose_queues(services, out);
+  for (const MetricSource& source : services.workers.metric_sources()) {
+    expose_source(source, services, out);
+  }
   return out.text();
 }
 

@@ -152,6 +152,10 @@ class Server::Parts {
     }
     if (cron_.has_entries())
       add_chore("cron", "enqueue cron jobs", [this] { return cron_.step(); });
+    for (const BackgroundTask& task : services.workers.tasks()) {
+      add_chore("task", task.activity.c_str(),
+                [step = task.step, context = task_context()] { return step(context); });
+    }
     const Chore& parking = add_chore("parking", "look for parked jobs",
                                      [this] { return look_for_parked_jobs(services); });
     services.policy.start([this, &parking] {
@@ -161,6 +165,11 @@ class Server::Parts {
     });
     dispatcher_.emplace(services, [this] { heartbeat.hurry(); });
     supervisor_ = std::thread{[this] { supervise(); }};
+  }
+
+  TaskContext task_context() {
+    return {tasks_stop_.get_token(), services.make_client({}), services.policy.flags(),
+            [this](std::string_view text, LogLevel level) { services.logger.write(level, text); }};
   }
 
   void log_start() {
@@ -225,6 +234,7 @@ class Server::Parts {
   void end_parts() {
     services.floor.close();
     for (Chore& chore : chores_) chore.request_stop();
+    tasks_stop_.request_stop();
     services.policy.stop();
     dispatcher_.reset();
     chores_.clear();
@@ -282,6 +292,7 @@ class Server::Parts {
 
   Scheduler scheduler_{services};
   CronClock cron_{services};
+  std::stop_source tasks_stop_;
   std::list<Chore> chores_;
   std::optional<Dispatcher> dispatcher_;
 

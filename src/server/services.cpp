@@ -83,11 +83,15 @@ Services::Services(Workers all_workers, ServerOptions server_options)
       floor{static_cast<std::size_t>(options.concurrency)},
       policy{workers, options, logger},
       store{options.redis_url},
-      client{std::make_shared<CountingSink>(*this), workers.client_middleware()},
+      client{make_client(workers.client_middleware())},
       leases{lease::leases_of(
           std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))},
       queues_{std::make_shared<const std::vector<QueueOption>>(
           options.queues.empty() ? declared_queues(workers) : without_repeats(options.queues))} {}
+
+Client Services::make_client(std::vector<ClientMiddleware> middleware) {
+  return Client{std::make_shared<CountingSink>(*this), std::move(middleware)};
+}
 
 std::shared_ptr<const std::vector<QueueOption>> Services::queues() const {
   const std::lock_guard lock{mutex_};

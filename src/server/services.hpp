@@ -21,6 +21,8 @@ struct Services {
   std::shared_ptr<const std::vector<QueueOption>> queues() const;
   void stop_serving(std::string_view queue);
 
+  /// Its jobs show in this server's log and metrics.
+  Client make_client(std::vector<ClientMiddleware> middleware);
   /// Logs and counts a job that was not enqueued because an equal one was.
   void note_duplicate(std::string_view class_name, std::string_view queue, std::string_view jid,
                       std::string_view strategy);

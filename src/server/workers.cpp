@@ -109,6 +109,17 @@ Workers& Workers::add_cron(CronEntry entry) {
   return *this;
 }
 
+Workers& Workers::add_task(BackgroundTask task) {
+  if (!task.step) throw ConfigError{"a background task needs a step"};
+  tasks_.push_back(std::move(task));
+  return *this;
+}
+
+Workers& Workers::add_metrics(MetricSource source) {
+  metric_sources_.push_back(std::move(source));
+  return *this;
+}
+
 const WorkerDefinition* Workers::find(std::string_view name) const {
   const auto found = definitions_.find(name);
   return found == definitions_.end() ? nullptr : &found->second;
