@@ -21,6 +21,7 @@ Program::Program(ChildOptions options, std::string_view input) {
   // The developer's own services must never be touched.
   options.environment.try_emplace("REDIS_URL", "");
   options.environment.try_emplace("LEASE_REDIS_URL", "");
+  options.environment.try_emplace("DATABASE_URL", "");
   child_.emplace(options);
 }
 
