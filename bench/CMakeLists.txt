@@ -4,3 +4,8 @@ target_link_libraries(bench_interlock PRIVATE interlock::interlock)
 pkg_check_modules(bench_hiredis REQUIRED IMPORTED_TARGET hiredis)
 add_executable(bench_bare contenders/bare.cpp)
 target_link_libraries(bench_bare PRIVATE PkgConfig::bench_hiredis)
+
+if(TARGET forge)
+  add_executable(bench_cells contenders/cells.cpp)
+  target_link_libraries(bench_cells PRIVATE forge interlock_private)
+endif()

@@ -10,6 +10,7 @@ core_packages=(g++ cmake ninja-build ccache pkg-config libcctz-dev libcli11-dev 
 # What each optional module adds. Its CMake option is INTERLOCK_ and its name in capitals.
 declare -A module_packages=(
   [postgres]="libpq-dev postgresql"
+  [cells]="libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc"
 )
 # shellcheck disable=SC2206
 build_packages=("${core_packages[@]}" ${module_packages[*]})

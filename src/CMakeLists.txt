@@ -38,6 +38,12 @@ add_library(interlock_modules INTERFACE)
 if(INTERLOCK_POSTGRES)
   interlock_module(postgres LIBRARIES PostgreSQL::PostgreSQL)
 endif()
+if(INTERLOCK_CELLS)
+  add_subdirectory(cells/proto)
+  interlock_module(cells NEEDS postgres FOLDERS cells/grpc cells/service
+                   LIBRARIES $<BUILD_INTERFACE:interlock_topology_protocol> gRPC::grpc++_reflection
+                             gRPC::grpc++ protobuf::libprotobuf)
+endif()
 
 if(INTERLOCK_BINARY OR INTERLOCK_TESTS)
   add_executable(interlock_binary main/main.cpp)

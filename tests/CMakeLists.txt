@@ -38,7 +38,15 @@ if(INTERLOCK_POSTGRES)
   add_library(interlock_test_postgres STATIC ${postgres_fixture})
   target_link_libraries(interlock_test_postgres PUBLIC interlock::postgres interlock_test_support)
   interlock_test_program(interlock_postgres_tests FOLDERS postgres LIBRARIES interlock_test_postgres)
-  add_dependencies(interlock_postgres_tests interlock_binary)
+  add_dependencies(interlock_postgres_tests interlock_binary example_outbox)
+endif()
+if(INTERLOCK_CELLS)
+  interlock_test_program(interlock_cells_tests FOLDERS cells
+                         LIBRARIES forge interlock_test_postgres gRPC::grpc++)
+  add_dependencies(interlock_cells_tests interlock_binary example_forge)
+  add_test(NAME Demo.Cells COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo cells)
+  set_tests_properties(Demo.Cells PROPERTIES ENVIRONMENT INTERLOCK=$<TARGET_FILE:interlock_binary>
+                                             TIMEOUT 180)
 endif()
 
 # The command line's tests run these.

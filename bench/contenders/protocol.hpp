@@ -20,10 +20,14 @@ inline std::int64_t now_microseconds() {
   return duration_cast<microseconds>(steady_clock::now().time_since_epoch()).count();
 }
 
+inline std::string environment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr) throw std::runtime_error{name + " is not set"};
+  return value;
+}
+
 inline std::string redis_url() {
-  const char* url = std::getenv("REDIS_URL");
-  if (url == nullptr) throw std::runtime_error{"REDIS_URL is not set"};
-  return url;
+  return environment("REDIS_URL");
 }
 
 /// The `name=value` words of the command line.

@@ -195,8 +195,8 @@ class Transaction {
 /// the connections.
 class Pool {
  public:
-  /// `take` waits while `most` connections are out.
-  explicit Pool(std::string url, std::size_t most = 32);
+  /// `take` waits while `most` connections are out. Each new one runs the statements `setup`.
+  explicit Pool(std::string url, std::size_t most = 32, std::string setup = "");
 
   /// It returns to the pool when the last pointer goes, unless it is broken or busy.
   std::shared_ptr<Connection> take() const;

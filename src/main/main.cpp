@@ -3,11 +3,17 @@
 #ifdef INTERLOCK_WITH_POSTGRES
 #include <interlock/outbox.hpp>
 #endif
+#ifdef INTERLOCK_WITH_CELLS
+#include <interlock/cells.hpp>
+#endif
 
 int main(int argc, char** argv) {
   std::vector<interlock::Extension> modules;
 #ifdef INTERLOCK_WITH_POSTGRES
   modules.push_back(interlock::postgres::extension());
+#endif
+#ifdef INTERLOCK_WITH_CELLS
+  modules.push_back(interlock::cells::extension());
 #endif
   return interlock::run_cli(argc, argv, {}, modules);
 }

@@ -39,6 +39,8 @@ void require_readable(const std::string& url) {
 }
 
 pg_conn* connect(const std::string& url) {
+  // libpq would take that for whichever database is its default on this host.
+  if (url.empty()) throw ConfigError{"the PostgreSQL URL is empty: set DATABASE_URL"};
   require_readable(url);
   // The URL comes last, so that it overrides these. A silent peer counts as gone within a minute.
   constexpr std::array<const char*, 9> keys{

@@ -18,7 +18,8 @@ bool was_closed(const Connection& connection) {
 }  // namespace
 
 struct Pool::State {
-  State(std::string database_url, std::size_t most) : url{std::move(database_url)}, free{most} {}
+  State(std::string database_url, std::size_t most, std::string statements)
+      : url{std::move(database_url)}, setup{std::move(statements)}, free{most} {}
 
   /// Null if the caller has to connect.
   std::unique_ptr<Connection> check_out() {
@@ -39,20 +40,22 @@ struct Pool::State {
   }
 
   const std::string url;
+  const std::string setup;
   std::mutex mutex;
   std::condition_variable returned;
   std::size_t free;
   std::vector<std::unique_ptr<Connection>> idle;
 };
 
-Pool::Pool(std::string url, std::size_t most)
-    : state_{std::make_shared<State>(std::move(url), most)} {}
+Pool::Pool(std::string url, std::size_t most, std::string setup)
+    : state_{std::make_shared<State>(std::move(url), most, std::move(setup))} {}
 
 std::shared_ptr<Connection> Pool::take() const {
   std::unique_ptr<Connection> connection = state_->check_out();
   try {
     if (!connection || was_closed(*connection)) {
       connection = std::make_unique<Connection>(state_->url);
+      if (!state_->setup.empty()) connection->script(state_->setup);
     }
   } catch (...) {
     state_->check_in(nullptr);

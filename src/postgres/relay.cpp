@@ -206,7 +206,6 @@ class Relay {
 };
 
 std::vector<Sample> backlog_samples(Connection& database) {
-  database.script("SET statement_timeout = '2s'");
   const OutboxStatus status = outbox_status(database);
   return {{"interlock_outbox_waiting_jobs",
            "Committed jobs that are not in Redis yet.",
@@ -236,9 +235,10 @@ void add_relay(Workers& workers, const RelayOptions& options) {
                                 {},
                                 static_cast<double>(counts->relayed)}};
   });
-  workers.add_metrics([counts, pool = Pool{options.database_url, 1}] {
-    return counts->installed ? backlog_samples(*pool.take()) : std::vector<Sample>{};
-  });
+  workers.add_metrics(
+      [counts, pool = Pool{options.database_url, 1, "SET statement_timeout = '2s'"}] {
+        return counts->installed ? backlog_samples(*pool.take()) : std::vector<Sample>{};
+      });
 }
 
 }  // namespace interlock::postgres

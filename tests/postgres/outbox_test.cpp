@@ -142,6 +142,14 @@ TEST_F(Outbox, RowsThatAlwaysFailAreParkedAndHoldNothingUp) {
   EXPECT_EQ(field(test::output_of(command({"outbox", "status", "--json"})), "parked"), "1");
 }
 
+TEST_F(Outbox, TheExampleEnqueues) {
+  start_relay();
+  test::output_of(
+      {{INTERLOCK_BINARY_DIR "/examples/example_outbox"}, {{"DATABASE_URL", server.url()}}});
+  ASSERT_EVENTUALLY(queued("images").size() == 1);
+  EXPECT_EQ(field(queued("images").front(), "args"), R"([1,"small"])");
+}
+
 TEST_F(Outbox, SchemasAreVersioned) {
   Connection fresh{server.create_database("fresh")};
   EXPECT_REFUSED(outbox(fresh).enqueue("Mail"), ConfigError, "interlock outbox install");

@@ -1,0 +1,2 @@
+find_package(Protobuf REQUIRED)
+find_package(gRPC CONFIG REQUIRED)

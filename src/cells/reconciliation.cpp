@@ -1,0 +1,193 @@
+#include "cells/reconciliation.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "cells/jobs.hpp"
+#include "cells/table.hpp"
+#include "support/time.hpp"
+
+namespace interlock::cells {
+namespace {
+
+constexpr std::size_t rows_in_a_page = 1000;
+
+/// Walks a table and its claims side by side, by source id. It takes no locks, so what differs is
+/// only a suspect.
+class Comparison {
+ public:
+  Comparison(const CellState& cell, const Claimable& claimable, std::string after)
+      : cell_{cell}, claimable_{claimable}, position_{std::move(after)} {}
+
+  bool done() const { return done_; }
+  const std::string& position() const { return position_; }
+  std::int64_t rows() const { return rows_; }
+
+  Suspects next_page() {
+    Table::Page page = Table{*cell_.pool.take(), claimable_}.after(position_, rows_in_a_page);
+    const RecordPage remote =
+        cell_.patient->records({claimable_.source, {claimable_.bucket}, position_, page.through});
+    if (remote.truncated) {
+      page.through = remote.records.at(remote.records.size() - 1).claim.source.id;
+      std::erase_if(page.claims,
+                    [&](const Claim& claim) { return claim.source.id > page.through; });
+    }
+    rows_ += std::ssize(page.claims);
+    done_ = page.through.empty();
+    position_ = std::move(page.through);
+    return differences(page.claims, remote.records);
+  }
+
+ private:
+  static Suspects differences(const std::vector<Claim>& local,
+                              const std::vector<ClaimRecord>& remote) {
+    Suspects suspects;
+    std::vector<bool> matched(local.size());
+    for (const ClaimRecord& record : remote) {
+      const Claim& claim = record.claim;
+      const auto row = std::ranges::lower_bound(local, claim.source, {}, &Claim::source);
+      if (row != local.end() && row->source == claim.source && row->bucket == claim.bucket &&
+          row->subject == claim.subject && !record.lease) {
+        matched[row - local.begin()] = true;
+      } else {
+        suspects[claim.bucket].former_holders.insert(claim.source);
+      }
+    }
+    for (std::size_t index = 0; index < local.size(); ++index) {
+      if (!matched[index]) suspects.try_emplace(local[index].bucket);
+    }
+    return suspects;
+  }
+
+  const CellState& cell_;
+  const Claimable& claimable_;
+  std::string position_;
+  std::int64_t rows_ = 0;
+  bool done_ = false;
+};
+
+std::optional<std::string> recorded_conflict(const CellState& cell, const Bucket& bucket) {
+  const postgres::Result found = cell.pool.take()->query(
+      "SELECT reason FROM interlock_claim_conflicts WHERE bucket_value = $1 AND bucket_type = $2",
+      bucket.value, bucket.type);
+  return found.empty() ? std::nullopt : std::optional{found[0].text(0)};
+}
+
+/// A second look at a suspect, which may have been changing during the first.
+std::optional<Finding> examine(const CellState& cell, const Bucket& bucket,
+                               const std::vector<Claim>& holders) {
+  using enum Finding::Kind;
+  if (bucket.value.size() > most_value_bytes)
+    return {{conflicting, bucket, "it has over 1024 bytes"}};
+  const std::optional<ClaimRecord> record = cell.patient->find(bucket);
+  const bool is_own = record && record->cell == cell.options.id;
+  if (is_own && record->lease) {
+    if (wall_now() - record->updated_at < cell.options.lease_timeout) return std::nullopt;
+    return {{outdated, bucket, "its lease is overdue"}};
+  }
+  if (holders.empty()) {
+    if (!is_own) return std::nullopt;
+    return {{orphaned, bucket,
+             fmt::format("row {} no longer holds it", key_text(record->claim.source))}};
+  }
+  const Claim& wanted = holders.front();
+  const std::string row = "row " + key_text(wanted.source);
+  if (holders.size() > 1) return {{conflicting, bucket, describe_rivals(holders)}};
+  if (!record) {
+    if (auto reason = recorded_conflict(cell, bucket)) return {{conflicting, bucket, *reason}};
+    return {{missing, bucket, row + " holds it"}};
+  }
+  if (!is_own) {
+    return {
+        {conflicting, bucket, fmt::format("{} holds it, and cell {} has it", row, record->cell)}};
+  }
+  if (record->claim.source == wanted.source && record->claim.subject == wanted.subject) {
+    return std::nullopt;
+  }
+  return {{outdated, bucket, fmt::format("{} holds it, for subject {}", row, wanted.subject.id)}};
+}
+
+/// Where to go on: the claimables that are left, and the position in the first of them.
+std::pair<std::span<const Claimable>, std::string> saved_position(const CellState& cell) {
+  const std::span claims{cell.options.claims};
+  for (const postgres::Row row :
+       cell.pool.take()->query("SELECT model, attribute, source_id FROM interlock_claim_cursor")) {
+    const auto first = std::ranges::find_if(claims, [&](const Claimable& each) {
+      return each.model == row.view(0) && each.column == row.view(1);
+    });
+    if (first != claims.end()) return {{first, claims.end()}, row.bytes(2)};
+  }
+  return {claims, ""};
+}
+
+void save_position(const CellState& cell, const Claimable& claimable, const std::string& position) {
+  cell.pool.take()->query(
+      "INSERT INTO interlock_claim_cursor (model, attribute, source_id) VALUES ($1, $2, $3) "
+      "ON CONFLICT (only_row) DO UPDATE SET model = $1, attribute = $2, source_id = $3",
+      claimable.model, claimable.column, postgres::Bytes{position});
+}
+
+}  // namespace
+
+std::string_view to_string(Finding::Kind kind) {
+  constexpr std::array<std::string_view, 4> names{"missing", "orphaned", "conflicting", "outdated"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report) {
+  std::int64_t rows = 0;
+  for (const Claimable& claimable : cell.options.claims) {
+    Comparison comparison{cell, claimable, ""};
+    while (!comparison.done()) {
+      const Suspects suspects = comparison.next_page();
+      std::vector<const Bucket*> buckets;
+      for (const auto& [bucket, suspicion] : suspects) buckets.push_back(&bucket);
+      auto holders = holders_of(cell, *cell.pool.take(), buckets);
+      for (const Bucket* bucket : buckets) {
+        if (const auto finding = examine(cell, *bucket, holders[*bucket])) report(*finding);
+      }
+    }
+    rows += comparison.rows();
+  }
+  return rows;
+}
+
+Reconciled reconcile(const CellState& cell,
+                     const std::function<void(const Converged&)>& after_page) {
+  auto [claims, position] = saved_position(cell);
+  Reconciled total{.resumed = !position.empty()};
+  for (const Claimable& claimable : claims) {
+    Comparison comparison{cell, claimable, std::exchange(position, "")};
+    while (!comparison.done()) {
+      const Converged page = converge(cell, comparison.next_page());
+      total.claimed += page.claimed;
+      total.released += page.released;
+      total.conflicts += std::ssize(page.conflicts);
+      if (comparison.done()) break;
+      save_position(cell, claimable, comparison.position());
+      after_page(page);
+    }
+    total.rows += comparison.rows();
+  }
+  forget_position(cell);
+  return total;
+}
+
+void forget_position(const CellState& cell) {
+  cell.pool.take()->query("DELETE FROM interlock_claim_cursor");
+}
+
+void retry_conflicts(const CellState& cell) {
+  Suspects suspects;
+  for (const postgres::Row row : cell.pool.take()->query(
+           "SELECT bucket_type, bucket_value FROM interlock_claim_conflicts ORDER BY last_seen "
+           "LIMIT $1",
+           entries_in_a_job)) {
+    suspects.try_emplace({static_cast<int>(row.integer(0)), row.text(1)});
+  }
+  converge(cell, suspects);
+}
+
+}  // namespace interlock::cells

@@ -1,0 +1,54 @@
+#pragma once
+
+// Comparing all of a cell's rows with its claims, a page at a time.
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "cells/convergence.hpp"
+
+namespace interlock::cells {
+
+struct Finding {
+  enum class Kind {
+    /// A row holds the value, and nobody has claimed it.
+    missing,
+    /// This cell has claimed it, and no row holds it.
+    orphaned,
+    /// A row holds it and cannot have it.
+    conflicting,
+    /// The claim names another row or subject, or its lease is overdue.
+    outdated,
+  };
+
+  Kind kind;
+  Bucket bucket;
+  std::string detail;
+};
+
+std::string_view to_string(Finding::Kind kind);
+
+/// Changes nothing. Returns how many rows it has checked.
+std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report);
+
+struct Reconciled {
+  std::int64_t rows = 0;
+  std::int64_t claimed = 0;
+  std::int64_t released = 0;
+  std::int64_t conflicts = 0;
+  bool resumed = false;
+};
+
+/// Repairs what `verify` would report, going on from where an unfinished run stopped. It calls
+/// `after_page` each time that it has saved its position.
+Reconciled reconcile(const CellState& cell,
+                     const std::function<void(const Converged&)>& after_page);
+/// Makes the next run start from the beginning.
+void forget_position(const CellState& cell);
+
+/// Tries again to claim the values that have been in conflict the longest without a try.
+void retry_conflicts(const CellState& cell);
+
+}  // namespace interlock::cells

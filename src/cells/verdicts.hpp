@@ -1,0 +1,25 @@
+#pragma once
+
+// The cell's record of which leases its transactions committed.
+
+#include <string>
+#include <vector>
+
+#include "cells/cell_state.hpp"
+
+namespace interlock::cells {
+
+/// In the leases' own transaction. Throws Error if one of them has been given up on.
+void record_committed(postgres::Connection& database, const std::vector<std::string>& leases);
+
+/// After the service has committed the lease.
+void forget_committed(postgres::Connection& database, const std::string& lease);
+
+/// Commits the lease if its transaction has committed. Otherwise makes sure that it never will,
+/// and rolls the lease back.
+void settle(const CellState& cell, const Topology& topology, const std::string& lease);
+
+/// Settles what crashes have left open, and returns how many leases that was.
+std::int64_t recover_leases(const CellState& cell);
+
+}  // namespace interlock::cells
