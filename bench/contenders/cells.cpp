@@ -38,7 +38,7 @@ void install(Invocation& invocation, std::int64_t) {
   forge::Forge{interlock::cells::Cell{cell_of(invocation)}, database}.install();
 }
 
-/// A job is due when its COMMIT is sent.
+/// Each job is a transaction of its own, and is due when that begins.
 void commit_jobs(Invocation&, std::int64_t count) {
   Connection database = connect();
   const interlock::Client jobs = interlock::postgres::outbox(database);
