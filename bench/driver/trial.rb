@@ -114,7 +114,8 @@ module Bench
 
     def start(role)
       prefix = "#{@folder}/#{role}-#{@children.size}"
-      env = { "REDIS_URL" => @url, "REDIS_PROVIDER" => nil, "LEASE_REDIS_URL" => nil }
+      env = { "REDIS_URL" => @url, "REDIS_PROVIDER" => nil, "LEASE_REDIS_URL" => nil,
+              "DATABASE_URL" => nil }
       Child.new(yield(prefix), prefix:, env:).tap { |child| @children << child }
     end
 

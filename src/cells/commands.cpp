@@ -241,8 +241,10 @@ std::vector<Command> commands(const Claims& claims) {
 }  // namespace
 
 Extension extension(std::vector<Claimable> claims) {
-  return {.commands = commands(claims),
-          .configure = [claims](const Setting& file, Workers& workers, ServerOptions&) {
+  std::vector<Command> own = commands(claims);
+  return {.commands = std::move(own),
+          .configure = [claims = std::move(claims)](const Setting& file, Workers& workers,
+                                                    ServerOptions&) {
             read_topology(file);
             std::optional<CellOptions> options = read_cell(file, claims);
             if (!options) return;

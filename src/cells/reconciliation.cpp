@@ -143,6 +143,7 @@ std::int64_t verify(const CellState& cell, const std::function<void(const Findin
     while (!comparison.done()) {
       const Suspects suspects = comparison.next_page();
       std::vector<const Bucket*> buckets;
+      buckets.reserve(suspects.size());
       for (const auto& [bucket, suspicion] : suspects) buckets.push_back(&bucket);
       auto holders = holders_of(cell, *cell.pool.take(), buckets);
       for (const Bucket* bucket : buckets) {

@@ -76,7 +76,7 @@ struct Transaction::Parts {
   }
 
   /// While claims are disabled, the changes become jobs, which wait.
-  Suspects suspects() {
+  Suspects suspects() const {
     const std::optional<Flags>& flags = state().options.flags;
     const bool enabled = state().is_enabled(flags ? &*flags : nullptr);
     const std::map<RowClaim, Claim> current = current_claims();

@@ -24,7 +24,7 @@ Lines operator+(Lines left, const Lines& right) {
 
 /// Makes the next call that reaches `moment` throw.
 template <class Failure>
-void fail_at(Site& site, const std::string& moment, Failure failure) {
+void fail_at(Site& site, const std::string& moment, const Failure& failure) {
   site.topology->hook = [=, armed = true](const std::string& now) mutable {
     if (now == moment && std::exchange(armed, false)) throw Failure{failure};
   };

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "postgres/postgres_server.hpp"
@@ -76,8 +77,8 @@ TEST_F(Postgres, APoolOutlivesARestart) {
 TEST(PostgresUrl, NoErrorShowsThePassword) {
   const test::ReservedPort closed;
   for (const char* password : {"hunter2", "hunter2%zz", "hunter2/x", "x@hunter2", "x?hunter2"}) {
-    const std::string url = std::string{"postgres://me:"} + password +
-                            "@127.0.0.1:" + std::to_string(closed.number()) + "/app";
+    const std::string url =
+        fmt::format("postgres://me:{}@127.0.0.1:{}/app", password, closed.number());
     EXPECT_THAT([&] { Connection{url}; }, ThrowsMessage<Error>(Not(HasSubstr("hunter2"))));
   }
 }
