@@ -44,7 +44,9 @@ void commit_jobs(Invocation&, std::int64_t count) {
   const interlock::Client jobs = interlock::postgres::outbox(database);
   for (std::int64_t done = 0; done < count; ++done) {
     std::this_thread::sleep_for(5ms);
-    jobs.enqueue<Timed>(now_microseconds());
+    const std::int64_t due = now_microseconds();
+    jobs.enqueue<Timed>(due);
+    events().report("committed", due);
   }
 }
 

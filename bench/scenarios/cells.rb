@@ -95,12 +95,15 @@ module Bench
   scenario "outbox-latency" do
     figure :outbox_p50, "Commit to start p50, ms"
     figure :outbox_p99, "Commit to start p99, ms", at_most(10)
+    figure :commit_p99, "The commit alone p99, ms"
     measure do
       with_cell do
         worker = cells("run", *Trial::QUIET)
-        finish(cells("commit-jobs", 600))
-        events = collect(600, "due", from: [worker]).max_by(500, &:number)
-        Bench.percentiles(events.map { (_1.microseconds - _1.number) / 1000.0 }, 50, 99)
+        producer = finish(cells("commit-jobs", 600))
+        starts, commits = [collect(600, "due", from: [worker]), producer.events("committed")].map do |events|
+          events.max_by(500, &:number).map { (_1.microseconds - _1.number) / 1000.0 }
+        end
+        Bench.percentiles(starts, 50, 99) + Bench.percentiles(commits, 99)
       end
     end
   end

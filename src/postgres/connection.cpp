@@ -75,12 +75,11 @@ Connection::Connection(const std::string& url) : connection_{connect(url), PQfin
 
 Connection::Connection(pg_conn* borrowed) : connection_{borrowed, [](pg_conn*) {}} {}
 
-Result Connection::checked(pg_result* raw) const {
-  Result result{raw};
-  if (PQresultStatus(raw) != PGRES_FATAL_ERROR && PQresultStatus(raw) != PGRES_BAD_RESPONSE) {
-    return result;
-  }
-  const auto field = [&](int code) { return or_empty(PQresultErrorField(raw, code)); };
+Result Connection::checked(pg_result* result) const {
+  Result owned{result};
+  const ExecStatusType status = PQresultStatus(result);
+  if (status != PGRES_FATAL_ERROR && status != PGRES_BAD_RESPONSE) return owned;
+  const auto field = [&](int code) { return or_empty(PQresultErrorField(result, code)); };
   const std::string_view sqlstate = field(PG_DIAG_SQLSTATE);
   std::string cause = sqlstate.empty() ? first_line(PQerrorMessage(native()))
                                        : std::string{field(PG_DIAG_MESSAGE_PRIMARY)};

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <interlock/testing.hpp>
+
 #include "cells/fleet.hpp"
 #include "cells/reconciliation.hpp"
 #include "cells/verdicts.hpp"
@@ -214,6 +216,31 @@ TEST_F(Claims, ReconcileRepairsEveryKindOfDriftAndResumes) {
   one.database.script("TRUNCATE redirect_routes");
   EXPECT_EQ(reconcile(one.cell.state(), [](const Converged&) {}).released, 2500);
   EXPECT_THAT(claims(), IsEmpty());
+}
+
+TEST_F(Claims, TheCronJobsRecoverReconcileAndPurgeEmails) {
+  using Purge = forge::UnconfirmedEmailsWorker;
+  Workers workers;
+  one.cell.add_to(workers);
+  workers.add<Purge>([&] { return Purge{one.cell, postgres::Pool{one.options.database_url}}; });
+  testing::Harness harness{workers};
+  harness.yield_at_every_checkpoint();
+  one.database.script(
+      "INSERT INTO emails (user_id, email, created_at, confirmed_at) SELECT n, n || '@x', now() - "
+      "interval '4 days', CASE n WHEN 1 THEN now() END FROM generate_series(1, 1200) n");
+  fail_at(one, "after begin", test::Killed{});
+  EXPECT_THROW(one.forge.add_email(1, "abandoned@x"), test::Killed);
+
+  harness.perform(workers.cron_entries().at(0).job);
+  EXPECT_THAT(claims(), IsEmpty());
+  harness.perform(workers.cron_entries().at(1).job);
+  EXPECT_EQ(claims().size(), 1200);
+
+  harness.perform<Purge>();
+  // The address is free again before the job that destroys its old claim has run.
+  one.forge.add_email(9, "2@X");
+  one.run_jobs();
+  EXPECT_EQ(lines("SELECT bucket_value, subject_id FROM claims"), (Lines{"1@x|1", "2@x|9"}));
 }
 
 TEST_F(Claims, UsersBringTheirOwnBucketsAndKeys) {
