@@ -5,6 +5,8 @@ project(interlock VERSION 0.1.0 LANGUAGES CXX
 option(INTERLOCK_BINARY "Build the stock interlock binary" ${PROJECT_IS_TOP_LEVEL})
 option(INTERLOCK_POSTGRES "Build interlock::postgres, which needs libpq" ${INTERLOCK_BINARY})
 option(INTERLOCK_CELLS "Build interlock::cells, which needs gRPC" ${INTERLOCK_BINARY})
+option(INTERLOCK_CLICKHOUSE "Build interlock::clickhouse, which needs libcurl and libpq"
+       ${INTERLOCK_POSTGRES})
 option(INTERLOCK_EXAMPLES "Build the examples" OFF)
 option(INTERLOCK_TESTS "Build the tests" OFF)
 option(INTERLOCK_BENCHMARKS "Build the benchmarks" OFF)
@@ -40,6 +42,9 @@ if(INTERLOCK_POSTGRES)
 endif()
 if(INTERLOCK_CELLS)
   include(cmake/modules/cells.cmake)
+endif()
+if(INTERLOCK_CLICKHOUSE)
+  include(cmake/modules/clickhouse.cmake)
 endif()
 
 add_subdirectory(src)

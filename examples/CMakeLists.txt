@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(interlock_examples LANGUAGES CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
-  find_package(interlock REQUIRED OPTIONAL_COMPONENTS postgres cells)
+  find_package(interlock REQUIRED OPTIONAL_COMPONENTS postgres cells clickhouse)
 endif()
 
 foreach(example IN ITEMS worker producer extension lease)
@@ -22,4 +22,9 @@ if(TARGET interlock::cells)
   target_link_libraries(forge PUBLIC interlock::cells)
   add_executable(example_forge cells/main.cpp)
   target_link_libraries(example_forge PRIVATE forge)
+endif()
+
+if(TARGET interlock::clickhouse)
+  add_executable(example_clickhouse clickhouse.cpp)
+  target_link_libraries(example_clickhouse PRIVATE interlock::clickhouse)
 endif()

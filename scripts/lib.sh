@@ -9,6 +9,7 @@ core_packages=(g++ cmake ninja-build ccache pkg-config libcctz-dev libcli11-dev 
   nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev tzdata redis-server)
 # What each optional module adds. Its CMake option is INTERLOCK_ and its name in capitals.
 declare -A module_packages=(
+  [clickhouse]="libcurl4-openssl-dev"
   [postgres]="libpq-dev postgresql"
   [cells]="libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc"
 )

@@ -44,6 +44,11 @@ if(INTERLOCK_CELLS)
                    LIBRARIES $<BUILD_INTERFACE:interlock_topology_protocol> gRPC::grpc++_reflection
                              gRPC::grpc++ protobuf::libprotobuf)
 endif()
+if(INTERLOCK_CLICKHOUSE)
+  interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/clickhouse/lua interlock::clickhouse::scripts
+                      ${generated}/clickhouse/scripts.hpp)
+  interlock_module(clickhouse NEEDS postgres LIBRARIES CURL::libcurl PostgreSQL::PostgreSQL ZLIB::ZLIB)
+endif()
 
 if(INTERLOCK_BINARY OR INTERLOCK_TESTS)
   add_executable(interlock_binary main/main.cpp)

@@ -48,6 +48,14 @@ if(INTERLOCK_CELLS)
   set_tests_properties(Demo.Cells PROPERTIES ENVIRONMENT INTERLOCK=$<TARGET_FILE:interlock_binary>
                                              TIMEOUT 180)
 endif()
+if(INTERLOCK_CLICKHOUSE)
+  interlock_test_program(interlock_clickhouse_tests FOLDERS clickhouse
+                         LIBRARIES interlock::clickhouse interlock_test_postgres)
+  add_dependencies(interlock_clickhouse_tests interlock_binary example_clickhouse)
+  add_test(NAME Demo.ClickHouse COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo clickhouse)
+  set_tests_properties(Demo.ClickHouse PROPERTIES ENVIRONMENT INTERLOCK=$<TARGET_FILE:interlock_binary>
+                                                  TIMEOUT 180)
+endif()
 
 # The command line's tests run these.
 add_dependencies(interlock_tests interlock_binary example_worker example_producer example_extension

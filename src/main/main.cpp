@@ -1,5 +1,8 @@
 #include <interlock/cli.hpp>
 
+#ifdef INTERLOCK_WITH_CLICKHOUSE
+#include <interlock/clickhouse.hpp>
+#endif
 #ifdef INTERLOCK_WITH_POSTGRES
 #include <interlock/outbox.hpp>
 #endif
@@ -14,6 +17,9 @@ int main(int argc, char** argv) {
 #endif
 #ifdef INTERLOCK_WITH_CELLS
   modules.push_back(interlock::cells::extension());
+#endif
+#ifdef INTERLOCK_WITH_CLICKHOUSE
+  modules.push_back(interlock::clickhouse::extension());
 #endif
   return interlock::run_cli(argc, argv, {}, modules);
 }

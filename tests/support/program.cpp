@@ -22,6 +22,7 @@ Program::Program(ChildOptions options, std::string_view input) {
   options.environment.try_emplace("REDIS_URL", "");
   options.environment.try_emplace("LEASE_REDIS_URL", "");
   options.environment.try_emplace("DATABASE_URL", "");
+  options.environment.try_emplace("CLICKHOUSE_URL", "");
   child_.emplace(options);
 }
 

@@ -1,0 +1,218 @@
+#pragma once
+
+// Migrations that pause writers, syncs from PostgreSQL and rebuilds of materialized views.
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <interlock/cli.hpp>
+#include <interlock/clickhouse_client.hpp>
+
+namespace interlock::clickhouse {
+
+/// Moves rows from PostgreSQL into a ClickHouse table, each exactly once.
+struct SyncOptions {
+  /// A PostgreSQL table with a row for each thing to send. The sync deletes the rows that it takes.
+  std::string events;
+  /// Reads one batch of those rows as `events`, and returns columns named like those of `table`.
+  std::string query = "SELECT * FROM events";
+  std::string table;
+  int workers = 1;
+  /// The most events that one transaction takes.
+  std::int64_t batch_size = 100'000;
+  Duration time_budget = std::chrono::minutes{2};
+  std::string cron = "*/3 * * * *";
+};
+
+struct ViewOptions {
+  /// What the source is split by, for resuming. Unset means the start of its sorting key.
+  std::optional<std::string> key{};
+  /// The rest after a rebuild. Setting it turns the flag `rebuild_<view>` on by default; unset, the
+  /// rest is a week.
+  std::optional<Duration> every{};
+  /// About how many source rows go between two checkpoints.
+  std::int64_t batch_size = 10'000'000;
+  /// For one run of the cron worker.
+  Duration time_budget = std::chrono::minutes{4};
+  /// Consents to losing from the target whatever a TTL has removed from the source.
+  bool allow_ttl = false;
+};
+
+struct Options {
+  /// As for Client. A program with nothing but writers needs none.
+  std::string url{};
+  /// PostgreSQL, for syncs.
+  std::string database_url{};
+  std::filesystem::path migrations = "db/clickhouse";
+  /// Keeps the history of migrations on every host of this cluster.
+  std::optional<std::string> cluster{};
+  /// How long a migration or a rebuild waits for running writers before it gives up.
+  Duration wait = std::chrono::minutes{5};
+  /// How long a dead process's registrations and leases last.
+  Duration lease_ttl = std::chrono::seconds{15};
+  /// For the workers that sync and rebuild.
+  std::string queue = "clickhouse";
+  std::map<std::string, SyncOptions> syncs{};
+  std::map<std::string, ViewOptions> views{};
+};
+
+/// Protects every worker with `writes_to_clickhouse`, and adds the workers and cron entries for the
+/// syncs and views. Throws ConfigError.
+void install(Workers& workers, const Options& options = {});
+
+/// For `run_cli`: installs as above and adds `interlock clickhouse`. The file's `clickhouse:`,
+/// `CLICKHOUSE_URL` and `DATABASE_URL` apply on top of `options`.
+Extension extension(Options options = {});
+
+/// Follows a long operation. Every member is optional.
+struct Observer {
+  /// What it is waiting for or has just done, as a sentence for people.
+  std::function<void(std::string_view)> note{};
+  /// Source rows, during a rebuild.
+  std::function<void(std::int64_t done, std::int64_t total)> progress{};
+  /// Makes the operation throw Interrupted before its next statement.
+  std::stop_token stop{};
+};
+
+struct MigrateOptions {
+  /// The operator's word on a statement whose outcome is unknown.
+  enum class Assumption { applied, not_applied };
+
+  /// The last version to have applied afterwards. For a rollback, 0 means none.
+  std::optional<std::uint64_t> to{};
+  /// The most migrations to run. With neither this nor `to`, a rollback runs one.
+  std::optional<std::int64_t> steps{};
+  bool dry_run = false;
+  /// Applies a version that is older than the newest applied one.
+  bool out_of_order = false;
+  /// Records the checksums of applied files that have been edited since.
+  bool accept_changed = false;
+  std::optional<Assumption> assume{};
+};
+
+/// A migration that ran, or that a dry run would run.
+struct MigrationRun {
+  std::uint64_t version = 0;
+  std::string name;
+  /// Without those that an earlier run completed.
+  std::vector<std::string> statements;
+};
+
+struct Status {
+  struct Migration {
+    std::uint64_t version = 0;
+    std::string name;
+    /// `pending`, `applied`, `changed`, `missing`, `running`, `failed` or `unknown`.
+    std::string state;
+    std::optional<Time> since{};
+  };
+  struct Sync {
+    std::string name;
+    std::int64_t pending_events = 0;
+    std::int64_t open_batches = 0;
+    std::int64_t rejected_rows = 0;
+    /// Why the figures could not be read, or else why the last row was rejected.
+    std::optional<std::string> problem{};
+  };
+  struct View {
+    std::string name;
+    /// `never rebuilt`, `rebuilding` or `rebuilt`.
+    std::string state;
+    std::optional<std::string> next_value{};
+    std::optional<Time> finished_at{};
+  };
+  struct Table {
+    std::string name;
+    std::int64_t rows = 0;
+    std::int64_t bytes = 0;
+  };
+
+  std::vector<Migration> migrations;
+  /// Why writers are parked, and what to do about it.
+  std::optional<std::string> pause;
+  std::vector<std::string> running_writers;
+  std::vector<Sync> syncs;
+  std::vector<View> views;
+  /// What rebuilds have replaced.
+  std::vector<Table> old_tables;
+};
+
+struct SyncResult {
+  std::int64_t records_inserted = 0;
+  std::int64_t records_rejected = 0;
+  bool reached_end_of_table = false;
+};
+
+struct RebuildOptions {
+  /// A SELECT that replaces the view's.
+  std::optional<std::string> query{};
+  bool allow_ttl = false;
+  /// Unset means to the end.
+  std::optional<Duration> time_budget{};
+};
+
+struct RebuildResult {
+  enum class Kind { finished, over_time };
+
+  Kind status = Kind::finished;
+  /// After `over_time`, the key at which the next run goes on.
+  std::optional<std::string> next_value{};
+  /// After `finished`, where the target's earlier contents are, if they were kept.
+  std::optional<std::string> old_table{};
+  /// The longest that writers were paused, from the end of the last running one.
+  Duration longest_pause{};
+};
+
+/// A view's target against what its query gives now, both as fully merged.
+struct Verification {
+  bool matches() const { return missing == 0 && unexpected == 0; }
+
+  std::int64_t rows = 0;
+  /// A row with a wrong value counts in both.
+  std::int64_t missing = 0;
+  std::int64_t unexpected = 0;
+  std::vector<std::string> examples{};
+};
+
+struct Site;
+
+/// What `interlock clickhouse` does, for a program to call. Thread-safe. Each operation throws
+/// Error, with what to do next, if it is refused or fails.
+class Warehouse {
+ public:
+  Warehouse(Options options, std::string_view redis_url, const LeaseOptions& leases = {});
+
+  std::vector<MigrationRun> migrate(const MigrateOptions& = {}, const Observer& = {}) const;
+  std::vector<MigrationRun> rollback(const MigrateOptions& = {}, const Observer& = {}) const;
+  /// Records the files up to `to`, or else up to golang-migrate's version, without running them.
+  std::vector<MigrationRun> baseline(const MigrateOptions& = {}, const Observer& = {}) const;
+  /// Forgets a half-applied migration, undoing none of it, and lets the writers go.
+  std::optional<MigrationRun> abandon_migration(const Observer& = {}) const;
+  Status status() const;
+
+  /// Sends every event that was committed before the call.
+  SyncResult sync(const std::string& name, const Observer& = {}) const;
+  /// Tries the rows that were set aside again.
+  SyncResult retry_rejected(const std::string& name, const Observer& = {}) const;
+
+  /// Starts or continues a rebuild, whatever its flag says and however recent the last one is.
+  RebuildResult rebuild(const std::string& view, const RebuildOptions& = {},
+                        const Observer& = {}) const;
+  /// Drops what an unfinished rebuild has made.
+  void abandon_rebuild(const std::string& view, const Observer& = {}) const;
+  Verification verify(const std::string& view, const Observer& = {}) const;
+
+ private:
+  std::shared_ptr<Site> site_;
+};
+
+}  // namespace interlock::clickhouse

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <interlock/clickhouse.hpp>
+
+#include "cli/signals.hpp"
+
+namespace interlock::clickhouse {
+
+/// The options as the file and the environment have left them.
+using SharedOptions = std::shared_ptr<const Options>;
+
+std::vector<Command> migration_commands(const SharedOptions& options);
+std::vector<Command> data_commands(const SharedOptions& options);
+
+/// One run of a command. The first Ctrl-C stops it between statements and gives its leases back;
+/// the second ends the process.
+class Operation {
+ public:
+  Operation(Invocation& invocation, Options options);
+
+  const Warehouse warehouse;
+  Observer observer;
+
+ private:
+  std::stop_source stop_;
+  cli::SignalWatcher signals_;
+};
+
+inline interlock::Parameter folder_parameter() {
+  return {"--dir DIR", "The folder of migrations (default: db/clickhouse)"};
+}
+
+inline interlock::Parameter wait_parameter() {
+  return {"--wait DURATION", "How long to wait for other jobs before giving up (default: 5m)"};
+}
+
+/// Has `command` call `run`, which returns the exit code. Those two parameters, if it takes them,
+/// apply on top of the options.
+Command operation(const SharedOptions& options, Command command,
+                  std::function<int(Invocation&, Operation&)> run);
+
+}  // namespace interlock::clickhouse

@@ -1,0 +1,104 @@
+// The `clickhouse:` section of the file, and what the commands share.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <interlock/outbox.hpp>
+
+#include "cli/configuration.hpp"
+#include "cli/parsing.hpp"
+#include "clickhouse/commands.hpp"
+#include "clickhouse/site.hpp"
+#include "cron/expression.hpp"
+
+namespace interlock::clickhouse {
+namespace {
+
+void read_sync(const Setting& entry, SyncOptions& sync) {
+  if (const auto value = entry["query"]) sync.query = value.text();
+  if (const auto value = entry["workers"]) sync.workers = static_cast<int>(value.integer(1, 16));
+  if (const auto value = entry["batch_size"]) sync.batch_size = value.integer(1);
+  if (const auto value = entry["time_budget"]) sync.time_budget = value.duration();
+  if (const auto value = entry["cron"])
+    sync.cron = cli::parsed(value, cron::Expression::parse).text();
+  for (auto [key, text] : {std::pair{"events", &sync.events}, std::pair{"table", &sync.table}}) {
+    if (entry[key]) *text = entry[key].text();
+  }
+  entry.refuse_unknown_keys();
+  if (sync.events.empty()) entry.required("events");
+  if (sync.table.empty()) entry.required("table");
+}
+
+void read_view(const Setting& entry, ViewOptions& view) {
+  if (const auto value = entry["key"]) view.key = value.text();
+  if (const auto value = entry["every"]) view.every = value.duration();
+  if (const auto value = entry["batch_size"]) view.batch_size = value.integer(1);
+  if (const auto value = entry["time_budget"]) view.time_budget = value.duration();
+  if (const auto value = entry["allow_ttl"]) view.allow_ttl = value.boolean();
+}
+
+void read_options(const Setting& file, Options& options) {
+  const Setting section = file["clickhouse"];
+  if (const auto value = section["url"]) options.url = value.text();
+  if (const auto value = section["migrations"]) options.migrations = value.text();
+  if (const auto value = section["cluster"]) options.cluster = value.text();
+  if (const auto value = section["wait"]) options.wait = value.duration();
+  if (const auto value = section["lease_ttl"]) options.lease_ttl = value.duration();
+  if (const auto value = section["queue"]) options.queue = value.text();
+  for (const Setting& entry : section["syncs"].members())
+    read_sync(entry, options.syncs[entry.key()]);
+  for (const Setting& entry : section["views"].members())
+    read_view(entry, options.views[entry.key()]);
+  if (auto url = cli::environment_variable("CLICKHOUSE_URL")) options.url = std::move(*url);
+  if (auto url = postgres::database_url(file)) options.database_url = std::move(*url);
+}
+
+}  // namespace
+
+Operation::Operation(Invocation& invocation, Options options)
+    : warehouse{std::move(options), invocation.redis_url(), invocation.server_options().leases},
+      signals_{{SIGINT, SIGTERM}, [this, &invocation](int /*signal*/) {
+                 if (!stop_.request_stop()) std::_Exit(1);
+                 invocation.note("stopping; a second signal ends it at once");
+               }} {
+  observer.note = [&invocation](std::string_view message) { invocation.note(message); };
+  observer.stop = stop_.get_token();
+}
+
+Command operation(const SharedOptions& options, Command command,
+                  std::function<int(Invocation&, Operation&)> run) {
+  const auto takes = [&](std::string_view usage) {
+    return std::ranges::count(command.parameters, usage, &interlock::Parameter::usage) > 0;
+  };
+  command.run = [options, run = std::move(run), takes_folder = takes(folder_parameter().usage),
+                 takes_wait = takes(wait_parameter().usage)](Invocation& invocation) {
+    Options own = *options;
+    if (takes_folder && invocation.has("--dir")) own.migrations = *invocation.text("--dir");
+    if (takes_wait) own.wait = invocation.duration("--wait").value_or(own.wait);
+    Operation running{invocation, std::move(own)};
+    return run(invocation, running);
+  };
+  return command;
+}
+
+Extension extension(Options options) {
+  const auto shared = std::make_shared<Options>(std::move(options));
+  Extension added{.commands = migration_commands(shared)};
+  for (Command& command : data_commands(shared)) added.commands.push_back(std::move(command));
+  added.configure = [shared](const Setting& file, Workers& workers, ServerOptions&) {
+    read_options(file, *shared);
+    install(workers, *shared);
+  };
+  added.obstacles = [](Invocation& invocation, const WorkerOptions* worker) {
+    std::vector<std::string> found;
+    if (worker != nullptr && !worker->writes_to_clickhouse) return found;
+    Site site{{}, invocation.redis_url(), invocation.server_options().leases};
+    if (const auto why = site.explain_pause()) {
+      found.push_back((worker != nullptr ? "" : "if it has writes_to_clickhouse: ") + *why);
+    }
+    return found;
+  };
+  return added;
+}
+
+}  // namespace interlock::clickhouse

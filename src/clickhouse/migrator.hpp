@@ -1,0 +1,36 @@
+#pragma once
+
+#include "clickhouse/pause.hpp"
+#include "clickhouse/plan.hpp"
+
+namespace interlock::clickhouse {
+
+/// Only the process that holds it changes the history.
+inline constexpr std::string_view migrator_lease = "click_house:migrator";
+
+/// Changes the history, as the only process that does so while it lives.
+class Migrator {
+ public:
+  Migrator(Site& site, const Observer& observer);
+
+  History& history() { return history_; }
+  /// Pauses the writers, unless there are no steps.
+  void run(const std::vector<Step>& steps);
+  /// Records a migration as applied or pending without running anything.
+  void record(Standing standing, Standing::State state);
+  /// Makes Redis agree with the history on whether a migration is half applied.
+  void publish_half_applied();
+
+ private:
+  void prepare(const Pause& pause);
+  void run_step(const Step& step, const Pause& pause);
+  [[noreturn]] void fail(Standing standing, const Statement& statement, const Error& cause);
+
+  Site& site_;
+  const Observer& observer_;
+  Patience patience_;
+  Tenure tenure_;
+  History history_;
+};
+
+}  // namespace interlock::clickhouse

@@ -1,0 +1,94 @@
+#include "clickhouse/pause.hpp"
+
+#include <fmt/format.h>
+
+#include "clickhouse/sql.hpp"
+
+namespace interlock::clickhouse {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string list_of(const std::vector<std::string>& things) {
+  constexpr std::size_t most = 5;
+  if (things.size() <= most) return fmt::format("{}", fmt::join(things, ", "));
+  return fmt::format("{} and {} more", fmt::join(things.begin(), things.begin() + most, ", "),
+                     things.size() - most);
+}
+
+}  // namespace
+
+Patience::Patience(const Observer& observer, Duration limit)
+    : observer_{observer}, limit_{limit}, deadline_{steady_now() + limit} {}
+
+void Patience::await(const std::function<std::vector<std::string>()>& obstacles) const {
+  SteadyTime next_note = steady_now() + 100ms;
+  std::string noted;
+  for (std::vector<std::string> left = obstacles(); !left.empty(); left = obstacles()) {
+    const std::string list = list_of(left);
+    if (steady_now() >= deadline_) {
+      throw Busy{fmt::format("gave up after {} of waiting for {}", format_duration(limit_), list)};
+    }
+    if (steady_now() >= next_note && list != noted) {
+      note(observer_, "waiting for " + (noted = list));
+      next_note = steady_now() + 1s;
+    }
+    if (!sleep_unless_stopped(observer_.stop, 10ms)) {
+      throw Interrupted{"stopped while waiting for " + list};
+    }
+  }
+}
+
+void Patience::await_statements(const Client& client, std::string_view condition) const {
+  Query query{fmt::format("SELECT query_id FROM system.processes WHERE {}", condition)};
+  await([&] {
+    std::vector<std::string> ids;
+    for (const Row& row : client.select(query)) ids.push_back(row.text(0));
+    query = {"SELECT query_id FROM system.processes WHERE query_id IN {ids:Array(String)}",
+             {{"ids", ids}}};
+    for (std::string& id : ids) id.insert(0, "the ClickHouse query ");
+    return ids;
+  });
+}
+
+LeaseGuard Patience::await_lease(const Site& site, std::string_view key,
+                                 std::string_view holder) const {
+  std::optional<LeaseGuard> lease;
+  await([&]() -> std::vector<std::string> {
+    lease = site.leases.hold(key, site.options.lease_ttl);
+    if (lease) return {};
+    return {fmt::format("{}, which holds the lease {}", holder, key)};
+  });
+  return std::move(*lease);
+}
+
+Tenure::Tenure(const Site& site, LeaseGuard lease, std::string query_id_prefix,
+               std::stop_token stop, const Tenure* outer)
+    : lease_{std::move(lease)},
+      stop_{std::move(stop)},
+      outer_{outer},
+      client_{site.clickhouse().under(std::make_shared<const Permit>(
+          Permit{std::move(query_id_prefix), [this] { check(); }}))} {}
+
+void Tenure::check() const {
+  if (outer_ != nullptr) outer_->check();
+  if (stop_.stop_requested()) throw Interrupted{"stopped on request"};
+  if (lease_.lost()) throw Interrupted{fmt::format("the lease {} was lost", lease_.key())};
+}
+
+Pause::Pause(Site& site, const Tenure& owner, const Patience& patience, std::stop_token stop)
+    : Tenure{site, patience.await_lease(site, pause_lease, "a migration or a rebuild"),
+             std::string{pause_prefix}, std::move(stop), &owner} {
+  patience.await([&] {
+    check();
+    return site.registry.running();
+  });
+  quiet_since_ = steady_now();
+  // A statement goes on in ClickHouse when its sender dies.
+  patience.await_statements(
+      client(), fmt::format("(startsWith(query_id, {}) OR startsWith(query_id, {})) AND "
+                            "query_id != queryID()",
+                            quote_string(writer_prefix), quote_string(pause_prefix)));
+}
+
+}  // namespace interlock::clickhouse

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace interlock::clickhouse {
+
+/// How each kind of statement begins its `query_id`, so that others can find it running.
+inline constexpr std::string_view writer_prefix = "interlock-writer-";
+inline constexpr std::string_view pause_prefix = "interlock-pause-";
+inline constexpr std::string_view rebuild_prefix = "interlock-rebuild-";
+
+/// The right to send statements, which a registration or a lease gives.
+struct Permit {
+  std::string query_id_prefix;
+  /// Called before each statement. Throws Interrupted once the right is lost.
+  std::function<void()> check;
+};
+
+/// That of the writer's job on this thread, or null.
+std::shared_ptr<const Permit>& permit_of_this_thread();
+
+}  // namespace interlock::clickhouse

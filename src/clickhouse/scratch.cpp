@@ -1,0 +1,120 @@
+#include "clickhouse/scratch.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/format.h>
+
+#include "support/digest.hpp"
+#include "support/random.hpp"
+#include "support/time.hpp"
+
+namespace interlock::clickhouse {
+namespace {
+
+constexpr std::string_view scratch_prefix = "interlock_rebuild_";
+constexpr std::string_view old_prefix = "interlock_old_";
+/// `_20270102150405_ab12`.
+constexpr std::size_t old_suffix_length = 20;
+
+std::string successor_role(const Table& target) {
+  return "next_" + target.uuid.substr(0, 8);
+}
+
+std::string starting_with(std::string_view prefix) {
+  return fmt::format("database = currentDatabase() AND startsWith(name, {})", quote_string(prefix));
+}
+
+std::vector<std::string> drop_views_named(const Client& client, std::string_view prefix) {
+  std::vector<std::string> names;
+  for (const Row& row :
+       client.select({"SELECT name FROM system.tables WHERE engine = 'MaterializedView' AND " +
+                      starting_with(prefix)})) {
+    client.execute({"DROP VIEW IF EXISTS " + quote_name(names.emplace_back(row.text(0)))});
+  }
+  return names;
+}
+
+}  // namespace
+
+Scratch::Scratch(const std::string& database, const std::string& view)
+    : tag_{sha256_hex(database + '.' + view).substr(0, 8)},
+      prefix_{fmt::format("{}{}_", scratch_prefix, tag_)} {}
+
+std::string Scratch::new_name(std::string_view role) const {
+  return fmt::format("{}{}_{}", prefix_, role, random_hex(4));
+}
+
+std::string Scratch::create(const Client& client, std::string_view role, const Table& model,
+                            std::string_view settings) const {
+  std::string name = new_name(role);
+  client.execute({fmt::format("CREATE TABLE {} AS {}{}{}", name, model.name.sql(),
+                              settings.empty() ? "" : " SETTINGS ", settings)});
+  return name;
+}
+
+std::string Scratch::create_successor(const Client& client, const Table& target) const {
+  return create(client, successor_role(target), target);
+}
+
+std::vector<Table> Scratch::list(const Client& client) const {
+  return find_tables(client, starting_with(prefix_));
+}
+
+void Scratch::drop_views(const Client& client) const {
+  drop_views_named(client, prefix_);
+}
+
+std::vector<std::string> Scratch::sweep(const Client& client, const std::string& target,
+                                        const std::set<std::string>& keep,
+                                        const std::vector<std::string>& keep_not) const {
+  std::vector<std::string> kept;
+  for (const Table& table : list(client)) {
+    const std::string& name = table.name.name;
+    if (keep.contains(name) || table.engine == "MaterializedView") continue;
+    const bool was_target = name.starts_with(prefix_ + successor_role(table));
+    if (!was_target || std::ranges::count(keep_not, table.uuid) > 0) {
+      drop_table(client, name);
+      continue;
+    }
+    std::string now = iso8601(wall_now()).substr(0, 19);
+    std::erase_if(now, [](unsigned char letter) { return std::isdigit(letter) == 0; });
+    kept.push_back(fmt::format("{}{}_{}_{}", old_prefix, target, now, random_hex(2)));
+    client.execute({fmt::format("RENAME TABLE {} TO {}", name, quote_name(kept.back()))});
+  }
+  return kept;
+}
+
+bool is_scratch(const TableName& table) {
+  return table.name.starts_with(scratch_prefix);
+}
+
+void link(const Client& client, const std::string& into, const TableName& from) {
+  client.execute({fmt::format("ALTER TABLE {} ATTACH PARTITION ALL FROM {}", into, from.sql())});
+}
+
+void drop_table(const Client& client, const std::string& name) {
+  client.execute({"DROP TABLE IF EXISTS " + quote_name(name),
+                  {},
+                  {{"max_table_size_to_drop", "0"},
+                   {"database_atomic_wait_for_drop_and_detach_synchronously", "0"}}});
+}
+
+std::vector<std::string> drop_shadow_views(const Client& client) {
+  return drop_views_named(client, scratch_prefix);
+}
+
+std::vector<Status::Table> old_tables(const Client& client, const std::string& target) {
+  const std::string prefix = std::string{old_prefix} + target;
+  std::vector<Status::Table> tables;
+  for (const Row& row :
+       client.select({fmt::format("SELECT name, ifNull(total_rows, 0), ifNull(total_bytes, 0) FROM "
+                                  "system.tables WHERE {} ORDER BY name",
+                                  starting_with(prefix))})) {
+    if (!target.empty() && row.text(0).size() != prefix.size() + old_suffix_length) continue;
+    tables.push_back({row.text(0), row.integer(1), row.integer(2)});
+  }
+  return tables;
+}
+
+}  // namespace interlock::clickhouse

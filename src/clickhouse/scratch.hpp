@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include <interlock/clickhouse.hpp>
+
+#include "clickhouse/catalog.hpp"
+
+namespace interlock::clickhouse {
+
+/// The disposable tables and views of one view's rebuilds. Each has a name that is used only once,
+/// so that a statement of a dead run cannot touch what a later one relies on.
+class Scratch {
+ public:
+  Scratch(const std::string& database, const std::string& view);
+
+  /// Tells this view's statements and tables from those of others.
+  const std::string& tag() const { return tag_; }
+  std::string new_name(std::string_view role) const;
+
+  /// An empty table like `model`. Returns its name.
+  std::string create(const Client& client, std::string_view role, const Table& model,
+                     std::string_view settings = "") const;
+  /// The same, to be exchanged with `target`. Its name holds the start of the target's uuid, which
+  /// shows afterwards whether the exchange has happened.
+  std::string create_successor(const Client& client, const Table& target) const;
+
+  std::vector<Table> list(const Client& client) const;
+  /// Do this during a pause, because an insert that races it can fail.
+  void drop_views(const Client& client) const;
+  /// Drops the tables that are not named in `keep`, which must name those that views write to. A
+  /// former target becomes an old table instead, unless its uuid is in `keep_not`; returns those.
+  std::vector<std::string> sweep(const Client& client, const std::string& target,
+                                 const std::set<std::string>& keep,
+                                 const std::vector<std::string>& keep_not) const;
+
+ private:
+  std::string tag_;
+  std::string prefix_;
+};
+
+bool is_scratch(const TableName& table);
+
+/// Hard-links every part of `from`, so no row is copied. Doing it twice doubles the rows.
+void link(const Client& client, const std::string& into, const TableName& from);
+void drop_table(const Client& client, const std::string& name);
+
+/// Those of every rebuild, which then has to start again. Returns their names.
+std::vector<std::string> drop_shadow_views(const Client& client);
+
+/// What rebuilds have replaced: of one target or, if that is empty, of all.
+std::vector<Status::Table> old_tables(const Client& client, const std::string& target = "");
+
+}  // namespace interlock::clickhouse

@@ -1,0 +1,302 @@
+// Migrations, and the writers that they pause.
+
+#include <csignal>
+#include <future>
+
+#include <fmt/format.h>
+
+#include "clickhouse/fixture.hpp"
+
+namespace interlock::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Assumption = clickhouse::MigrateOptions::Assumption;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+
+constexpr const char* active = "click_house:workers:active_workers";
+constexpr const char* lease = "gitlab:exclusive_lease:click_house:migrations";
+
+class Migrations : public ClickHouseTest {
+ protected:
+  Migrations() { sql("CREATE TABLE t (n UInt32) ENGINE = MergeTree ORDER BY n"); }
+
+  std::string numbers_in_t() { return value("SELECT arraySort(groupArray(n)) FROM t"); }
+  void add_number(int n) {
+    migration(fmt::format("{}_add", n), fmt::format("INSERT INTO t VALUES ({})", n),
+              fmt::format("ALTER TABLE t DELETE WHERE n = {}", n));
+  }
+  std::vector<std::string> states() {
+    std::vector<std::string> found;
+    for (const auto& each : warehouse().status().migrations) found.push_back(each.state);
+    return found;
+  }
+};
+
+using MigrationsUnderKills = PrivateClickHouseTest;
+
+TEST_F(Migrations, WaitForARunningWriterAndParkNewOnes) {
+  add("Load", {.writes_to_clickhouse = true}, [&](Context&) { latch.wait(); });
+  add("Other");
+  start_with_module();
+  const std::string jid = enqueue("Load", 1).jid;
+  ASSERT_EVENTUALLY(started.size() == 1);
+  EXPECT_THAT(redis.strings("ZRANGE", active, 0, -1), ElementsAre("default:" + jid));
+
+  add_number(1);
+  const Ran impatient = cli({"clickhouse", "migrate", "--wait", "200ms"});
+  EXPECT_EQ(impatient.code, 1);
+  EXPECT_THAT(impatient.text, HasSubstr("gave up after 200ms of waiting for Load (default:" + jid));
+  EXPECT_THAT(keys("gitlab:exclusive_lease:*"), IsEmpty());
+
+  Program migrator{command({"clickhouse", "migrate"})};
+  ASSERT_EVENTUALLY(migrator.errors().find("waiting for Load") != std::string::npos);
+  EXPECT_EQ(redis.call("EXISTS", lease).integer, 1);
+  enqueue("Load", 2);
+  enqueue("Other", 3);
+  ASSERT_EVENTUALLY(parked() == 1 && finished.size() == 1);
+  EXPECT_EQ(numbers_in_t(), "[]");
+
+  latch.open();
+  EXPECT_TRUE(migrator.wait().success()) << migrator.errors();
+  ASSERT_EVENTUALLY(finished.size() == 3 && keys(active).empty());
+  EXPECT_EQ(numbers_in_t(), "[1]");
+
+  // With nothing to apply it does not even want the lease.
+  redis.call("SET", lease, "somebody");
+  EXPECT_THAT(warehouse().migrate(), IsEmpty());
+}
+
+TEST_F(Migrations, NeverOverlapBusyWriters) {
+  // A writer's two inserts enclose a gap. A migration that ran in it would copy an odd count.
+  sql("CREATE TABLE marks (n Int8) ENGINE = Memory; CREATE TABLE seen (open Int64) ENGINE = "
+      "Memory");
+  std::atomic<int> inside = 0;
+  options.concurrency = 4;
+  keep_writing(4, [&](std::int64_t) {
+    ++inside;
+    sql("INSERT INTO marks VALUES (1); INSERT INTO marks VALUES (-1)");
+    --inside;
+  });
+  const clickhouse::Warehouse house = warehouse();
+  int overlaps = 0;
+  const clickhouse::Observer observer{.note = [&](std::string_view message) {
+    if (message.starts_with("ran ") && inside > 0) ++overlaps;
+  }};
+  for (int version = 1; version <= 200; ++version) {
+    // New jobs, unlike parked ones, arrive just as the migration begins.
+    if (version % 10 == 1) {
+      const std::int64_t before = writes;
+      enqueue("Writer");
+      ASSERT_EVENTUALLY(writes > before);
+    }
+    migration(fmt::format("{}_look", version), "INSERT INTO seen SELECT sum(n) FROM marks");
+    ASSERT_EQ(house.migrate({}, observer).size(), 1);
+  }
+  stop_writing();
+  EXPECT_EQ(overlaps, 0);
+  EXPECT_EQ(value("SELECT count(), countIf(open != 0) FROM seen"), "200|0");
+}
+
+TEST_F(Migrations, AWriterThatLosesItsRegistrationSendsNothingAndRunsAgain) {
+  settings.lease_ttl = 3s;
+  std::string query_id;
+  add("Load", {.writes_to_clickhouse = true}, [&](Context& job) {
+    if (started.size() == 1) {
+      const double expiry =
+          redis.call("ZSCORE", active, "default:" + std::string{job.jid()}).number();
+      EXPECT_TRUE(eventually([&] {
+        return redis.call("ZSCORE", active, "default:" + std::string{job.jid()}).number() > expiry;
+      }));
+      redis.call("DEL", active);
+      EXPECT_TRUE(eventually([&] { return job.stop_requested(); }));
+    }
+    sql(fmt::format("INSERT INTO t VALUES ({})", started.size()));
+    query_id = value("SELECT queryID()");
+  });
+  start_with_module();
+  const std::string jid = enqueue("Load", 1).jid;
+  ASSERT_EVENTUALLY(finished.size() == 1);
+  EXPECT_EQ(numbers_in_t(), "[2]");
+  EXPECT_THAT(query_id, StartsWith("interlock-writer-default:" + jid));
+  EXPECT_THAT(members("retry"), IsEmpty());
+}
+
+TEST_F(Migrations, AServerWithoutTheModuleRefusesAWriter) {
+  add("Load", {.writes_to_clickhouse = true});
+  EXPECT_REFUSED(start(), ConfigError, "link interlock::clickhouse");
+}
+
+TEST_F(Migrations, WaitForTheInsertOfADeadCommandWorker) {
+  project.write("interlock.yml", R"yaml(workers:
+  Load:
+    writes_to_clickhouse: true
+    command: [sh, -c, 'curl -s "$CLICKHOUSE_URL&query_id=${CLICKHOUSE_QUERY_ID_PREFIX}1"
+      -d "INSERT INTO t SELECT 1 + sleep(2)"'])yaml");
+  Program server{command({"run", "--listen", "off"})};
+  ASSERT_EQ(cli({"enqueue", "Load"}).code, 0);
+  ASSERT_EVENTUALLY(value("SELECT count() FROM system.processes WHERE query_id LIKE "
+                          "'interlock-writer-%' AND current_database = currentDatabase()") == "1");
+  server.signal(SIGKILL);
+  server.wait();
+  redis.call("DEL", active);
+  migration("1_copy", "INSERT INTO t SELECT n + 1 FROM t");
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[1,2]");
+}
+
+TEST_F(Migrations, TheExampleMigratesAndWrites) {
+  const auto example = [&](std::vector<std::string> arguments) {
+    ChildOptions child = command(std::move(arguments));
+    child.argv[0] = INTERLOCK_BINARY_DIR "/examples/example_clickhouse";
+    return child;
+  };
+  migration("1_visits", "CREATE TABLE visits (path String, ms Int64) ENGINE = Log");
+  output_of(example({"clickhouse", "migrate"}));
+  const Program server{example({"run", "--listen", "off"})};
+  output_of(example({"enqueue", "RecordVisit", R"(["/it's", 120])"}));
+  ASSERT_EVENTUALLY(select("SELECT * FROM visits") == std::vector<std::string>{"/it's|120"});
+}
+
+TEST_F(Migrations, GoUpAndDownByTargetAndSteps) {
+  for (const int version : {10, 30, 40, 50}) add_number(version);
+  const clickhouse::Warehouse house = warehouse();
+  EXPECT_THAT(cli({"clickhouse", "migrate", "--dry-run", "--steps", "1"}).text,
+              StartsWith("-- 10_add\nINSERT INTO t VALUES (10);\n"));
+  EXPECT_EQ(value("EXISTS TABLE interlock_migrations"), "0");
+  EXPECT_REFUSED(house.migrate({.to = 31}), Error, "no migration has version 31");
+  house.migrate({.to = 30});
+  EXPECT_THAT(states(), ElementsAre("applied", "applied", "pending", "pending"));
+
+  add_number(20);
+  EXPECT_THAT(cli({"clickhouse", "migrate"}).text,
+              AllOf(HasSubstr("version 20"), HasSubstr("--out-of-order")));
+  EXPECT_EQ(cli({"clickhouse", "migrate", "--out-of-order"}).code, 0);
+  EXPECT_EQ(numbers_in_t(), "[10,20,30,40,50]");
+  house.rollback();
+  EXPECT_EQ(numbers_in_t(), "[10,20,30,40]");
+  house.rollback({.to = 20});
+  EXPECT_EQ(numbers_in_t(), "[10,20]");
+
+  migration("10_add", "\uFEFF-- reworded\r\nINSERT INTO t\r\nVALUES (10);\r\n");
+  EXPECT_EQ(house.migrate({.steps = 1}).size(), 1);
+  migration("10_add", "INSERT INTO t VALUES (11)");
+  EXPECT_EQ(states()[0], "changed");
+  EXPECT_REFUSED(house.migrate(), Error, "10_add.up.sql has been changed");
+  house.migrate({.accept_changed = true});
+  house.rollback({.to = 0});
+  EXPECT_EQ(numbers_in_t(), "[]");
+
+  migration("60_rows", "INSERT INTO t FORMAT CSV\n1;\nSELECT 1");
+  EXPECT_REFUSED(house.migrate(), Error, "line 1: rows in the format CSV");
+  migration("060_twin", "");
+  EXPECT_REFUSED(house.migrate(), Error, "have the same version");
+  EXPECT_EQ(numbers_in_t(), "[]");
+}
+
+TEST_F(Migrations, ThreeMigratorsRunEachStatementOnce) {
+  for (const int version : {1, 2, 3}) add_number(version);
+  std::list<Program> migrators;
+  for (int count = 0; count < 3; ++count)
+    migrators.emplace_back(command({"clickhouse", "migrate"}));
+  for (Program& each : migrators) EXPECT_TRUE(each.wait().success()) << each.errors();
+  EXPECT_EQ(numbers_in_t(), "[1,2,3]");
+}
+
+TEST_F(Migrations, AFixedFileResumesAndWritersStayParkedUntilThen) {
+  add("Load", {.writes_to_clickhouse = true});
+  start_with_module();
+  const std::string start = "SET max_threads = 7; INSERT INTO t VALUES (1);\n";
+  migration("1_three", start + "INSERT INTO absent VALUES (2)");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "statement 3 (line 2) did not run");
+  enqueue("Load", 1);
+  ASSERT_EVENTUALLY(parked() == 1);
+  project.write("interlock.yml", "workers: {Load: {writes_to_clickhouse: true}}");
+  EXPECT_THAT(cli({"why", "Load"}).text,
+              AllOf(HasSubstr("1_three.up.sql is half applied"), HasSubstr("--abandon")));
+  EXPECT_THAT(cli({"clickhouse", "status"}).text,
+              AllOf(HasSubstr("resumes at statement 3"), HasSubstr("--abandon")));
+
+  migration("1_three", "SET max_threads = 7; INSERT INTO t VALUES (5); SELECT 1");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "statement 2 of 1_three.up.sql has already run");
+  EXPECT_EQ(started.size(), 0);
+  migration("1_three", start + "INSERT INTO t SELECT getSetting('max_threads')");
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[1,7]");
+  ASSERT_EVENTUALLY(finished.size() == 1);
+
+  migration("2_first_fails", "SELEC 1");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "Nothing of this file was applied");
+  EXPECT_EQ(warehouse().status().pause, std::nullopt);
+  migration("2_first_fails", "INSERT INTO t SELECT throwIf(number = 1) FROM numbers(2)");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "has an unknown outcome");
+  EXPECT_THAT(cli({"clickhouse", "migrate", "--abandon"}).text, HasSubstr("1 migration abandoned"));
+  enqueue("Load", 2);
+  ASSERT_EVENTUALLY(finished.size() == 2);
+  EXPECT_THAT(states(), ElementsAre("applied", "pending"));
+}
+
+TEST_F(Migrations, WaitForAMutationThatTheFileDoesNotWaitFor) {
+  migration("1_slow",
+            "INSERT INTO t VALUES (1), (2);"
+            "ALTER TABLE t DELETE WHERE n + sleepEachRow(0.2) = 1 SETTINGS mutations_sync = 0");
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[2]");
+}
+
+TEST_F(Migrations, AdoptGolangMigratesHistoryAndGoOnCounting) {
+  migration("000001_one", "INSERT INTO t VALUES (1)");
+  migration("000002_two", "INSERT INTO t VALUES (2)");
+  sql("CREATE TABLE schema_migrations (version Int64, dirty UInt8, sequence UInt64) ENGINE = "
+      "TinyLog;"
+      "INSERT INTO schema_migrations VALUES (1, 1, 1)");
+  EXPECT_REFUSED(warehouse().baseline(), Error, "left version 1 dirty");
+  sql("INSERT INTO schema_migrations VALUES (1, 0, 2)");
+  EXPECT_EQ(cli({"clickhouse", "baseline"}).text, "1 migration recorded as applied.\n");
+  EXPECT_THAT(cli({"clickhouse", "new", "add users"}).text,
+              StartsWith("db/clickhouse/000003_add_users.up.sql\n"));
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[2]");
+}
+
+TEST_F(Migrations, AMigratorThatLosesItsLeaseSendsNoFurtherStatement) {
+  settings.lease_ttl = 1s;
+  migration("1_slow", "SELECT sleep(3); INSERT INTO t VALUES (1)");
+  auto migrating = std::async([&] { warehouse().migrate(); });
+  ASSERT_EVENTUALLY(value("SELECT count() FROM system.processes WHERE query = 'SELECT sleep(3)'") ==
+                    "1");
+  redis.call("DEL", lease);
+  EXPECT_REFUSED(migrating.get(), Error, "was lost");
+  EXPECT_EQ(numbers_in_t(), "[]");
+}
+
+TEST_F(MigrationsUnderKills, TheOperatorSettlesAnUnknownOutcome) {
+  migration(
+      "1_two",
+      "CREATE TABLE t (n UInt8) ENGINE = Log; INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)");
+  // The history's table, and then a record before each statement.
+  ASSERT_TRUE(kill_at_statement(5, {"clickhouse", "migrate"}));
+  ASSERT_EVENTUALLY(value("SELECT count() FROM t") == "1");
+  add("Load", {.writes_to_clickhouse = true});
+  start_with_module();
+  enqueue("Load", 1);
+  ASSERT_EVENTUALLY(parked() == 1);
+  EXPECT_EQ(warehouse().status().migrations[0].state, "unknown");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "unknown whether statement 2 of 1_two.up.sql");
+  EXPECT_EQ(warehouse()
+                .migrate({.dry_run = true, .assume = Assumption::not_applied})[0]
+                .statements.size(),
+            2);
+  EXPECT_EQ(started.size(), 0);
+
+  EXPECT_EQ(cli({"clickhouse", "migrate", "--assume", "applied"}).code, 0);
+  EXPECT_THAT(select("SELECT n FROM t ORDER BY n"), ElementsAre("1", "2"));
+  ASSERT_EVENTUALLY(finished.size() == 1);
+}
+
+}  // namespace
+}  // namespace interlock::test
