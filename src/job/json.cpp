@@ -26,7 +26,7 @@ struct Scratch {
 }
 
 template <class T>
-[[gnu::always_inline]] inline T checked(simdjson::simdjson_result<T>&& result) {
+[[gnu::always_inline]] inline T checked(simdjson::simdjson_result<T> result) {
   if (result.error() != simdjson::SUCCESS) refuse_syntax(result.error());
   return std::move(result).value_unsafe();
 }
@@ -66,7 +66,7 @@ class Walk {
               std::vector<std::string_view>* elements) {
     require_root(ondemand::json_type::object, "it is not a JSON object");
     for (auto each : checked(document_.get_object())) {
-      ondemand::field field = checked(std::move(each));
+      ondemand::field field = checked(each);
       const std::string_view name = name_of(field);
       const bool wanted = elements != nullptr && name == array_name;
       if (wanted) elements->clear();
@@ -99,7 +99,7 @@ class Walk {
   /// Checks its escapes too.
   [[gnu::always_inline]] std::string_view name_of(ondemand::field& field) const {
     const char* start = original(field.key().raw());
-    const char* end = original(field.value().raw_json_token().data());
+    const char* end = original(field.value().raw_json_token().begin());
     while (*--end != '"') {
     }
     if (has_backslash_ && std::find(start, end, '\\') != end) checked(field.unescaped_key());
@@ -111,7 +111,7 @@ class Walk {
     const std::string_view token = value.raw_json_token();
     if (*token.data() == '[' || *token.data() == '{')
       return visit_container(value, depth, elements);
-    const std::string_view text = slice(token.data(), token.data() + token.size());
+    const std::string_view text = slice(token.begin(), token.end());
     check_scalar(value, text);
     return text;
   }
@@ -126,7 +126,7 @@ class Walk {
       visit_elements(checked(value.get_array()), depth, elements);
     } else {
       for (auto each : checked(value.get_object())) {
-        ondemand::field field = checked(std::move(each));
+        ondemand::field field = checked(each);
         name_of(field);
         visit(field.value(), depth + 1, nullptr);
       }
@@ -136,7 +136,7 @@ class Walk {
 
   void visit_elements(ondemand::array array, int depth, std::vector<std::string_view>* elements) {
     for (auto each : array) {
-      const std::string_view element = visit(checked(std::move(each)), depth + 1, nullptr);
+      const std::string_view element = visit(checked(each), depth + 1, nullptr);
       if (elements != nullptr) elements->push_back(element);
     }
   }

@@ -21,8 +21,8 @@ struct Member {
 inline std::optional<std::string_view> find(std::span<const Member> members,
                                             std::string_view name) {
   // As in Ruby, the last of two equal names counts.
-  for (auto member = members.rbegin(); member != members.rend(); ++member) {
-    if (member->name == name) return member->json;
+  for (std::size_t index = members.size(); index-- > 0;) {
+    if (members[index].name == name) return members[index].json;
   }
   return std::nullopt;
 }

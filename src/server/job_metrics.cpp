@@ -25,6 +25,8 @@ void JobMetrics::Histogram<size>::expose(telemetry::Exposition& out, const Metri
                                          const Labels& labels, const Bounds& bounds) const {
   std::vector<double> upper_bounds;
   std::vector<double> bucket_counts;
+  upper_bounds.reserve(size);
+  bucket_counts.reserve(size + 1);
   for (const Milliseconds bound : bounds) upper_bounds.push_back(to_seconds(bound));
   for (const Tally& count : counts) bucket_counts.push_back(static_cast<double>(count.get()));
   out.histogram(metric, labels, upper_bounds, bucket_counts, sum.load(std::memory_order_relaxed));

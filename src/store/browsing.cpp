@@ -50,9 +50,8 @@ std::vector<std::string> ListReader::read(std::int64_t depth, std::int64_t count
   page_.learn_from(reply);
   std::vector<std::string> jobs;
   jobs.reserve(reply.elements.size());
-  for (auto each = reply.elements.rbegin(); each != reply.elements.rend(); ++each) {
-    jobs.push_back(std::move(each->text));
-  }
+  for (redis::Reply& each : reply.elements) jobs.push_back(std::move(each.text));
+  std::ranges::reverse(jobs);
   return jobs;
 }
 

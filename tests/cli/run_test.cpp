@@ -231,7 +231,6 @@ TEST(Usage, MistakesExitWithTwo) {
   EXPECT_THAT(interlock({"jobs", "retry", "--help"}), HasSubstr("interlock jobs retry --set dead"));
   EXPECT_THAT(interlock.attempt({}), FailsWith(2, "a command is missing"));
   EXPECT_THAT(interlock.attempt({"stast"}), FailsWith(2, R"(did you mean "stats"?)"));
-  EXPECT_THAT(interlock.attempt({"run"}), FailsWith(2, "nothing to run"));
   EXPECT_THAT(interlock.attempt({"run", "-c", "0"}), FailsWith(2, "--concurrency: expected"));
   EXPECT_THAT(interlock.attempt({"enqueue", "A", "{}"}), FailsWith(2, "not a JSON array"));
   EXPECT_THAT(interlock.attempt({"jobs", "delete"}), FailsWith(2, "--set is required"));

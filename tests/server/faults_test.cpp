@@ -244,7 +244,7 @@ TEST_F(Faults, ManyOrphansAreRecoveredInOrderAndInBoundedSteps) {
 
 TEST_F(Faults, KillsLoseNoJob) {
   enqueue_numbers("Trace", 3000);
-  for (int kill = 1; kill <= 2; ++kill) {
+  for (std::int64_t kill = 1; kill <= 2; ++kill) {
     Victim victim{redis};
     ASSERT_EVENTUALLY(size_of("finished") >= kill * 500);
     victim.kill();

@@ -39,8 +39,7 @@ ServerOptions options_from(const Session& session) {
 void check_workers(const Session& session) {
   const Workers& workers = session.workers();
   if (workers.definitions().empty() && workers.cron_entries().empty() && workers.tasks().empty()) {
-    throw ConfigError{
-        "there is nothing to run: add `workers:` or `cron:` to interlock.yml, or try --chaos"};
+    session.note("there are no workers yet: add `workers:` to interlock.yml, or try --chaos");
   }
   Names names;
   for (const auto& [name, worker] : workers.definitions()) names.insert(name);
