@@ -58,8 +58,13 @@ Sentinels::Primary Sentinels::ask(const Address& sentinel) {
     throw refuse("knows no primary named " + in_quotes(location_.primary_name));
   }
   const auto port = static_cast<std::uint16_t>(place[1].number());
+  // During a failover, the one that was promoted is still listed among the replicas.
+  const auto follows = [&](const Reply& replica) {
+    return is_healthy(replica) &&
+           (replica.field("ip") != place[0].text || replica.field("port") != place[1].text);
+  };
   return {.address = location_.servers.front().at(place[0].text, port),
-          .has_replicas = std::ranges::any_of(replies.back().elements, is_healthy)};
+          .has_replicas = std::ranges::any_of(replies.back().elements, follows)};
 }
 
 }  // namespace interlock::redis
