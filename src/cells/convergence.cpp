@@ -7,6 +7,7 @@
 #include "cells/table.hpp"
 #include "cells/value_locks.hpp"
 #include "cells/verdicts.hpp"
+#include "support/time.hpp"
 
 namespace interlock::cells {
 namespace {
@@ -31,6 +32,7 @@ class Update {
       : cell_{cell}, topology_{topology}, database_{database}, suspects_{suspects} {}
 
   void take_leases() {
+    prepare_transaction();
     std::vector<const Bucket*> buckets;
     std::vector<std::string_view> values;
     std::vector<int> types;
@@ -67,6 +69,25 @@ class Update {
   }
 
  private:
+  // An older snapshot would hide a rival row, and a commit that a crash can undo would leave the
+  // service ahead of the database.
+  void prepare_transaction() const {
+    const postgres::Result isolation = database_.query(
+        "SELECT current_setting('transaction_isolation'), CASE "
+        "current_setting('synchronous_commit') "
+        "WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END");
+    if (isolation[0].view(0) == "read committed") return;
+    throw Error{fmt::format("a save that changes claims needs READ COMMITTED, not {}",
+                            isolation[0].view(0))};
+  }
+
+  /// Finding many conflicts takes many calls, and PostgreSQL ends a transaction that stays idle.
+  void keep_transaction_alive() {
+    if (steady_now() - last_statement_ < std::chrono::seconds{5}) return;
+    database_.script("SELECT");
+    last_statement_ = steady_now();
+  }
+
   std::vector<Step> plan(std::map<Bucket, std::vector<Claim>> holders) {
     std::vector<Step> steps;
     for (const auto& [bucket, suspicion] : suspects_) {
@@ -108,6 +129,7 @@ class Update {
 
   /// A refusal is about all of the steps, so halving them finds the ones that are at fault.
   void begin(std::span<const Step> steps, int tries = 1) {
+    keep_transaction_alive();
     Changes changes;
     for (const Step& step : steps) {
       (step.creates ? changes.creates : changes.destroys).push_back(step.claim);
@@ -181,6 +203,7 @@ class Update {
   const Suspects& suspects_;
   std::vector<std::string> leases_;
   Converged result_;
+  SteadyTime last_statement_ = steady_now();
 };
 
 }  // namespace

@@ -42,6 +42,10 @@ void suspect_destroyed(const CellState& cell, const Claimable& claimable, const 
                                     cell.options.id, claimable.bucket, bucket.type)};
   }
   if (claimable.ignore_case) bucket.value = lowercase(bucket.value);
+  // The claim was lowered by the database, which knows more letters.
+  if (claimable.ignore_case && !is_plain_ascii(bucket.value)) {
+    bucket.value = cell.pool.take()->query("SELECT lower($1::text)", bucket.value)[0].text(0);
+  }
   if (bucket.value.empty()) return;
   Source source = source_of(claimable, key_in(field("primary_key")));
   source.type = detail::decode<int>(in_payload(field("source_type")));
@@ -82,6 +86,10 @@ Outcome outlasting_outages(const Context& job, Work work) {
   } catch (const Unreachable& cause) {
     job.log(cause.what(), LogLevel::warn);
   } catch (const postgres::Unavailable& cause) {
+    job.log(cause.what(), LogLevel::warn);
+  } catch (const postgres::Refused& cause) {
+    // A lock that was not free in time, or a database that is read-only during a failover.
+    if (cause.sqlstate() != "55P03" && cause.sqlstate() != "25006") throw;
     job.log(cause.what(), LogLevel::warn);
   }
   return Outcome::snooze(wait_in_an_outage);

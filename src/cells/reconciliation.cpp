@@ -181,12 +181,15 @@ void forget_position(const CellState& cell) {
 }
 
 void retry_conflicts(const CellState& cell) {
+  // Most will be refused again, a call each, and saves wait for their locks meanwhile.
+  constexpr std::size_t at_a_time = 10;
+  const postgres::Result conflicts = cell.pool.take()->query(
+      "SELECT bucket_type, bucket_value FROM interlock_claim_conflicts ORDER BY last_seen LIMIT $1",
+      entries_in_a_job);
   Suspects suspects;
-  for (const postgres::Row row : cell.pool.take()->query(
-           "SELECT bucket_type, bucket_value FROM interlock_claim_conflicts ORDER BY last_seen "
-           "LIMIT $1",
-           entries_in_a_job)) {
+  for (const postgres::Row row : conflicts) {
     suspects.try_emplace({static_cast<int>(row.integer(0)), row.text(1)});
+    if (suspects.size() == at_a_time) converge(cell, std::exchange(suspects, {}));
   }
   converge(cell, suspects);
 }

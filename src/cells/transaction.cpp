@@ -4,6 +4,7 @@
 
 #include "cells/jobs.hpp"
 #include "cells/table.hpp"
+#include "support/text.hpp"
 
 namespace interlock::cells {
 namespace {
@@ -150,6 +151,10 @@ std::int64_t Transaction::bulk(std::string_view model, Bulk kind, std::string_vi
   // The line breaks end any comment in the caller's SQL.
   std::string change;
   if (kind == Bulk::insert) {
+    // Nothing would capture the values that it replaces.
+    if (lowercase(sql).find("do update") != std::string::npos) {
+      throw Error{"insert_all cannot update rows; use update_all"};
+    }
     change = fmt::format("interlock_after AS ({}\nRETURNING {}.*)", sql, table.alias);
   } else if (kind == Bulk::remove) {
     change = fmt::format("interlock_before AS (DELETE FROM {} WHERE {}\nRETURNING *)", table.name,

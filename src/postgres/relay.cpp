@@ -26,7 +26,8 @@ constexpr Duration longest_sweep = 250ms;
 constexpr const char* session_setup =
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; "
     "SET default_transaction_isolation = 'read committed'; "
-    "SET idle_in_transaction_session_timeout = '60s'; LISTEN interlock_outbox";
+    "SET idle_in_transaction_session_timeout = '60s'; SET lock_timeout = '2s'; "
+    "LISTEN interlock_outbox";
 
 struct Counts {
   std::atomic<std::int64_t> relayed = 0;
@@ -137,6 +138,10 @@ class Relay {
       require_installed(*database, outbox_schema());
     }
     database->script(session_setup);
+    // There a row may hold any bytes. Unconverted, it is parked instead of failing every read.
+    if (database->query("SHOW server_encoding")[0].view(0) == "SQL_ASCII") {
+      database->script("SET client_encoding = 'SQL_ASCII'");
+    }
     server.log("relaying the outbox at " + database->describe(), LogLevel::info);
     counts_->installed = true;
     database_ = std::move(database);
@@ -161,18 +166,19 @@ class Relay {
     transaction.commit();
     counts_->relayed += static_cast<std::int64_t>(sent);
 
-    const bool full = !rows.empty() && note_position(rows);
+    const bool full = !rows.empty() && note_position(rows, sent < rows.size());
     shipment.throw_any_failure();
     return full;
   }
 
   /// Going on from the last id skips the dead index entries before it. Ids commit out of order,
-  /// so every sweep is short, and the next one starts from the beginning.
-  bool note_position(const Result& rows) {
+  /// so every sweep is short, and the next one starts from the beginning. It goes past rows that
+  /// Redis refused, though, or enough of them would keep it from all others.
+  bool note_position(const Result& rows, bool some_refused) {
     const Row last = rows[rows.size() - 1];
     const bool full = rows.size() == most_rows ||
                       std::cmp_greater_equal(last.integer(job_column_count + 2), most_bytes);
-    if (full && steady_now() - sweep_began_ < longest_sweep) {
+    if (full && (some_refused || steady_now() - sweep_began_ < longest_sweep)) {
       after_ = last.integer(job_column_count + 1);
     }
     return full;

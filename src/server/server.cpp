@@ -1,5 +1,6 @@
 #include <condition_variable>
 #include <list>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -184,6 +185,16 @@ class Server::Parts {
       fields.text("listen", host_and_port(services.options.listen->host, listener->port()));
     }
     services.logger.write(LogLevel::info, "Interlock " INTERLOCK_VERSION " started", fields);
+    std::set<std::string> unserved;
+    for (const auto& [name, worker] : services.workers.definitions())
+      unserved.insert(worker.options.queue);
+    for (const std::string& queue : queues) unserved.erase(queue);
+    if (!unserved.empty()) {
+      services.logger.write(
+          LogLevel::warn,
+          fmt::format("some workers' queues are not served here, so another server has to: {}",
+                      fmt::join(unserved, ", ")));
+    }
     if (queues.empty()) {
       services.logger.write(LogLevel::warn,
                             "there are no workers and no queues, so no job will run here");

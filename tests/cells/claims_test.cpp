@@ -51,6 +51,24 @@ class Claims : public test::Fleet {
   Site& one = site(1);
 };
 
+TEST_F(Claims, SavesThatCouldMissAValueAreRefused) {
+  {
+    Transaction save{one.cell, one.database, "ISOLATION LEVEL REPEATABLE READ"};
+    save.inserted(
+        "Route",
+        one.database
+            .query("INSERT INTO routes (namespace_id, path) VALUES (1, 'a') RETURNING id")[0]
+            .integer(0));
+    EXPECT_REFUSED(save.commit(), Error, "needs READ COMMITTED");
+  }
+  Transaction save{one.cell, one.database};
+  EXPECT_REFUSED(save.insert_all("Route",
+                                 "INSERT INTO routes (id, namespace_id, path) VALUES (1, 1, 'b') "
+                                 "ON CONFLICT (id) DO UPDATE SET path = 'b'"),
+                 Error, "use update_all");
+  EXPECT_THAT(claims(), IsEmpty());
+}
+
 TEST_F(Claims, TheSixListings) {
   one.database.script(
       "INSERT INTO routes (namespace_id, path) VALUES (22, 'toolbox'), "

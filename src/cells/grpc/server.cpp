@@ -58,7 +58,9 @@ Status serve(Desk& desk, std::string_view method, const std::function<void()>& w
     status = {grpc::UNAVAILABLE, "it cannot reach its database"};
   } catch (const std::exception& cause) {
     desk.logger.write(LogLevel::error, fmt::format("{} failed: {}", method, cause.what()));
-    status = {grpc::INTERNAL, "the cause is in its log"};
+    const auto* refused = dynamic_cast<const postgres::Refused*>(&cause);
+    const bool is_read_only = refused != nullptr && refused->sqlstate() == "25006";
+    status = {is_read_only ? grpc::UNAVAILABLE : grpc::INTERNAL, "the cause is in its log"};
   }
   desk.count(method, name_of(status.error_code()), steady_now() - began);
   return status;
