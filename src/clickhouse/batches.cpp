@@ -1,5 +1,6 @@
 #include "clickhouse/batches.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
@@ -69,21 +70,44 @@ void Freezer::add(std::string_view copied) {
 
 SyncResult Freezer::finish() {
   freeze();
+  // Ids have to be in the order of commits, or a batch that is sent and open could be overtaken.
+  postgres_.script("SELECT pg_advisory_xact_lock(hashtext('interlock_clickhouse_batches'), 0)");
+  for (const std::int64_t id : std::exchange(stored_ids_, {})) {
+    postgres_.query("UPDATE interlock_clickhouse_batches SET id = DEFAULT WHERE id = $1", id);
+  }
   return std::exchange(counts_, {});
 }
 
 void Freezer::freeze() {
-  std::string kept;
-  if (starts_.size() > 1) keep_fitting(0, starts_.size() - 1, kept);
-  if (!kept.empty()) {
-    postgres_.query(
-        "INSERT INTO interlock_clickhouse_batches (sync, target_database, target_table, columns, "
-        "rows) VALUES ($1, $2, $3, $4, $5)",
-        sync_, table_.name.database, table_.name.name, fitting_.columns(), kept);
+  if (starts_.size() == 1) return;
+  if (fitting_.objection(converted_)) {
+    std::string kept;
+    keep_fitting(0, starts_.size() - 1, kept);
+    if (!kept.empty()) store_in_fitting_parts(kept);
+  } else {
+    store(converted_);
+    counts_.records_inserted += std::ssize(starts_) - 1;
   }
   copied_.clear();
   converted_.clear();
   starts_.resize(1);
+}
+
+void Freezer::store(std::string_view lines) {
+  const postgres::Result stored = postgres_.query(
+      "INSERT INTO interlock_clickhouse_batches (sync, target_database, target_table, columns, "
+      "rows) VALUES ($1, $2, $3, $4, $5) RETURNING id",
+      sync_, table_.name.database, table_.name.name, fitting_.columns(), lines);
+  stored_ids_.push_back(stored[0].integer(0));
+}
+
+// Lines that each fit can still touch too many partitions together.
+void Freezer::store_in_fitting_parts(std::string_view lines) {
+  const std::size_t first_end = lines.find('\n');
+  if (first_end + 1 == lines.size() || !fitting_.objection(lines)) return store(lines);
+  const std::size_t middle = lines.rfind('\n', std::max(first_end, lines.size() / 2 - 1)) + 1;
+  store_in_fitting_parts(lines.substr(0, middle));
+  store_in_fitting_parts(lines.substr(middle));
 }
 
 void Freezer::keep_fitting(std::size_t first, std::size_t end, std::string& kept) {
@@ -123,8 +147,14 @@ void send_open_batches(postgres::Connection& postgres, const Destination& destin
     try {
       destination.send(taken[0].view(1), taken[0].view(2), taken[0].view(3));
     } catch (const Refused& cause) {
-      throw Error{fmt::format("batch {} for {} stays open, and holds up the later ones: {}",
-                              taken[0].view(0), table.text(), cause.what())};
+      constexpr int too_many_parts = 252;
+      throw BatchRefused{
+          fmt::format("batch {} for {} stays open, and holds up the later ones: {}{}",
+                      taken[0].view(0), table.text(), cause.what(),
+                      cause.code() == too_many_parts
+                          ? ". If it touches too many partitions, raise the deduplication window "
+                            "of the table and of its views' targets to twice their number"
+                          : "")};
     }
     transaction.commit();
   }

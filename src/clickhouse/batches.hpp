@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <interlock/clickhouse.hpp>
 #include <interlock/postgres.hpp>
@@ -13,6 +14,12 @@
 #include "clickhouse/destination.hpp"
 
 namespace interlock::clickhouse {
+
+/// ClickHouse itself refused a frozen batch, which stays open.
+class BatchRefused : public Error {
+ public:
+  using Error::Error;
+};
 
 void install_sync_tables(postgres::Connection& postgres);
 bool has_sync_tables(postgres::Connection& postgres);
@@ -30,7 +37,8 @@ class Freezer {
 
   /// A row of COPY's text format, without its newline.
   void add(std::string_view copied);
-  /// Freezes what is left, and returns the counts since the last call.
+  /// Freezes what is left, and returns the counts since the last call. Commit at once: other
+  /// workers wait from here until then.
   SyncResult finish();
 
  private:
@@ -40,6 +48,8 @@ class Freezer {
   };
   void freeze();
   void keep_fitting(std::size_t first, std::size_t end, std::string& kept);
+  void store(std::string_view lines);
+  void store_in_fitting_parts(std::string_view lines);
   void reject(std::string_view copied, std::string_view why);
 
   postgres::Connection& postgres_;
@@ -50,6 +60,7 @@ class Freezer {
   std::string converted_;
   /// Where each row begins in those two, and where the last one ends.
   std::vector<Position> starts_{{}};
+  std::vector<std::int64_t> stored_ids_;
   SyncResult counts_;
 };
 

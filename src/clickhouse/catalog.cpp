@@ -77,8 +77,8 @@ std::vector<Table> find_tables(const Client& client, std::string_view condition)
   std::vector<Table> tables;
   for (const Row& row : client.select({fmt::format(
            "SELECT database, name, uuid, engine, create_table_query, as_select, sorting_key, "
-           "toString(arrayZip(dependencies_database, dependencies_table)) FROM system.tables WHERE "
-           "{} "
+           "toString(arrayZip(dependencies_database, dependencies_table)), partition_key FROM "
+           "system.tables WHERE {} "
            "ORDER BY database, name",
            condition)})) {
     Table table{{row.text(0), row.text(1)},
@@ -86,7 +86,8 @@ std::vector<Table> find_tables(const Client& client, std::string_view condition)
                 row.text(3),
                 row.text(4),
                 row.text(5),
-                row.text(6)};
+                row.text(6),
+                row.text(8)};
     std::vector<Token> names = tokenize(row.text(7));
     std::erase_if(names, [](const Token& token) { return token.kind != Token::Kind::string; });
     for (std::size_t at = 0; at + 1 < names.size(); at += 2) {

@@ -60,6 +60,7 @@ struct Table {
   std::string definition;
   std::string select;
   std::string sorting_key;
+  std::string partition_key;
   /// The materialized views that its inserts pass through.
   std::vector<TableName> views{};
 };

@@ -114,7 +114,7 @@ std::vector<Command> data_commands(const SharedOptions& options) {
                      {view,
                       {"--query SELECT", "Give the view this query, for old rows too"},
                       {"--query-file FILE", "The same, from a file"},
-                      {"--allow-ttl", "Accept losing what a TTL has removed from the source"},
+                      {"--allow-ttl", "Accept losing what a TTL or merges removed from the source"},
                       {"--time-budget DURATION", "Stop at the first checkpoint after this long"},
                       {"--abandon", "Drop what an unfinished rebuild has made"},
                       wait_parameter()},

@@ -20,6 +20,7 @@ Query insert_into(std::string_view table, std::string_view columns) {
   return {fmt::format("INSERT INTO {} ({}) FORMAT TabSeparated", table, columns),
           {},
           {{"async_insert", "0"},
+           {"materialized_views_ignore_errors", "0"},
            {"date_time_input_format", "best_effort"},
            {"precise_float_parsing", "1"},
            {"input_format_null_as_default", "0"},
@@ -35,6 +36,22 @@ bool blames_a_row(const Refused& refusal) {
                              69,  70,  72,  117, 130, 131, 153, 190, 321, 349,
                              376, 395, 407, 441, 467, 469, 675, 676, 691};
   return std::ranges::count(codes, refusal.code()) > 0;
+}
+
+/// Whether rows can fail on the table's keys: in an expression, or by touching many partitions.
+bool has_fallible_keys(const Table& table) {
+  return !table.partition_key.empty() ||
+         std::ranges::any_of(tokenize(table.sorting_key), [](const Token& token) {
+           return token.kind == Token::Kind::symbol && !token.is(",");
+         });
+}
+
+std::string sorting_expressions(const Table& table) {
+  std::string list = table.sorting_key;
+  for (const Token& token : tokenize(table.sorting_key)) {
+    if (token.text == "DESC") list.replace(token.text.data() - table.sorting_key.data(), 4, 4, ' ');
+  }
+  return list;
 }
 
 }  // namespace
@@ -88,15 +105,17 @@ void Destination::send(std::string_view token, std::string_view columns,
   query.settings.insert({{"insert_deduplicate", "1"},
                          {"insert_deduplication_token", std::string{token}},
                          {"deduplicate_blocks_in_dependent_materialized_views", "1"},
-                         {"materialized_views_ignore_errors", "0"},
-                         // The window counts parts, and has to hold this batch and a late one.
-                         {"max_partitions_per_insert_block", std::to_string(window_ / 2)}});
+                         {"max_partitions_per_insert_block", std::to_string(most_partitions())}});
   client_.insert(query, rows);
 }
 
-Fitting::Fitting(const Client& client, const Table& table, const std::vector<SourceColumn>& columns)
-    : client_{client}, table_{table}, needs_probe_{table.has_keyword("CONSTRAINT")} {
-  std::vector<Column> unfilled = table.columns(client);
+Fitting::Fitting(const Client& client, const Destination& destination,
+                 const std::vector<SourceColumn>& columns)
+    : client_{client},
+      table_{destination.table()},
+      most_partitions_{destination.most_partitions()},
+      needs_probe_{table_.has_keyword("CONSTRAINT") || has_fallible_keys(table_)} {
+  std::vector<Column> unfilled = table_.columns(client);
   for (const SourceColumn& source : columns) {
     const Column* column = find_column(unfilled, source.name);
     if (column == nullptr || !column->is_insertable()) {
@@ -105,7 +124,7 @@ Fitting::Fitting(const Client& client, const Table& table, const std::vector<Sou
       throw Error{fmt::format("the query returns {}{}, which {} does not take{}",
                               in_quotes(source.name),
                               std::ranges::count(names_, source.name) > 0 ? " a second time" : "",
-                              table.name.text(), did_you_mean(source.name, known))};
+                              table_.name.text(), did_you_mean(source.name, known))};
     }
     names_.push_back(source.name);
     if (!fields_.emplace_back(column->type, source.kind).is_fully_checked()) needs_probe_ = true;
@@ -117,6 +136,9 @@ Fitting::Fitting(const Client& client, const Table& table, const std::vector<Sou
 }
 
 std::optional<std::string> Fitting::convert(std::string_view copied, std::string& out) const {
+  if (std::ranges::count(copied, '\t') + 1 != std::ssize(fields_)) {
+    throw Error{"the query's columns changed during the sync; its events wait for the next run"};
+  }
   const std::size_t start = out.size();
   for (std::size_t index = 0; index < fields_.size(); ++index) {
     const std::string_view field = copied.substr(0, copied.find('\t'));
@@ -132,14 +154,24 @@ std::optional<std::string> Fitting::convert(std::string_view copied, std::string
   return std::nullopt;
 }
 
+// It parses, computes and checks as the table does, and stores nothing.
+void Fitting::create_probe() {
+  probe_ = "interlock_probe_" +
+           sha256_hex(table_.definition + std::to_string(most_partitions_)).substr(0, 16);
+  client_.execute({fmt::format("CREATE TABLE IF NOT EXISTS {} AS {} ENGINE = Null", probe_,
+                               table_.name.sql())});
+  if (!has_fallible_keys(table_)) return;
+  client_.execute(
+      {fmt::format("CREATE MATERIALIZED VIEW IF NOT EXISTS {0}_keys ENGINE = Null AS SELECT "
+                   "throwIf(uniqExact({1}) > {2}, 'too many partitions') AS interlock_partitions, "
+                   "sum(ignore({3})) AS interlock_order FROM {0}",
+                   probe_, table_.partition_key.empty() ? "0" : table_.partition_key,
+                   most_partitions_, sorting_expressions(table_))});
+}
+
 std::optional<std::string> Fitting::objection(std::string_view lines) {
   if (!needs_probe_) return std::nullopt;
-  if (probe_.empty()) {
-    // It parses, computes and checks as the table does, and stores nothing.
-    probe_ = "interlock_probe_" + sha256_hex(table_.definition).substr(0, 16);
-    client_.execute({fmt::format("CREATE TABLE IF NOT EXISTS {} AS {} ENGINE = Null", probe_,
-                                 table_.name.sql())});
-  }
+  if (probe_.empty()) create_probe();
   try {
     client_.insert(insert_into(probe_, column_list_), lines);
     return std::nullopt;

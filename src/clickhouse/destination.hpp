@@ -17,6 +17,8 @@ class Destination {
   Destination(const Client& client, const TableName& name);
 
   const Table& table() const { return table_; }
+  /// For one batch. The window counts parts, and has to hold that batch and a late one.
+  std::int64_t most_partitions() const { return window_ / 2; }
   /// `columns` is a list for SQL, and `rows` is TabSeparated.
   void send(std::string_view token, std::string_view columns, std::string_view rows) const;
 
@@ -38,19 +40,23 @@ struct SourceColumn {
 class Fitting {
  public:
   /// Throws Error if the table lacks one of the columns.
-  Fitting(const Client& client, const Table& table, const std::vector<SourceColumn>& columns);
+  Fitting(const Client& client, const Destination& destination,
+          const std::vector<SourceColumn>& columns);
 
   /// For SQL.
   const std::string& columns() const { return column_list_; }
   /// Appends a row of COPY's text format, without its newline, as a line of TabSeparated. If it
-  /// does not fit, appends nothing and returns why.
+  /// does not fit, appends nothing and returns why. Throws Error if it has other columns.
   std::optional<std::string> convert(std::string_view copied, std::string& out) const;
   /// Why ClickHouse would refuse these lines, for the things that only it can check.
   std::optional<std::string> objection(std::string_view lines);
 
  private:
+  void create_probe();
+
   const Client& client_;
   const Table& table_;
+  std::int64_t most_partitions_;
   std::vector<std::string> names_;
   std::vector<Field> fields_;
   std::string column_list_;

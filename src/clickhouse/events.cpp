@@ -84,6 +84,13 @@ Events::Events(postgres::Connection& postgres, const SyncOptions& options, int w
       batch_size_{options.batch_size} {
   const std::string table = postgres.identifier(options.events);
   has_processed_flag_ = has_processed_flag(postgres, table);
+  event_columns_ =
+      postgres
+          .query(
+              "SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute "
+              "WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped",
+              table)[0]
+          .text(0);
   describe_query(table);
   std::int64_t number = 0;
   for (const postgres::Row leaf :
@@ -114,7 +121,7 @@ std::string Events::with_events(std::string_view rows) const {
 }
 
 void Events::describe_query(const std::string& table) {
-  const std::string query = with_events("SELECT * FROM " + table);
+  const std::string query = with_events(fmt::format("SELECT {} FROM {}", event_columns_, table));
   bool reads_events = false;
   for (const postgres::Row step : postgres_.query("EXPLAIN " + query)) {
     if (step.view(0).find("CTE Scan on interlock_taken") != std::string::npos) reads_events = true;
@@ -141,8 +148,8 @@ bool Events::take(const std::function<void(std::string_view)>& each_row) {
     postgres_.begin_copy_out(
         fmt::format("COPY ({}) TO STDOUT",
                     with_events(fmt::format(
-                        "DELETE FROM ONLY {} WHERE ctid > '{}' AND ctid <= '{}' RETURNING *",
-                        stripe.table, after, stripe.after))));
+                        "DELETE FROM ONLY {} WHERE ctid > '{}' AND ctid <= '{}' RETURNING {}",
+                        stripe.table, after, stripe.after, event_columns_))));
     Spool spool;
     while (const auto line = postgres_.next_copied()) spool.write(*line);
     spool.replay(each_row);

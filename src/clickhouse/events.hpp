@@ -43,6 +43,8 @@ class Events {
   std::string query_;
   std::int64_t batch_size_;
   bool has_processed_flag_ = false;
+  /// The table's own, for SQL. A partition that was attached may have them in another order.
+  std::string event_columns_;
   std::vector<SourceColumn> columns_;
   /// The last one is next.
   std::vector<Stripe> stripes_;

@@ -8,12 +8,28 @@
 #include "clickhouse/scratch.hpp"
 #include "clickhouse/sync.hpp"
 #include "support/random.hpp"
+#include "support/spelling.hpp"
 
 namespace interlock::clickhouse {
 namespace {
 
 using namespace std::chrono_literals;
 using State = Standing::State;
+
+/// Whether it does several things, of which the first stay done if a later one fails.
+bool has_several_effects(const Statement& statement) {
+  const std::vector<Token> tokens = tokenize(statement.sql);
+  const auto has = [&](std::string_view word) {
+    return std::ranges::any_of(tokens, [&](const Token& token) { return token.is(word); });
+  };
+  if (Names{"rename", "drop", "exchange"}.contains(statement.verb)) return has(",");
+  if (statement.verb != "create" && statement.verb != "replace") return false;
+  if (statement.has("materialized", "view")) return has("populate");
+  const bool makes_table = statement.has("create", "table") || statement.has("replace", "table") ||
+                           statement.has("temporary", "table");
+  return makes_table &&
+         (statement.has("as", "select") || statement.has("as", "with") || statement.has("as", "("));
+}
 
 /// Whether a statement that failed like this has certainly changed nothing.
 bool had_no_effect(const Statement& statement, const Error& cause) {
@@ -24,11 +40,10 @@ bool had_no_effect(const Statement& statement, const Error& cause) {
   if (dynamic_cast<const Unavailable*>(&cause) != nullptr) return true;
   const auto* refusal = dynamic_cast<const Refused*>(&cause);
   if (refusal == nullptr || std::ranges::count(in_doubt, refusal->code()) > 0) return false;
-  // An insert keeps the blocks that it wrote before it failed, and so does a table's filling.
-  const bool writes_rows =
-      statement.verb == "insert" || (statement.verb == "create" && statement.has("as", "select") &&
-                                     !statement.has("materialized", "view"));
-  return !writes_rows || std::ranges::count(before_any_row, refusal->code()) > 0;
+  constexpr int syntax_error = 62;
+  if (has_several_effects(statement)) return refusal->code() == syntax_error;
+  // An insert keeps the blocks that it wrote before it failed.
+  return statement.verb != "insert" || std::ranges::count(before_any_row, refusal->code()) > 0;
 }
 
 /// For a statement that has turned `mutations_sync` off. Only its own mutations count.
@@ -87,7 +102,8 @@ Migrator::Migrator(Site& site, const Observer& observer)
               patience_.await_lease(site, migrator_lease, "another migrator"),
               "interlock-migrator-",
               {}},
-      history_{tenure_.client(), site.options.cluster} {}
+      history_{tenure_.client(), site.options.cluster},
+      database_{tenure_.client().select({"SELECT currentDatabase()"})[0].text(0)} {}
 
 void Migrator::record(Standing standing, State state) {
   standing.state = state;
@@ -100,8 +116,25 @@ void Migrator::record(Standing standing, State state) {
 void Migrator::publish_half_applied() {
   tenure_.check();
   const std::optional<Standing> half = history_.half_applied();
-  site_.redis.call(half ? redis::Command{"SET", half_applied_key, file_name_of(*half)}
-                        : redis::Command{"DEL", half_applied_key});
+  if (half) return park_writers(file_name_of(*half));
+  site_.redis.call(redis::Command{"HDEL", half_applied_key, database_});
+}
+
+void Migrator::park_writers(const std::string& file_name) {
+  site_.redis.call(
+      redis::Command{"HSET", half_applied_key, database_, database_ + '/' + file_name});
+}
+
+void Migrator::require_no_running_statement() const {
+  const Result running =
+      tenure_.client().select({"SELECT query_id FROM system.processes WHERE current_database = "
+                               "currentDatabase() AND startsWith(query_id, {prefix:String})",
+                               {{"prefix", pause_prefix}}});
+  if (running.empty()) return;
+  throw Error{
+      fmt::format("nothing can be assumed yet, because ClickHouse is still running the query {}. "
+                  "Wait for it or use KILL QUERY, and then look again at what it did",
+                  running[0].text(0))};
 }
 
 void Migrator::run(const std::vector<Step>& steps) {
@@ -113,7 +146,7 @@ void Migrator::run(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     if (observer_.stop.stop_requested())
       throw Interrupted{"stopped before " + step.script.file_name};
-    site_.redis.call(redis::Command{"SET", half_applied_key, step.script.file_name});
+    park_writers(step.script.file_name);
     const SteadyTime start = steady_now();
     run_step(step, pause);
     publish_half_applied();
@@ -123,14 +156,10 @@ void Migrator::run(const std::vector<Step>& steps) {
 }
 
 void Migrator::prepare(const Pause& pause) {
-  try {
-    settle_syncs(site_, pause.client());
-  } catch (const Interrupted&) {
-    throw;
-  } catch (const Error& cause) {
-    // The migration may be the very thing that lets the batch in.
-    note(observer_, fmt::format("going on, although {}", cause.what()));
-  }
+  // The migration may be the very thing that lets a refused batch in.
+  settle_syncs(site_, pause.client(), [&](const Error& refusal) {
+    note(observer_, fmt::format("going on, although {}", refusal.what()));
+  });
   for (const std::string& view : drop_shadow_views(pause.client())) {
     note(observer_, fmt::format("dropped {}, so the rebuild that made it starts again", view));
   }

@@ -20,8 +20,11 @@ class Migrator {
   void record(Standing standing, Standing::State state);
   /// Makes Redis agree with the history on whether a migration is half applied.
   void publish_half_applied();
+  /// Throws Error while ClickHouse is still running a statement of a dead migrator.
+  void require_no_running_statement() const;
 
  private:
+  void park_writers(const std::string& file_name);
   void prepare(const Pause& pause);
   void run_step(const Step& step, const Pause& pause);
   [[noreturn]] void fail(Standing standing, const Statement& statement, const Error& cause);
@@ -31,6 +34,7 @@ class Migrator {
   Patience patience_;
   Tenure tenure_;
   History history_;
+  std::string database_;
 };
 
 }  // namespace interlock::clickhouse

@@ -83,12 +83,12 @@ View Rebuilder::inspect(const RebuildOptions& options) {
     state_.query.reset();
   }
   View view = View::inspect(client(), name_, site_.options, options.query);
-  if (view.source.has_keyword("TTL") &&
-      !(options.allow_ttl || options_.allow_ttl || state_.allow_ttl)) {
+  const std::optional<std::string> loss = view.source_loss();
+  if (loss && !(options.allow_ttl || options_.allow_ttl || state_.allow_ttl)) {
     throw Error{fmt::format(
-        "{} was not rebuilt: its source {} has a TTL, so {} may hold rows that a rebuild would "
+        "{} was not rebuilt: its source {} {}, so {} may hold rows that a rebuild would "
         "lose. To accept that, pass --allow-ttl or set allow_ttl on the view",
-        name_, view.source.name.text(), view.target.name.text())};
+        name_, view.source.name.text(), *loss, view.target.name.text())};
   }
   return view;
 }
@@ -102,8 +102,10 @@ bool Rebuilder::is_resumable(const View& view) const {
 
 bool Rebuilder::cut(const View& view, const RebuildOptions& options) {
   SplitKey::of(client(), view, options_);  // An unfit key is refused before anything changes.
+  // The last attempt of a rebuild that ended is a real target now, and must not be inherited.
+  if (!state_.is_clean) clean_up();
   RebuildState next{.started_at = wall_now(),
-                    .query = options.query,
+                    .query = options.query ? options.query : state_.query,
                     .allow_ttl = options.allow_ttl || state_.allow_ttl,
                     .attempts = state_.attempts,
                     .fingerprint = view.fingerprint};

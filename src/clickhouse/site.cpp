@@ -32,8 +32,8 @@ bool Site::is_paused() {
 }
 
 std::optional<std::string> Site::half_applied() {
-  redis::Reply reply = redis.call(redis::Command{"GET", half_applied_key});
-  return reply.is_nil() ? std::nullopt : std::optional{std::move(reply.text)};
+  const redis::Reply reply = redis.call(redis::Command{"HVALS", half_applied_key});
+  return reply.elements.empty() ? std::nullopt : std::optional{reply.elements.front().text};
 }
 
 std::optional<std::string> Site::explain_pause() {

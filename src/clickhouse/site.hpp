@@ -15,7 +15,7 @@ namespace interlock::clickhouse {
 
 /// While somebody holds this lease, writers are parked.
 inline constexpr std::string_view pause_lease = "click_house:migrations";
-/// While this key exists, they stay parked without it. It holds the migration's name.
+/// While this hash exists, they stay parked without it. It names a migration for each database.
 inline constexpr std::string_view half_applied_key = "interlock:clickhouse:half_applied";
 
 /// The services that the module works with, and its options. Thread-safe.

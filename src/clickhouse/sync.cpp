@@ -20,7 +20,7 @@ struct Run {
         postgres{site.postgres()},
         destination{site.clickhouse(), TableName::parse(options.table)},
         events{*postgres, options, worker, workers},
-        fitting{site.clickhouse(), destination.table(), events.columns()},
+        fitting{site.clickhouse(), destination, events.columns()},
         freezer{*postgres, name, destination.table(), fitting} {
     install_sync_tables(*postgres);
     site.redis.call(redis::Command{"SET", has_syncs_key, 1});
@@ -91,7 +91,8 @@ SyncResult retry_rejected_rows(Site& site, const std::string& name) {
   return run.total;
 }
 
-void settle_syncs(Site& site, const Client& client) {
+void settle_syncs(Site& site, const Client& client,
+                  const std::function<void(const Error&)>& on_refusal) {
   if (site.options.syncs.empty() &&
       site.redis.call(redis::Command{"EXISTS", has_syncs_key}).integer == 0) {
     return;
@@ -99,7 +100,12 @@ void settle_syncs(Site& site, const Client& client) {
   try {
     const auto postgres = site.postgres();
     for (const TableName& table : tables_with_open_batches(*postgres)) {
-      send_open_batches(*postgres, Destination{client, table});
+      try {
+        send_open_batches(*postgres, Destination{client, table});
+      } catch (const BatchRefused& refusal) {
+        if (!on_refusal) throw;
+        on_refusal(refusal);
+      }
     }
   } catch (const Interrupted&) {
     throw;

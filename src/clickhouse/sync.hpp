@@ -22,7 +22,9 @@ SyncResult run_sync(Site& site, const std::string& name, int worker, int workers
 SyncResult retry_rejected_rows(Site& site, const std::string& name);
 
 /// Sends every open batch of every sync, dead workers' too. For the holder of a pause.
-void settle_syncs(Site& site, const Client& client);
+/// With `on_refusal`, a table whose batch ClickHouse refuses is reported there and passed over.
+void settle_syncs(Site& site, const Client& client,
+                  const std::function<void(const Error&)>& on_refusal = {});
 
 Status::Sync sync_status(Site& site, const std::string& name);
 

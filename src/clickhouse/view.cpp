@@ -71,6 +71,49 @@ void check_tables(const Client& client, const View& found, const Options& option
   }
 }
 
+/// `sumArrayIf` gives `sumArray`, and a name without one of these combinators gives itself.
+std::string without_combinator(const std::string& name,
+                               std::initializer_list<std::string_view> combinators) {
+  for (const std::string_view each : combinators) {
+    if (name.ends_with(each)) return name.substr(0, name.size() - each.size());
+  }
+  return name;
+}
+
+std::vector<std::string> aggregates_in(const Client& client, const ViewQuery& query) {
+  Names known;
+  for (const Row& row : client.select({"SELECT name FROM system.functions WHERE is_aggregate"})) {
+    known.insert(row.text(0));
+  }
+  std::vector<std::string> names = query.functions();
+  std::erase_if(names, [&](std::string name) {
+    for (std::string longer; name != longer;) {
+      if (known.contains(name)) return false;
+      longer = name;
+      name = without_combinator(longer, {"If", "Array", "Map", "ForEach", "Distinct", "OrNull",
+                                         "OrDefault", "SimpleState", "State", "Merge"});
+    }
+    return true;
+  });
+  return names;
+}
+
+/// Whether the target's merges make one result out of this aggregate's results for several batches.
+bool is_merged_by(const Table& target, const std::string& aggregate) {
+  const std::string base = without_combinator(aggregate, {"If"});
+  if (target.engine == "ReplacingMergeTree") {
+    return Names{"any", "anyLast", "argMax", "argMin", "max", "min"}.contains(base);
+  }
+  if (target.engine == "SummingMergeTree") {
+    return Names{"count", "sum", "sumArray", "sumKahan", "sumMap", "sumWithOverflow"}.contains(
+               base) ||
+           base.ends_with("State") ||
+           target.definition.find(fmt::format("SimpleAggregateFunction({},", base)) !=
+               std::string::npos;
+  }
+  return target.engine == "AggregatingMergeTree";
+}
+
 void check_query(const Client& client, const View& found) {
   const auto& [view, query] = std::tie(found.view, found.query);
   if (const std::size_t times = query.reads(found.source.name); times != 1) {
@@ -80,12 +123,9 @@ void check_query(const Client& client, const View& found) {
   if (query.reads(found.target.name) > 0) refuse(view, "its query reads its own target");
   std::optional<std::string> clause = query.find({"LIMIT", "HAVING", "OVER", "UNION", "INTERSECT",
                                                   "RIGHT", "FULL", "FINAL", "SAMPLE", "FILL"});
-  if (!clause && found.target.engine == "MergeTree") {
-    clause = query.find({"GROUP", "DISTINCT"});
-    const Result aggregates = client.select(
-        {"SELECT name FROM system.functions WHERE is_aggregate AND name IN {names:Array(String)}",
-         {{"names", query.functions()}}});
-    if (!clause && !aggregates.empty()) clause = aggregates[0].text(0) + "()";
+  if (!clause && found.target.engine == "MergeTree") clause = query.find({"GROUP", "DISTINCT"});
+  for (const std::string& aggregate : aggregates_in(client, query)) {
+    if (!clause && !is_merged_by(found.target, aggregate)) clause = aggregate + "()";
   }
   if (!clause) return;
   refuse(view, "with {} in its query, what a {} target holds depends on how rows were batched",
@@ -162,7 +202,8 @@ std::string View::read_fingerprint(const Client& client) const {
   const Result state = client.select({fmt::format(
       "SELECT (SELECT toString(arraySort(groupArray((create_table_query, if({0}, toString(uuid), "
       "''))))) FROM system.tables WHERE database IN ({4}, {5}, {6}) AND ({0} OR {1} OR {2})), "
-      "toString(max(mutation_id)), countIf(NOT is_done) FROM system.mutations WHERE {3}",
+      "toString(max(arrayMax(block_numbers.number))), countIf(NOT is_done) FROM system.mutations "
+      "WHERE {3}",
       is_named(source.name), is_named(target.name), is_named(view.name),
       is_named(source.name, "table"), quote_string(source.name.database),
       quote_string(target.name.database), quote_string(view.name.database))});
@@ -181,8 +222,15 @@ Query View::fill(const std::string& into, const std::string& from,
           {{"max_partitions_per_insert_block", "0"}, {"max_execution_time", "0"}}};
 }
 
+std::optional<std::string> View::source_loss() const {
+  if (source.has_keyword("TTL")) return "has a TTL";
+  const bool both_replace = source.engine == "ReplacingMergeTree" && target.engine == source.engine;
+  if (source.engine == "MergeTree" || both_replace) return std::nullopt;
+  return fmt::format("has the engine {}, which merges rows away", source.engine);
+}
+
 std::string View::inserts_into_source(const Client& client) const {
-  const std::string inserts =
+  std::string inserts =
       fmt::format("query_kind IN ('Insert', 'AsyncInsertFlush') AND NOT startsWith(query_id, {})",
                   quote_string(rebuild_prefix));
   if (!feeders_of(client, source.name).empty()) return inserts;

@@ -20,6 +20,8 @@ struct View {
   /// The statement that runs the query over the rows of `from`, a table like the source, that match
   /// `condition`.
   Query fill(const std::string& into, const std::string& from, std::string_view condition) const;
+  /// Why the source may no longer hold the rows that the target was made from.
+  std::optional<std::string> source_loss() const;
   /// The condition on `system.processes` for the inserts that may reach the source.
   std::string inserts_into_source(const Client& client) const;
 

@@ -29,6 +29,7 @@ std::vector<MigrationRun> change_schema(Site& site, Planner& plan, const Migrate
   }
   Migrator migrator{site, observer};
   migrator.publish_half_applied();
+  if (options.assume) migrator.require_no_running_statement();
   const std::vector<Step> steps = plan(folder, migrator.history(), options);
   if (options.accept_changed) {
     for (const Standing& changed : changed_migrations(folder, migrator.history())) {

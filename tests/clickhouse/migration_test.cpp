@@ -240,6 +240,37 @@ TEST_F(Migrations, AFixedFileResumesAndWritersStayParkedUntilThen) {
   EXPECT_THAT(states(), ElementsAre("applied", "pending"));
 }
 
+TEST_F(Migrations, AStatementThatFailsPartwayKeepsWritersParked) {
+  for (const char* statement :
+       {"RENAME TABLE t TO u, absent TO v",
+        "CREATE TABLE c ENGINE = Log AS (SELECT throwIf(number = 1) AS n FROM numbers(2))"}) {
+    warehouse().abandon_migration();
+    migration("1_partway", statement);
+    EXPECT_REFUSED(warehouse().migrate(), Error, "has an unknown outcome");
+  }
+
+  clickhouse::Options other = settings;
+  other.url.replace(other.url.rfind('=') + 1, std::string::npos, "system");
+  other.migrations = project / "none";
+  std::filesystem::create_directories(other.migrations);
+  const clickhouse::Warehouse elsewhere{other, redis.url()};
+  elsewhere.migrate();
+  EXPECT_THAT(elsewhere.status().pause.value_or(""), HasSubstr("1_partway.up.sql is half applied"));
+}
+
+TEST_F(Migrations, NothingIsAssumedOfAStatementThatStillRuns) {
+  migration("1_slow",
+            "INSERT INTO t SELECT sleepEachRow(1) FROM numbers(100) SETTINGS max_block_size = 1");
+  Program migrator{command({"clickhouse", "migrate"})};
+  const std::string slow = "current_database = currentDatabase() AND query LIKE 'INSERT INTO t %'";
+  ASSERT_EVENTUALLY(value("SELECT count() FROM system.processes WHERE " + slow) == "1");
+  migrator.signal(SIGKILL);
+  migrator.wait();
+  lapse();
+  EXPECT_REFUSED(warehouse().migrate({.assume = Assumption::not_applied}), Error, "still running");
+  sql("KILL QUERY WHERE " + slow);
+}
+
 TEST_F(Migrations, WaitForAMutationThatTheFileDoesNotWaitFor) {
   migration("1_slow",
             "INSERT INTO t VALUES (1), (2);"

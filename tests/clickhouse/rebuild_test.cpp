@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "clickhouse/fixture.hpp"
+#include "clickhouse/rebuild_state.hpp"
 #include "flags/flag_store.hpp"
 
 namespace interlock::test {
@@ -122,6 +123,44 @@ TEST_F(Rebuild, TheCronWorkerResumesRestsAndObeysItsFlags) {
   expect_exact();
 }
 
+TEST_F(Rebuild, RefreshesContributionsToTheIdsOfTheKeptTable) {
+  sql("CREATE TABLE actions (id UInt64, author UInt64, updated_at DateTime) ENGINE = "
+      "ReplacingMergeTree(updated_at) ORDER BY id;"
+      "CREATE TABLE contributions (id UInt64, author UInt64, updated_at DateTime) ENGINE = "
+      "ReplacingMergeTree ORDER BY id;"
+      "CREATE MATERIALIZED VIEW contributions_mv TO contributions AS SELECT id, argMax(author, "
+      "actions.updated_at) AS author, max(actions.updated_at) AS updated_at FROM actions GROUP BY "
+      "id;"
+      "INSERT INTO actions SELECT number % 50, number, number FROM numbers(100)");
+  settings.views = {{"contributions_mv", {}}};
+  options.log.level = LogLevel::info;
+  flags::FlagStore{redis.database()}.enable("rebuild_contributions_mv");
+  start_with_module();
+  enqueue("ClickHouse::RebuildMaterializedViewCronWorker");
+  ASSERT_EVENTUALLY(log.count({"status=finished"}) == 1);
+
+  const std::string kept = warehouse().status().old_tables.at(0).name;
+  const std::vector<std::string> ids = select("SELECT DISTINCT id FROM contributions ORDER BY id");
+  EXPECT_EQ(ids.size(), 50);
+  EXPECT_EQ(ids, select(fmt::format("SELECT DISTINCT id FROM {} ORDER BY id", kept)));
+  sql("DROP TABLE " + kept);
+  EXPECT_TRUE(warehouse().verify("contributions_mv").matches());
+}
+
+TEST_F(Rebuild, KeepsTheTargetOfARebuildThatDiedBeforeItsCleanUp) {
+  create(summing);
+  warehouse().rebuild("mv");
+  const std::string uuid = value(
+      "SELECT uuid FROM system.tables WHERE database = currentDatabase() AND name = 'target'");
+  clickhouse::RebuildState state = clickhouse::RebuildState::load(redis.database(), "mv");
+  state.is_clean = false;
+  state.attempts = {uuid};
+  state.save(redis.database(), "mv");
+  warehouse().rebuild("mv");
+  EXPECT_EQ(warehouse().status().old_tables.size(), 2);
+  expect_exact();
+}
+
 TEST_F(Rebuild, IsExactForEachEngineUnderInserts) {
   std::int64_t next = 0;
   for (const Target& kind : {plain, summing, aggregating, replacing}) {
@@ -192,6 +231,15 @@ TEST_F(Rebuild, RefusesByNameWhatItCannotMakeExact) {
   expect_refusal(with_query("SELECT max(id) AS id FROM events"), "with max()");
   expect_refusal(with_query("SELECT id FROM events WHERE n IN (SELECT kind FROM events)"),
                  "2 times");
+  expect_refusal(
+      {replacing.definition, "SELECT id, countIf(kind = 1) AS n FROM events GROUP BY id", ""},
+      "with countIf()");
+  expect_refusal({summing.definition, "SELECT kind, uniq(id) AS n FROM events GROUP BY kind", ""},
+                 "with uniq()");
+  sql("CREATE TABLE latest (id UInt64) ENGINE = ReplacingMergeTree ORDER BY id; CREATE TABLE ids "
+      "(id UInt64) ENGINE = MergeTree ORDER BY id; CREATE MATERIALIZED VIEW ids_mv TO ids AS "
+      "SELECT id FROM latest");
+  EXPECT_REFUSED(warehouse().rebuild("ids_mv"), Error, "merges rows away");
   expect_refusal({"(id UInt64, n UInt64) ENGINE = Log", plain.query, ""}, "has the engine Log");
   EXPECT_REFUSED(warehouse().rebuild("events"), Error, "not a materialized view");
   sql("CREATE MATERIALIZED VIEW own ENGINE = MergeTree ORDER BY id AS SELECT id FROM events");

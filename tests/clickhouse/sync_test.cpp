@@ -146,10 +146,56 @@ TEST_F(Sync, AResendRepairsAViewThatFailed) {
   EXPECT_REFUSED(warehouse().sync("builds"), Error, "stays open");
   EXPECT_EQ(warehouse().status().syncs[0].open_batches, 1);
   migration("1_mend", "ALTER TABLE totals DROP CONSTRAINT broken");
+  const std::string url = std::exchange(settings.database_url, "");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "set DATABASE_URL");
+  settings.database_url = url;
   EXPECT_THAT(cli({"clickhouse", "migrate"}).text,
               AllOf(HasSubstr("going on, although"), HasSubstr("1 migration applied")));
   warehouse().sync("builds");
   expect_each_build_once();
+}
+
+TEST_F(Sync, AMigrationWaitsForTheCronsWorkerAndParksTheNextOne) {
+  finish_builds(250);
+  settings.syncs["builds"].cron = "0 0 29 2 *";
+  postgres::Connection blocker{settings.database_url};
+  blocker.script("BEGIN; LOCK TABLE builds");
+  start_with_module();
+  enqueue("ClickHouse::SyncCronWorker", "builds", 1);
+  ASSERT_EVENTUALLY(!rows(pg(), "SELECT 1 FROM pg_locks WHERE NOT granted").empty());
+  EXPECT_EQ(redis.call("ZCARD", "click_house:workers:active_workers").integer, 1);
+
+  migration("1_note", "ALTER TABLE builds ADD COLUMN note String");
+  Program migrator{command({"clickhouse", "migrate"})};
+  ASSERT_EVENTUALLY(migrator.errors().find("for ClickHouse::SyncWorker") != std::string::npos);
+  enqueue("ClickHouse::SyncWorker", "builds");
+  ASSERT_EVENTUALLY(parked() == 1);
+  blocker.script("COMMIT");
+  EXPECT_TRUE(migrator.wait().success()) << migrator.errors();
+  ASSERT_EVENTUALLY(value("SELECT countIf(note = '') FROM builds") == "250");
+  servers.clear();
+  expect_each_build_once();
+}
+
+TEST_F(Sync, ReadsAnAttachedPartitionByItsColumnsNames) {
+  pg().script(
+      "CREATE TABLE pairs (id int, seconds int) PARTITION BY RANGE (id);"
+      "CREATE TABLE reversed (seconds int, id int);"
+      "ALTER TABLE pairs ATTACH PARTITION reversed DEFAULT; INSERT INTO pairs VALUES (1, 60)");
+  settings.syncs["builds"] = {.events = "pairs", .table = "builds"};
+  warehouse().sync("builds");
+  EXPECT_EQ(value("SELECT id, seconds FROM builds"), "1|60");
+}
+
+TEST_F(Sync, TriesTheTablesKeysBeforeItFreezesABatch) {
+  sql("CREATE TABLE spread (id UInt64, project UInt8, seconds UInt32) ENGINE = MergeTree PARTITION "
+      "BY (id, project) ORDER BY intDiv(id, seconds) SETTINGS non_replicated_deduplication_window "
+      "= 100");
+  finish_builds(70);
+  pg().script("UPDATE builds SET seconds = 0 WHERE id = 9");
+  settings.syncs["builds"].table = "spread";
+  EXPECT_EQ(warehouse().sync("builds").records_rejected, 1);
+  EXPECT_EQ(value("SELECT count(), uniqExact(id) FROM spread"), "69|69");
 }
 
 TEST_F(Sync, CarriesValuesIntactOrNotAtAll) {
