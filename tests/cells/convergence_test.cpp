@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <list>
 #include <mutex>
 #include <random>
 
@@ -149,13 +150,18 @@ class Convergence : public test::Fleet, public ::testing::WithParamInterface<uns
 
 TEST_P(Convergence, ClaimsEndEqualToTheCommittedRows) {
   std::map<std::int64_t, Backlog> backlogs;
-  std::vector<std::future<int>> actors;
+  // Each one installs the schema, which must not meet the others' transactions.
+  std::list<Actor> actors;
   for (const int id : {1, 2, 1, 2}) {
-    const auto actor = std::make_shared<Actor>(
-        site(id).options, backlogs[id], (GetParam() * 10) + static_cast<unsigned>(actors.size()));
-    actors.push_back(std::async(std::launch::async, [actor] { return actor->act(200); }));
+    actors.emplace_back(site(id).options, backlogs[id],
+                        (GetParam() * 10) + static_cast<unsigned>(actors.size()));
   }
-  for (auto& actor : actors) EXPECT_GT(actor.get(), 15);
+  std::vector<std::future<int>> saves;
+  saves.reserve(actors.size());
+  for (Actor& actor : actors)
+    saves.push_back(std::async(std::launch::async, &Actor::act, &actor, 200));
+  for (auto& saved : saves) EXPECT_GT(saved.get(), 15);
+  actors.clear();
 
   for (auto& [id, backlog] : backlogs) {
     backlog.add(site(id).take_jobs());
