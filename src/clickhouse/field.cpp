@@ -79,7 +79,10 @@ void Field::read_type(std::string_view name, const std::vector<std::string_view>
     whole_digits_ = parse_number<std::size_t>(arguments[0]).value_or(scale_) - scale_;
   }
   if (kind_ == Kind::decimal) least_ = is_unsigned ? 0 : -1;
+  read_time_range(name, arguments);
+}
 
+void Field::read_time_range(std::string_view name, const std::vector<std::string_view>& arguments) {
   const bool is_wide = name == "Date32" || name == "DateTime64";
   begin_ = is_wide ? "1900" : "1970";
   end_ = name == "Date"        ? "2149-06-07"
@@ -123,14 +126,16 @@ void Field::append_plain(std::string_view text, std::string& out) const {
     if (text == "t" || text == "1") text = is_bool ? "true" : "1";
     if (text == "f" || text == "0") text = is_bool ? "false" : "0";
   }
-  const bool fits = kind_ == Kind::integer   ? fits_integer(text)
-                    : kind_ == Kind::decimal ? fits_decimal(text)
-                    : kind_ == Kind::float32 ? parse_number<float>(text).has_value()
-                    : kind_ == Kind::float64
-                        ? parse_number<double>(text).has_value()
-                        : kind_ != Kind::boolean || text == "true" || text == "false";
-  if (!fits) refuse(text);
+  if (!fits(text)) refuse(text);
   out += text;
+}
+
+bool Field::fits(std::string_view text) const {
+  if (kind_ == Kind::integer) return fits_integer(text);
+  if (kind_ == Kind::decimal) return fits_decimal(text);
+  if (kind_ == Kind::float32) return parse_number<float>(text).has_value();
+  if (kind_ == Kind::float64) return parse_number<double>(text).has_value();
+  return kind_ != Kind::boolean || text == "true" || text == "false";
 }
 
 bool Field::fits_integer(std::string_view text) const {

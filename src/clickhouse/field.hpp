@@ -34,12 +34,14 @@ class Field {
  private:
   enum class Kind { string, integer, decimal, float32, float64, boolean, date, time, array, other };
 
+  void read_time_range(std::string_view name, const std::vector<std::string_view>& arguments);
   void read_type(std::string_view name, const std::vector<std::string_view>& arguments);
   void append_null(std::string_view spelling, std::string& out) const;
   void append_plain(std::string_view text, std::string& out) const;
   void append_time(std::string_view text, std::string& out) const;
   void append_array(std::string_view& rest, std::string& out) const;
   void append_element(std::string_view& rest, std::string& out) const;
+  bool fits(std::string_view text) const;
   bool fits_integer(std::string_view text) const;
   bool fits_decimal(std::string_view text) const;
   [[noreturn]] void refuse(std::string_view text) const;

@@ -169,7 +169,7 @@ WorkerOptions periodic(const Options& options) {
 }
 
 template <Worker W, class Factory>
-void add(Workers& workers, const WorkerOptions& options, Factory make) {
+void add(Workers& workers, const WorkerOptions& options, const Factory& make) {
   workers.add({std::string{W::name}, options,
                [make](Context& job) { return detail::SignatureOf<W>::perform(make, job); }});
 }

@@ -141,7 +141,7 @@ class Server::Parts {
     heartbeat.start();
     log_start();
 
-    const auto add_chore = [&](const char* name, const char* activity, auto step) -> Chore& {
+    const auto add_chore = [&](const char* name, const char* activity, const auto& step) -> Chore& {
       return chores_.emplace_back(name, activity, services.logger, step);
     };
     add_chore("scheduler", "enqueue due jobs", [this] { return scheduler_.step(); });
