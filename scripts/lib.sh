@@ -15,8 +15,8 @@ declare -A module_packages=(
 )
 # shellcheck disable=SC2206
 build_packages=("${core_packages[@]}" ${module_packages[*]})
-test_packages=(curl libgmock-dev libgtest-dev librapidcheck-dev mold openssl ruby-activejob
-  ruby-flipper ruby-fugit ruby-sidekiq)
+test_packages=(chromium chromium-driver curl dpkg-dev file git libgmock-dev libgtest-dev mold openssl
+  ruby-activejob ruby-flipper ruby-fugit ruby-sidekiq)
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
 install_packages() {

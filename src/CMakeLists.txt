@@ -55,5 +55,4 @@ if(INTERLOCK_BINARY OR INTERLOCK_TESTS)
   set_target_properties(interlock_binary PROPERTIES OUTPUT_NAME interlock
                                                     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(interlock_binary PRIVATE interlock::interlock interlock_modules)
-  install(TARGETS interlock_binary)
 endif()

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 interlock_sources(support_sources support)
@@ -10,8 +9,7 @@ target_compile_definitions(interlock_test_support PUBLIC INTERLOCK_SOURCE_DIR="$
                                                          INTERLOCK_BINARY_DIR="${PROJECT_BINARY_DIR}")
 # Optimising test bodies triples their build time and finds nothing.
 target_compile_options(interlock_test_support PUBLIC -O0)
-target_link_libraries(interlock_test_support PUBLIC interlock::testing interlock_private GTest::gmock
-                                                    rapidcheck)
+target_link_libraries(interlock_test_support PUBLIC interlock::testing interlock_private GTest::gmock)
 
 # interlock_test_program(NAME FOLDERS FOLDER... [LIBRARIES TARGET...])
 # Takes every file in the folders that is not part of a shared fixture.
@@ -60,8 +58,10 @@ endif()
 # The command line's tests run these.
 add_dependencies(interlock_tests interlock_binary example_worker example_producer example_extension
                  example_lease)
-add_test(NAME Install.ExamplesBuildAndRunThroughFindPackage
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/install_test.sh ${PROJECT_BINARY_DIR}
-                 ${PROJECT_SOURCE_DIR}/examples -G ${CMAKE_GENERATOR}
-                 -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
-                 -DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS})
+
+# Suites with programs of their own.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

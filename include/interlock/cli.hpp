@@ -12,6 +12,28 @@
 
 namespace interlock {
 
+/// One result of `interlock doctor`.
+struct Finding {
+  enum class Level { ok, warning, failure };
+
+  Level level;
+  /// What was checked, such as `eviction`.
+  std::string subject;
+  std::string text;
+  /// What to do about it. Only a finding that is `ok` has none.
+  std::string remedy{};
+};
+
+/// A table on the dashboard.
+struct Panel {
+  /// The page that shows it, such as `ClickHouse`.
+  std::string page;
+  std::string title;
+  /// Called for each view, from any thread, so it should be quick. What it throws is shown.
+  std::function<std::vector<Record>(Invocation&)> rows;
+  std::string if_empty{};
+};
+
 /// What a program or a module adds to the command line. Every member is optional.
 struct Extension {
   std::vector<Command> commands{};
@@ -29,6 +51,12 @@ struct Extension {
   /// For `why`: what the module knows to hold a class back, a sentence for each thing. The options
   /// are null for a class that neither the program nor the file describes.
   std::function<std::vector<std::string>(Invocation&, const WorkerOptions*)> obstacles{};
+
+  /// For `doctor`. A module that is not configured finds nothing.
+  std::function<std::vector<Finding>(Invocation&)> checks{};
+
+  /// For the dashboard: the tables that apply under this configuration.
+  std::function<std::vector<Panel>(Invocation&)> panels{};
 };
 
 /// Runs the `interlock` command line with these workers and returns the exit code: 0 done,

@@ -18,6 +18,7 @@
 
 namespace interlock {
 
+struct Extension;
 class Value;
 /// Named values: one JSON object, or one row of a table.
 using Record = std::vector<std::pair<std::string, Value>>;
@@ -98,6 +99,8 @@ class Invocation {
   /// The configured Redis, or else the private one of an `interlock run` in this folder. Throws
   /// ConfigError if there is neither.
   virtual const std::string& redis_url() = 0;
+  /// Those that `run_cli` was given.
+  virtual const std::vector<Extension>& extensions() const = 0;
   /// `user@host`, for the audit log.
   std::string user() const;
 

@@ -82,6 +82,7 @@ Configuration load_configuration(const std::optional<std::string>& path,
                                  std::span<const Extension> extensions) {
   Configuration configuration;
   configuration.workers = std::move(workers);
+  configuration.extensions.assign(extensions.begin(), extensions.end());
   if (path || std::filesystem::exists(default_path)) {
     configuration.file = Setting::load(path.value_or(default_path));
   }
@@ -95,7 +96,6 @@ Configuration load_configuration(const std::optional<std::string>& path,
   }
   for (const Extension& extension : extensions) {
     if (extension.configure) extension.configure(file, configuration.workers, configuration.server);
-    if (extension.obstacles) configuration.obstacle_finders.push_back(extension.obstacles);
   }
   read_workers(file["workers"], extensions, configuration);
   read_cron(file["cron"], configuration);

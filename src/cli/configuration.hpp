@@ -23,7 +23,7 @@ struct Configuration {
   ServerOptions server;
   /// Classes that the file describes and some other program runs.
   std::map<std::string, WorkerOptions, std::less<>> foreign_classes;
-  std::vector<decltype(Extension::obstacles)> obstacle_finders;
+  std::vector<Extension> extensions;
 };
 
 /// Without a path it reads `interlock.yml`, if that exists. Throws ConfigError.

@@ -23,6 +23,7 @@ class Session final : public Invocation {
   const Workers& workers() const override { return configuration_.workers; }
   const ServerOptions& server_options() const override { return configuration_.server; }
   const std::string& redis_url() override;
+  const std::vector<Extension>& extensions() const override { return configuration_.extensions; }
 
   const Configuration& configuration() const { return configuration_; }
   store::Store& store();

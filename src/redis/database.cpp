@@ -118,9 +118,26 @@ void Database::resend_refused(const Request& request, Answer& answer, Backoff& b
   }
 }
 
+std::vector<Node*> Database::primaries() {
+  return is_cluster() ? cluster_->primaries() : std::vector{node_.get()};
+}
+
+std::vector<std::pair<Address, Reply>> Database::ask_primaries(const Command& command) {
+  std::vector<std::pair<Address, Reply>> replies;
+  for (Node* node : primaries()) {
+    Reply& reply = replies.emplace_back(node->address(), Reply{}).second;
+    try {
+      reply = std::move(node->send({{&command, 1}}).replies.front());
+    } catch (const Error& cause) {
+      reply = {.type = Reply::Type::error, .text = cause.what()};
+    }
+  }
+  return replies;
+}
+
 std::vector<std::string> Database::scan(std::string_view pattern) {
   std::set<std::string> keys;
-  for (Node* node : is_cluster() ? cluster_->primaries() : std::vector{node_.get()}) {
+  for (Node* node : primaries()) {
     std::string cursor = "0";
     do {
       // A cursor means nothing to another server, so these commands are never redirected.

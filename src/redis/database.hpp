@@ -40,6 +40,8 @@ class Database {
   /// As `attempt`, for writes that replicas should confirm or that can be undone.
   Answer send(const Request& request);
 
+  /// Sends the command to each primary. One that cannot be reached answers with an error.
+  std::vector<std::pair<Address, Reply>> ask_primaries(const Command& command);
   /// Every key that matches a glob pattern, sorted. In a Cluster, from every primary.
   std::vector<std::string> scan(std::string_view pattern);
 
@@ -58,6 +60,7 @@ class Database {
   class Backoff;
 
   Cluster& cluster();
+  std::vector<Node*> primaries();
   Answer send_once(const Request& request);
   Answer send_when_reachable(const Request& request, Backoff& backoff);
   void resend_refused(const Request& request, Answer& answer, Backoff& backoff);

@@ -31,8 +31,9 @@ void why(Session& session) {
   admin::Diagnosis found = admin::diagnose(
       session.store(), name, options,
       session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
-  for (const auto& find : session.configuration().obstacle_finders) {
-    for (std::string& effect : find(session, options)) {
+  for (const Extension& extension : session.extensions()) {
+    if (!extension.obstacles) continue;
+    for (std::string& effect : extension.obstacles(session, options)) {
       found.obstacles.push_back({"module", std::move(effect)});
     }
   }
