@@ -4,6 +4,7 @@
 
 require "optparse"
 
+require_relative "driver/chart"
 require_relative "driver/report"
 require_relative "driver/session"
 
@@ -17,31 +18,43 @@ def check_names(kind, names, known)
 end
 
 POSITIVE = /\A[1-9]\d*\z/
-options = { runs: 3 }
+groups = Bench.scenarios.values.group_by(&:group)
+choices = groups.merge(Bench.scenarios.transform_values { [_1] })
+options = {}
 parser = OptionParser.new(<<~USAGE) do |flags|
-  Usage: scripts/bench [OPTIONS] [SCENARIO]...
+  Usage: scripts/bench [OPTIONS] [SCENARIO|GROUP]...
 
-  Scenarios: #{Bench.scenarios.keys.join(" ")}
+  #{groups.map { |group, scenarios| "#{group}: #{scenarios.map(&:name).join(" ")}" }.join("\n")}
 
 USAGE
   flags.on("--only NAMES", Array, "Run just these: #{Bench::CONTENDERS.keys.join(",")}")
-  flags.on("--runs N", POSITIVE, "Take the median of N runs (3)", &:to_i)
+  flags.on("--runs N", POSITIVE, "Take the median of N runs (3, or 1 where noise does not matter)", &:to_i)
   flags.on("--concurrency N", POSITIVE, "Replace each contender's own concurrency", &:to_i)
   flags.on("--json", "Print JSON, with every sample")
+  flags.on("--save FILE", "Also write that JSON to a file")
+  flags.on("--load FILE", "Measure nothing, and report a saved run")
+  flags.on("--chart FILE", "Draw the drain rates as an SVG")
 end
 
 begin
-  names = parser.parse(ARGV, into: options).uniq
-  check_names("scenario", names, Bench.scenarios.keys)
+  names = parser.parse(ARGV, into: options)
+  check_names("scenario", names, choices.keys)
   check_names("contender", options.fetch(:only, []), Bench::CONTENDERS.keys)
-rescue OptionParser::ParseError => e
-  warn "bench: #{e.message}"
+  options.values_at(:save, :chart).compact.each { |file| File.realpath(File.dirname(file)) }
+  results = Bench::Results.parse(File.read(options[:load])) if options[:load]
+rescue OptionParser::ParseError, SystemCallError, JSON::ParserError => e
+  warn "bench: #{e.message[0, 2000]}"
   exit 2
 end
 
-scenarios = names.empty? ? Bench.scenarios.values : Bench.scenarios.values_at(*names)
-session = Bench::Session.new(scenarios, **options.except(:json))
-session.run
-report = Bench::Report.new(session)
-puts options[:json] ? report.json : report.table
-exit session.failures.empty?
+scenarios = names.empty? ? Bench.scenarios.values : choices.values_at(*names).flatten.uniq
+results ||= Bench::Session.new(scenarios, **options.slice(:runs, :only, :concurrency)).run
+report = Bench::Report.new(results)
+File.write(options[:save], report.json) if options[:save]
+puts options[:json] ? report.json : report.markdown
+begin
+  File.write(options[:chart], Bench::Chart.new(results).svg) if options[:chart]
+rescue Bench::Failure => e
+  abort "bench: #{e.message}"
+end
+exit results.failures.empty?

@@ -1,9 +1,14 @@
 // The limit that Redis itself sets: one hiredis connection, with no parsing and no job logic.
 
 #include <algorithm>
+#include <array>
+#include <thread>
 #include <vector>
 
 #include <hiredis/hiredis.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "protocol.hpp"
 
@@ -110,6 +115,28 @@ void cycle_leases(Connection& redis, const Settings& settings, const Events& eve
   events.report("last", count);
 }
 
+// The least that running a program for each job could cost.
+void spawn(Connection&, const Settings& settings, const Events& events) {
+  std::string program = settings.text("program");
+  const std::array<char*, 2> argv{program.data(), nullptr};
+  const auto each = settings.number("count") / settings.number("threads");
+  const auto run_programs = [&] {
+    for (std::int64_t done = 0; done < each; ++done) {
+      pid_t pid = 0;
+      if (::posix_spawn(&pid, argv[0], nullptr, nullptr, argv.data(), environ) != 0) {
+        throw std::runtime_error{"cannot run " + program};
+      }
+      ::waitpid(pid, nullptr, 0);
+    }
+  };
+
+  std::vector<std::thread> threads(settings.number("threads"));
+  events.report("first", 0);
+  for (std::thread& thread : threads) thread = std::thread{run_programs};
+  for (std::thread& thread : threads) thread.join();
+  events.report("last", each * std::ssize(threads));
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -122,6 +149,7 @@ int main(int argc, char** argv) {
   const std::map<std::string_view, decltype(&bench::produce)> actions{
       {"produce", bench::produce},
       {"consume", bench::consume},
+      {"spawn", bench::spawn},
       {"cycle-leases", bench::cycle_leases}};
   actions.at(words[1])(redis, settings, events);
 }

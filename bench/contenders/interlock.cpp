@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
+#include <fstream>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -24,12 +26,14 @@ class Meter {
   explicit Meter(const Settings& settings)
       : events_{settings.text("events")},
         expected_{settings.number("count")},
+        tick_{settings.has("tick") ? settings.number("tick") : 0},
         nap_{settings.number("sleep_ms")} {}
 
   void count() {
     const auto started = started_.fetch_add(1, std::memory_order_relaxed) + 1;
     if (started == 1) report("first", started);
     if (started == expected_) report("last", started);
+    if (tick_ > 0 && started % tick_ == 0) report("tick", started);
   }
   void report(const char* event, std::int64_t number) const { events_.report(event, number); }
   void nap() const { std::this_thread::sleep_for(nap_); }
@@ -37,6 +41,7 @@ class Meter {
  private:
   Events events_;
   std::int64_t expected_;
+  std::int64_t tick_;
   milliseconds nap_;
   std::atomic<std::int64_t> started_ = 0;
 };
@@ -58,6 +63,14 @@ struct Nap {
   void perform(Context&, std::int64_t, const std::string&) {
     meter->count();
     meter->nap();
+  }
+};
+
+struct Sleep {
+  static constexpr std::string_view name = "Bench::Sleep";
+  void perform(Context&, std::int64_t microseconds) {
+    std::this_thread::sleep_for(std::chrono::microseconds{microseconds});
+    meter->count();
   }
 };
 
@@ -103,15 +116,28 @@ std::string queue_name(std::int64_t number) {
   return number == 0 ? "default" : "queue" + std::to_string(number);
 }
 
+void for_each_in_mix(const Settings& settings, const std::function<void(interlock::Job&)>& visit) {
+  if (!settings.has("mix")) return;
+  std::ifstream file{settings.text("mix")};
+  if (!file) throw std::runtime_error{"cannot open " + settings.text("mix")};
+  for (interlock::Job job; std::getline(file, job.class_name, '\t') &&
+                           std::getline(file, job.queue, '\t') && std::getline(file, job.args);) {
+    visit(job);
+  }
+}
+
 class Producer {
  public:
   Producer(const Settings& settings, const Catalogue& catalogue)
-      : settings_{settings}, make_job_{catalogue.makers.at("Bench::" + settings.text("job"))} {}
+      : settings_{settings}, make_job_{catalogue.makers.at("Bench::" + settings.text("job"))} {
+    for_each_in_mix(settings, [&](const interlock::Job& job) { mix_.push_back(job); });
+  }
 
   void run() const {
     const Events events{settings_.text("events")};
     const auto count = settings_.number("count");
     const auto thread_count = settings_.number("threads");
+    const std::clock_t cpu_before = std::clock();
     events.report("first", 0);
     {
       std::vector<std::jthread> threads;
@@ -122,13 +148,15 @@ class Producer {
       enqueue(0, count / thread_count);
     }
     events.report("last", count);
+    events.report("cpu", (std::clock() - cpu_before) * 1'000'000 / CLOCKS_PER_SEC);
   }
 
  private:
   interlock::Job job(std::int64_t number) const {
     const auto argument = timed_ ? now_microseconds() + (delay_.count() * 1000) : number;
-    interlock::Job job = make_job_(argument, text_);
-    if (queues_ > 1) job.queue = queue_name(number % queues_);
+    interlock::Job job = mix_.empty() ? make_job_(argument, text_) : mix_[number % mix_.size()];
+    constexpr std::int64_t prime = 7919;  // so that jobs hop through all the queues
+    if (queues_ > 1) job.queue = queue_name(number * prime % queues_);
     if (delay_.count() > 0) job.at = std::chrono::system_clock::now() + delay_;
     return job;
   }
@@ -149,6 +177,7 @@ class Producer {
 
   const Settings& settings_;
   Catalogue::MakeJob make_job_;
+  std::vector<interlock::Job> mix_;
   interlock::Client client_{redis_url()};
   std::string text_ = std::string(settings_.number("text_bytes"), 'x');
   bool timed_ = settings_.text("job") == "Timed";
@@ -160,12 +189,21 @@ class Producer {
 
 int consume(const Settings& settings, interlock::Workers workers) {
   meter.emplace(settings);
+  workers.add<Sleep>();
+  for_each_in_mix(settings, [&](const interlock::Job& job) {
+    if (workers.find(job.class_name) != nullptr) return;
+    workers.add({job.class_name, {.queue = job.queue}, [](Context&) {
+                   meter->count();
+                   return interlock::Outcome::done();
+                 }});
+  });
 
   std::vector<std::string> words{"bench_interlock", "run"};
   const auto add = [&](const char* flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
   };
   if (settings.number("logs") == 0) add("--log-level", "warn");
+  if (settings.has("listen")) add("--listen", settings.text("listen"));
   if (settings.number("concurrency") > 0) add("-c", settings.text("concurrency"));
   if (const auto queues = settings.number("queues"); queues > 1) {
     for (std::int64_t number = 0; number < queues; ++number) add("-q", queue_name(number));

@@ -40,8 +40,9 @@ class Settings {
     }
   }
 
+  bool has(const std::string& name) const { return values_.contains(name); }
   const std::string& text(const std::string& name) const {
-    if (!values_.contains(name)) throw std::runtime_error{"missing setting: " + name};
+    if (!has(name)) throw std::runtime_error{"missing setting: " + name};
     return values_.at(name);
   }
   std::int64_t number(const std::string& name) const { return std::stoll(text(name)); }

@@ -13,6 +13,7 @@ module Bench
   SETTINGS = pairs.to_h { |pair| pair.split("=", 2) }
                   .to_h { |name, value| [name.to_sym, Integer(value, exception: false) || value] }
   QUEUES = ["default", *(1...SETTINGS[:queues]).map { |number| "queue#{number}" }].freeze
+  QUEUE_STRIDE = 7919 # a prime, so that jobs hop through all the queues
   EVENTS = File.open(SETTINGS[:events], "a").tap { |file| file.sync = true }
 
   def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC, :microsecond)
@@ -89,7 +90,7 @@ module Bench
       @count.times do |number|
         sleep(1.0 / @rate) if @rate.positive?
         argument = @job == Timed ? Bench.now + (@delay_ms * 1000) : number
-        push("args" => [argument, @text], "queue" => QUEUES[number % QUEUES.size])
+        push("args" => [argument, @text], "queue" => QUEUES[number * QUEUE_STRIDE % QUEUES.size])
       end
     end
 

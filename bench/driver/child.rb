@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require "etc"
-
 module Bench
   class Failure < StandardError; end
 
@@ -13,10 +11,12 @@ module Bench
   class Child
     attr_reader :pid
 
-    def initialize(command, prefix:, env: {})
+    # `output` is a file for its standard output, which otherwise goes to the log.
+    def initialize(command, prefix:, env: {}, output: nil)
       @prefix = prefix
-      @pid = Process.spawn(env, *command, chdir: File.dirname(prefix), in: File::NULL,
-                                          %i[out err] => "#{prefix}.log")
+      streams = output ? { out: output, err: log_path } : { %i[out err] => log_path }
+      @pid = Process.spawn(env, *command.map(&:to_s), chdir: File.dirname(prefix), in: File::NULL,
+                                                      **streams)
     rescue SystemCallError => e
       raise Failure, "cannot start #{command.first}: #{e.message}"
     end
@@ -24,20 +24,25 @@ module Bench
     # The exit status, or nil while it runs.
     def status = @status ||= Process.wait2(pid, Process::WNOHANG)&.last
 
+    def wait = @status ||= Process.wait2(pid).last
+    def signal(name) = Process.kill(name, pid)
+
     def kill
       return if status
 
-      Process.kill(:KILL, pid)
+      signal(:KILL)
       @killed = true
-      @status = Process.wait2(pid).last
+      wait
     end
 
     def check_health
       return if @killed || status.nil? || status.success?
 
-      last_words = File.readlines("#{@prefix}.log").last(10).join
-      raise Failure, "#{File.basename(@prefix)} ended (#{status}):\n#{last_words}"
+      raise Failure, "#{File.basename(@prefix)} ended (#{status}):\n#{log.lines.last(10).join}"
     end
+
+    def log_path = "#{@prefix}.log"
+    def log = File.read(log_path, encoding: "UTF-8").scrub
 
     def events(name)
       path = "#{@prefix}.events"
@@ -54,9 +59,7 @@ module Bench
 
     def peak_resident_mib = File.read("/proc/#{pid}/status")[/^VmHWM:\s*(\d+)/, 1].to_i / 1024.0
 
-    def cpu_seconds
-      user, system = File.read("/proc/#{pid}/stat").rpartition(")").last.split.values_at(11, 12)
-      (user.to_f + system.to_f) / Etc.sysconf(Etc::SC_CLK_TCK)
-    end
+    # The clock that clock_getcpuclockid(3) names. /proc counts only in hundredths of a second.
+    def cpu_seconds = Process.clock_gettime((~pid << 3) | 2)
   end
 end

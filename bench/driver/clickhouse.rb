@@ -1,9 +1,7 @@
 # frozen_string_literal: true
 
-require "json"
 require "net/http"
 require "open3"
-require "yaml"
 
 require_relative "trial"
 
@@ -11,10 +9,9 @@ module Bench
   # What a Trial needs for the ClickHouse scenarios, which drive the stock binary.
   module ClickHouse
     ROOT = File.expand_path("../..", __dir__)
-    BINARY = File.expand_path("../interlock", ENV.fetch("BENCH_BINARIES", "#{ROOT}/build/bench"))
 
     def start_clickhouse
-      port = TCPServer.open("127.0.0.1", 0) { |socket| socket.addr[1] }
+      port = free_port
       start("clickhouse") { |prefix| ["#{ROOT}/scripts/private-clickhouse", prefix, port.to_s] }
       @clickhouse_url = "http://127.0.0.1:#{port}/"
       wait_for("ClickHouse") do
@@ -55,39 +52,7 @@ module Bench
       raise Failure, "COPY into #{table} failed" unless ends.all?(&:success?)
     end
 
-    def write_file(name, text)
-      FileUtils.mkdir_p(File.dirname("#{@folder}/#{name}"))
-      File.write("#{@folder}/#{name}", text)
-    end
-
     def lines_of(name) = File.exist?("#{@folder}/#{name}") ? File.readlines("#{@folder}/#{name}") : []
-
-    # Starts the stock binary.
-    def stock(*arguments)
-      start("interlock") do |prefix|
-        @last_log = "#{prefix}.log"
-        ["env", "CLICKHOUSE_URL=#{@clickhouse_url}", "DATABASE_URL=#{@database_url}", BINARY, *arguments]
-      end
-    end
-
-    # Runs it to its end, and returns its JSON answer, the seconds and the peak of its memory.
-    def timed_stock(*arguments)
-      began = now
-      child = stock(*arguments, "--json")
-      peak = 0
-      until child.status
-        peak = [peak, child.peak_resident_mib].max
-        sleep 0.005
-      end
-      child.check_health
-      [JSON.parse(File.readlines(@last_log).last), now - began, peak]
-    end
-
-    def seconds_for
-      began = now
-      yield
-      now - began
-    end
   end
 
   Trial.include(ClickHouse)

@@ -16,18 +16,25 @@ module Bench
 
   # What to measure and what to hold it against. The block of `Bench.scenario` runs inside one.
   class Scenario
-    attr_reader :name, :contenders, :max_runs, :figures, :procedure
+    attr_reader :name, :group, :contenders, :max_runs, :column, :figures, :procedure
 
     # `also` lists who can run it besides Interlock. By default they do only if a target needs them.
-    def initialize(name, also: [], max_runs: Float::INFINITY)
+    # Scenarios of one group that name a `column` share a table, with a row for each title.
+    def initialize(name, group, also: [], max_runs: Float::INFINITY, column: nil, large_payloads: false)
       @name = name
+      @group = group
       @contenders = ["interlock", *also]
       @max_runs = max_runs
+      @column = column
+      @large_payloads = large_payloads
       @figures = []
     end
 
+    # Its Redis calls have no target.
+    def large_payloads? = @large_payloads
+
     def figure(key, title, *targets)
-      targets.each { |target| target.figure ||= key }
+      targets = targets.compact.each { |target| target.figure ||= key }
       @figures << Figure.new(key, title, targets)
     end
 
@@ -41,10 +48,18 @@ module Bench
   end
 
   def self.scenarios = @scenarios ||= {}
+  def self.scenario_yielding(key) = scenarios.values.find { |scenario| scenario.yields?(key) }
 
-  def self.scenario(name, **options, &)
-    scenarios[name] = Scenario.new(name, **options).tap { |scenario| scenario.instance_exec(&) }
+  # Its group is the file that declares it.
+  def self.scenario(name, **options, &declaration)
+    group = File.basename(declaration.source_location.first, ".rb")
+    scenarios[name] = Scenario.new(name, group, **options).tap { _1.instance_exec(&declaration) }
   end
+
+  def self.calculations = @calculations ||= {}
+
+  # The block gets the Results, and returns a header and rows of text, or nil.
+  def self.calculation(title, &table) = calculations[title] = table
 
   def self.percentiles(values, *percents)
     values.sort.values_at(*percents.map { |percent| (values.size * percent / 100.0).ceil - 1 })

@@ -1,40 +1,41 @@
 # frozen_string_literal: true
 
+require_relative "results"
 require_relative "scenario"
 require_relative "trial"
 
 module Bench
-  # Runs the chosen scenarios, and whatever their targets refer to, and keeps the samples.
+  # Runs the chosen scenarios, and whatever their targets refer to.
   class Session
-    attr_reader :scenarios, :failures
+    USUAL_RUNS = 3
 
-    def initialize(scenarios, runs:, only: nil, concurrency: nil)
+    def initialize(scenarios, runs: nil, only: nil, concurrency: nil)
       @scenarios = scenarios
       @runs = runs
       @only = only
       @concurrency = concurrency
-      @samples = Hash.new { |samples, key| samples[key] = [] }
-      @failures = {}
+      @results = Results.new
     end
 
     # Contenders take turns within each round, so that a slow spell of the machine hits them alike.
     def run
-      1.upto(@runs) do |round|
+      rounds = @runs || USUAL_RUNS
+      1.upto(rounds) do |round|
         plan.each do |scenario, name|
-          next if round > scenario.max_runs || failures.key?([scenario.name, name])
+          next if (round > scenario.max_runs && !@runs) || @results.failed?(scenario, name)
 
-          warn "#{round}/#{@runs} #{scenario.name}, #{name}: #{try(scenario, name)}"
+          began = Time.now
+          outcome = try(scenario, name)
+          warn "#{round}/#{rounds} #{scenario.name}, #{name} (#{(Time.now - began).round(1)} s): #{outcome}"
         end
       end
+      @results
     end
-
-    def samples(figure, name) = @samples[[figure, name]]
-    def median(figure, name) = Bench.percentiles(samples(figure, name), 50).first
 
     private
 
     def plan
-      pairs = scenarios.flat_map { |scenario| entrants(scenario) + references(scenario) }.uniq
+      pairs = @scenarios.flat_map { |scenario| entrants(scenario) + references(scenario) }.uniq
       pairs.select { |_, name| @only.nil? || @only.include?(name) }
     end
 
@@ -44,18 +45,19 @@ module Bench
       return [] if @only && !@only.include?("interlock")
 
       scenario.figures.flat_map(&:targets).flat_map do |target|
-        [Bench.scenarios.values.find { _1.yields?(target.figure) }].product(target.contenders)
+        [Bench.scenario_yielding(target.figure)].product(target.contenders)
       end
     end
 
     def try(scenario, name)
       contender = CONTENDERS.fetch(name).dup
       contender.concurrency = @concurrency if @concurrency
-      values = Array(Trial.run(contender, &scenario.procedure))
-      scenario.figures.zip(values) { |figure, value| samples(figure.key, name) << value if value }
-      values.map { |value| value&.round(2) }.join(", ")
+      values, longest_call = Trial.run(contender, &scenario.procedure)
+      @results.add(scenario, name, values, longest_call)
+      "#{values.map { |value| value&.round(2) }.join(", ")}; longest call #{longest_call}"
     rescue Failure => e
-      failures[[scenario.name, name]] = e.message
+      @results.add_failure(scenario, name, e.message)
+      e.message
     end
   end
 end

@@ -1,42 +1,59 @@
 # frozen_string_literal: true
 
-require "redis"
+require "net/http"
 require "socket"
 require "tmpdir"
+require "yaml"
 
 require_relative "child"
+require_relative "mix"
+require_relative "redis_setups"
+require_relative "slow_call"
+require_relative "stock"
 
 module Bench
   # One run of one scenario by one contender, on a Redis of its own. A scenario's `measure` block
   # runs inside a Trial, so the public methods are its vocabulary.
   class Trial
+    include Mixing
+    include RedisSetups
+    include Stock
+
     PATIENCE_SECONDS = 90
     POLL_SECONDS = 0.05 # contenders keep their own time, so the driver can stay off the cores
     PRODUCER = { job: "Noop", text_bytes: 32, batch: 1000, threads: 1, rate: 0, delay_ms: 0 }.freeze
     CONSUMER = { count: 0, sleep_ms: 0, logs: 0 }.freeze
 
+    # Returns the block's values and the longest Redis call.
     def self.run(contender, &)
       Dir.mktmpdir("interlock-bench") do |folder|
         trial = new(contender, folder)
         trial.start_redis
-        trial.instance_exec(&)
+        [Array(trial.instance_exec(&)), trial.longest_call]
       ensure
         trial&.stop
       end
     end
 
-    attr_reader :redis
-
     def initialize(contender, folder)
       @contender = contender
       @folder = folder
       @children = []
+      @workers = []
     end
+
+    def interlock? = @contender.name == "interlock"
 
     # As many jobs as this contender drains in a few seconds.
     def jobs = @contender.jobs
 
     def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+
+    def seconds_for
+      began = now
+      yield
+      now - began
+    end
 
     # Enqueues, and returns the finished producer.
     def produce(count, **settings) = finish(contend("produce", **PRODUCER, count:, **settings))
@@ -47,6 +64,7 @@ module Bench
     # Starts a worker process.
     def consume(**settings)
       contend("consume", **CONSUMER, concurrency: @contender.concurrency, **settings)
+        .tap { |worker| @workers << worker }
     end
 
     # Starts a worker process, and returns it once it has started `count` counted jobs.
@@ -62,8 +80,35 @@ module Bench
       drain(1, **settings)
     end
 
+    # Starts a server of Interlock's, and returns it and its address once it is ready.
+    def ready_server(**settings)
+      address = "127.0.0.1:#{free_port}"
+      server = consume(listen: address, **settings)
+      wait_for("a server to be ready") do
+        Net::HTTP.get_response(URI("http://#{address}/readyz")).is_a?(Net::HTTPOK)
+      rescue Errno::ECONNREFUSED
+        false
+      end
+      [server, address]
+    end
+
+    # Ends the workers and empties Redis, for another measurement in the same trial.
+    def start_over
+      @workers.each(&:kill)
+      primaries.each { |node| node.client.flushall }
+    end
+
     # Runs a subcommand of Interlock's command line, such as `cli("drop", "Bench::Noop", "--yes")`.
-    def cli(*arguments) = finish(start("cli") { [*@contender.command, *arguments] })
+    def cli(*arguments) = run(*@contender.command, *arguments)
+
+    # Replaces the configuration file of Interlock's servers and commands.
+    def configure(**settings) = write_file("interlock.yml", JSON.parse(settings.to_json).to_yaml)
+
+    # Returns the file's path.
+    def write_file(name, text)
+      FileUtils.mkdir_p(File.dirname("#{@folder}/#{name}"))
+      "#{@folder}/#{name}".tap { |path| File.write(path, text) }
+    end
 
     # Waits for `count` events from the workers together, and returns them.
     def collect(count, name, from:)
@@ -75,12 +120,12 @@ module Bench
 
     # The block's first true result, or nil when the time is up.
     def poll(seconds)
-      deadline = now + seconds
+      began = now
       until (result = yield)
         @children.each(&:check_health)
-        return if now > deadline
+        return if now > began + seconds
 
-        sleep POLL_SECONDS
+        sleep (now - began).clamp(0.005, POLL_SECONDS)
       end
       result
     end
@@ -89,21 +134,16 @@ module Bench
       poll(PATIENCE_SECONDS, &) or raise Failure, "waited #{PATIENCE_SECONDS} s for #{what}"
     end
 
-    def start_redis
-      port = TCPServer.open("127.0.0.1", 0) { |socket| socket.addr[1] }
-      @url = "redis://127.0.0.1:#{port}"
-      start("redis") { ["redis-server", "--bind", "127.0.0.1", "--port", port.to_s, "--save", ""] }
-      # Its own log, unlike a PING, cannot be answered by a stranger who took the port first.
-      wait_for("Redis") { File.read("#{@folder}/redis-0.log").include?("Ready to accept") }
-      @redis = Redis.new(url: @url)
-    end
+    def longest_call = SlowCall.longest(primaries.map(&:client), except: CLIENT_NAME)
 
     def stop
-      @redis&.close
+      primaries&.each { |node| node.client.close }
       @children.reverse_each(&:kill)
     end
 
     private
+
+    def free_port = TCPServer.open("127.0.0.1", 0) { |socket| socket.addr[1] }
 
     def contend(action, **settings)
       start(action) do |prefix|
@@ -112,12 +152,14 @@ module Bench
       end
     end
 
-    def start(role)
+    def start(role, output: nil)
       prefix = "#{@folder}/#{role}-#{@children.size}"
       env = { "REDIS_URL" => @url, "REDIS_PROVIDER" => nil, "LEASE_REDIS_URL" => nil,
               "DATABASE_URL" => nil }
-      Child.new(yield(prefix), prefix:, env:).tap { |child| @children << child }
+      Child.new(yield(prefix), prefix:, env:, output:).tap { |child| @children << child }
     end
+
+    def run(*command) = finish(start(File.basename(command.first)) { command })
 
     def finish(child)
       wait_for("a command to end") { child.status }

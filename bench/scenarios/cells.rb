@@ -92,7 +92,7 @@ module Bench
     end
   end
 
-  scenario "outbox-latency" do
+  scenario "outbox-latency", max_runs: 1 do
     figure :outbox_p50, "Commit to start p50, ms"
     figure :outbox_p99, "Commit to start p99, ms", at_most(10)
     figure :commit_p99, "The commit alone p99, ms"

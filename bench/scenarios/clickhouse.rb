@@ -4,7 +4,7 @@ require_relative "../driver/clickhouse"
 
 # Pausing writers, syncing from PostgreSQL and rebuilding a view, on a private ClickHouse.
 module Bench
-  scenario "clickhouse-pause" do
+  scenario "clickhouse-pause", max_runs: 1 do
     figure :migration_start, "From the last writer's end to a migration's start, worst of 5, ms",
            at_most(100)
     figure :writers_resume, "From a migration's statement to a parked writer's start, worst of 5, ms",
@@ -33,7 +33,7 @@ module Bench
     end
   end
 
-  scenario "clickhouse-sync" do
+  scenario "clickhouse-sync", max_runs: 1 do
     figure :copy_pipe, "COPY of 1,000,000 joined rows piped into an insert, rows/s"
     figure :sync, "Sync the same rows with 2 workers, rows/s",
            at_least(0.33, times: "interlock", at: :copy_pipe)
@@ -73,7 +73,7 @@ module Bench
     end
   end
 
-  scenario "clickhouse-rebuild" do
+  scenario "clickhouse-rebuild", max_runs: 1 do
     figure :insert_select, "One INSERT SELECT of 20 million rows in 100 partitions, s"
     figure :rebuild, "Rebuild the same view, s", at_most(1.5, times: "interlock", at: :insert_select)
     figure :rebuild_pause, "Its longest pause, s", at_most(1)

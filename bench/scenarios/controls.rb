@@ -3,13 +3,18 @@
 # What flags, switches, pauses, limits and deduplication cost.
 module Bench
   class Trial
-    # Jobs a second that a worker gets through without running them, timed by a no-op on each side.
-    def skipping(count, switch)
-      cli(switch, "Bench::Fail", "--yes")
+    # The rate of jobs that do not count themselves, timed by a no-op on each side.
+    def between_no_ops(count, **settings)
       produce(1)
-      produce(count, job: "Fail")
+      produce(count, **settings)
       produce(1)
       drain(2).rate * count
+    end
+
+    # Jobs a second that a worker gets through without running them.
+    def skipping(count, switch)
+      cli(switch, "Bench::Fail", "--yes")
+      between_no_ops(count, job: "Fail")
     end
   end
 
@@ -46,17 +51,14 @@ module Bench
   scenario "releasing" do
     figure :releasing, "Unpaced release of 1,000,000 parked, jobs/s",
            at_least(5, times: PEERS, at: :drain)
-    figure :release_block, "Longest Redis call while parking and releasing them, ms"
     measure do
       cli("pause", "Bench::Noop", "--yes")
       produce(jobs)
-      redis.config(:set, "slowlog-log-slower-than", 500)
-      redis.config(:set, "slowlog-max-len", 100_000)
       worker = consume(count: jobs)
       wait_for("the jobs to be parked") { redis.llen("queue:default").zero? }
       cli("resume", "Bench::Noop", "--rate", "unlimited")
       collect(1, "last", from: [worker])
-      [worker.rate, (redis.slowlog(:get, 100_000).map { _1[2] }.max || 0) / 1000.0]
+      worker.rate
     end
   end
 

@@ -3,7 +3,7 @@
 # How fast a worker empties a queue that was filled before it started, first start to last start.
 module Bench
   scenario "drain", also: ["bare", *PEERS] do
-    figure :drain, "Drain, no-op jobs/s", at_least(15, times: PEERS), at_least(0.7, times: "bare")
+    figure :drain, "Drain, no-op jobs/s", at_least(20, times: PEERS), at_least(0.7, times: "bare")
     figure :resident, "Peak resident while draining, MiB", at_most(17)
     measure do
       produce(jobs)
@@ -40,7 +40,7 @@ module Bench
 
   { "10 KB" => [10_000, 20_000], "1 MB" => [1_000_000, 300] }.each do |size, (text_bytes, count)|
     slug = size.delete(" ").downcase
-    scenario "payload-#{slug}", also: PEERS do
+    scenario "payload-#{slug}", also: PEERS, large_payloads: text_bytes > 100_000 do
       figure :"payload_#{slug}", "Drain of #{size} payloads, jobs/s"
       measure do
         produce(count, text_bytes:, batch: 10)
@@ -57,12 +57,25 @@ module Bench
     end
   end
 
-  scenario "sleeping", also: PEERS do
+  scenario "sleeping", also: PEERS, max_runs: 1 do
     figure :sleeping, "5 ms jobs on 100 threads, % of the ideal rate", at_least(90)
     measure do
       produce(30_000, job: "Nap")
       ideal = 100 / 0.005
       100 * drain(30_000, concurrency: 100, sleep_ms: 5).rate / ideal
+    end
+  end
+
+  # The ideal hands each job, in order, to the thread that is free first.
+  scenario "mixed-lengths", max_runs: 1 do
+    figure :mixed_lengths, "Jobs of 0 to 200 ms on 10 threads, % of the ideal rate", at_least(90)
+    measure do
+      random = Random.new(Mix::SEED)
+      lengths = ([0..0] * 900) + ([1000..10_000] * 95) + ([50_000..200_000] * 5)
+      naps = Array.new(20_000) { random.rand(lengths.sample(random:)) }
+      ends = naps.each_with_object([0] * 10) { |nap, threads| threads[threads.index(threads.min)] += nap }
+      produce(naps.size, mix: mix_of(naps.map { ["Bench::Sleep", "default", "[#{_1}]"] }))
+      100 * drain(naps.size, concurrency: 10).rate / (1e6 * naps.size / ends.max)
     end
   end
 end

@@ -6,8 +6,7 @@ module Bench
     WARM_UP_JOBS = 50
 
     # Enqueues at 200 jobs/s. Returns the milliseconds from when each job was due to its start.
-    def waits(count, queues: 1, delay_ms: 0)
-      worker = idle_worker(queues:)
+    def waits(count, queues: 1, delay_ms: 0, worker: idle_worker(queues:))
       produce(WARM_UP_JOBS + count, job: "Timed", batch: 1, rate: 200, queues:, delay_ms:)
       events = collect(WARM_UP_JOBS + count, "due", from: [worker])
       events.sort_by(&:number).last(count).map { (_1.microseconds - _1.number) / 1000.0 }
@@ -20,13 +19,7 @@ module Bench
     measure { Bench.percentiles(waits(500), 50, 99) }
   end
 
-  scenario "latency-queues", also: %w[sidekiq] do
-    figure :queues_p50, "Enqueue to start p50, 20 queues, ms", at_most(0.5, times: "sidekiq")
-    figure :queues_p99, "Enqueue to start p99, 20 queues, ms", at_most(0.5, times: "sidekiq")
-    measure { Bench.percentiles(waits(500, queues: 20), 50, 99) }
-  end
-
-  scenario "lateness", also: PEERS do
+  scenario "lateness", also: PEERS, max_runs: 1 do
     figure :lateness, "Lateness of jobs due in 2 s p99, ms", at_most(0.25, times: "bullmq")
     measure { Bench.percentiles(waits(300, delay_ms: 2000), 99) }
   end

@@ -2,7 +2,17 @@
 
 # How worker processes share work, rest and die.
 module Bench
-  scenario "hoarding", also: PEERS do
+  class Trial
+    # The percentages of a core that a worker and its Redis use while nothing happens.
+    def idle_cpu(worker, seconds: 2)
+      clocks = -> { [worker.cpu_seconds, redis_cpu_seconds] }
+      before = clocks.call
+      sleep seconds
+      clocks.call.zip(before).map { |after, earlier| 100 * (after - earlier) / seconds }
+    end
+  end
+
+  scenario "hoarding", also: PEERS, max_runs: 1 do
     figure :hoarding, "40 one-second jobs done after the last no-op, s", at_most(2.5)
     measure do
       produce(99_999)
@@ -14,14 +24,9 @@ module Bench
     end
   end
 
-  scenario "idle", also: PEERS do
+  scenario "idle", also: PEERS, max_runs: 1 do
     figure :idle, "Idle worker, % of a core", at_most(1)
-    measure do
-      worker = idle_worker
-      before = worker.cpu_seconds
-      sleep 3
-      100 * (worker.cpu_seconds - before) / 3
-    end
+    measure { idle_cpu(idle_worker).first }
   end
 
   # Once is enough: it mostly waits for a heartbeat to expire.

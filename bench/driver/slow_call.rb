@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+require_relative "contender"
+
+module Bench
+  # An entry of Redis's SLOWLOG. It is wall time, so it includes any wait for a core.
+  class SlowCall
+    NOTICED_MS = 1
+    TARGET_MS = 10
+    OPTIONS = ["--slowlog-log-slower-than", NOTICED_MS * 1000, "--slowlog-max-len", 100_000].freeze
+
+    # The longest call that these servers remember of any client but `except`.
+    def self.longest(clients, except:)
+      entries = clients.flat_map { |client| client.slowlog(:get, -1) }.reject { _1.last == except }
+      _id, _time, microseconds, words = entries.max_by { |entry| entry[2] }
+      words ? new(microseconds / 1000.0, describe(*words)) : new(0.0, "")
+    end
+
+    def self.describe(command, subject = nil, *)
+      subject = "#{script_names[subject]}.lua" if script_names.key?(subject)
+      "#{command.upcase} #{subject.to_s.scrub[/\A[[:print:]]{0,40}/]}".strip
+    end
+
+    # Redis knows a script only by its digest, and the build has written down which is which.
+    def self.script_names
+      @script_names ||= Dir["#{BINARIES}/../src/generated/*/scripts.hpp"]
+                        .flat_map { File.binread(_1).scan(/\{"(\w+)", "(\h{40})"/) }.to_h(&:reverse)
+    end
+    private_class_method :describe, :script_names
+
+    attr_reader :milliseconds, :command
+
+    def initialize(milliseconds, command)
+      @milliseconds = milliseconds
+      @command = command
+    end
+
+    def to_h = { milliseconds:, command: }
+    def to_s = command.empty? ? "under #{NOTICED_MS} ms" : format("%.1f ms, %s", milliseconds, command)
+  end
+end
