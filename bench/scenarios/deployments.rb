@@ -33,7 +33,7 @@ module Bench
   scenario "delay-peers", also: PEERS, max_runs: 1 do
     figure :delayed_drain, "Drain of no-ops from 1 ms away, jobs/s", at_least(20, times: PEERS)
     measure do
-      count = jobs / (interlock? ? 2 : 8)
+      count = jobs / 3
       produce(count)
       use_delay(1)
       drain(count).rate
