@@ -26,7 +26,7 @@ class Meter {
   explicit Meter(const Settings& settings)
       : events_{settings.text("events")},
         expected_{settings.number("count")},
-        tick_{settings.has("tick") ? settings.number("tick") : 0},
+        tick_{settings.number_or_zero("tick")},
         nap_{settings.number("sleep_ms")} {}
 
   void count() {
@@ -190,9 +190,11 @@ class Producer {
 int consume(const Settings& settings, interlock::Workers workers) {
   meter.emplace(settings);
   workers.add<Sleep>();
+  const std::chrono::microseconds nap{settings.number_or_zero("mix_sleep_us")};
   for_each_in_mix(settings, [&](const interlock::Job& job) {
     if (workers.find(job.class_name) != nullptr) return;
-    workers.add({job.class_name, {.queue = job.queue}, [](Context&) {
+    workers.add({job.class_name, {.queue = job.queue}, [nap](Context&) {
+                   std::this_thread::sleep_for(nap);
                    meter->count();
                    return interlock::Outcome::done();
                  }});

@@ -46,6 +46,9 @@ class Settings {
     return values_.at(name);
   }
   std::int64_t number(const std::string& name) const { return std::stoll(text(name)); }
+  std::int64_t number_or_zero(const std::string& name) const {
+    return has(name) ? number(name) : 0;
+  }
 
  private:
   std::map<std::string, std::string> values_;

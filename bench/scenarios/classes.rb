@@ -11,15 +11,17 @@ module Bench
       figure :"scrape_size_#{classes}", "Its size, KiB"
       figure :"scrape_resident_#{classes}", "Peak resident after three scrapes, MiB"
       measure do
-        count = 300_000
         mix = vary(classes:)
-        produce(count, mix:)
-        server, address = ready_server(count:, mix:)
+        produce(300_000, mix:)
+        drained = drain(300_000, mix:).then { |worker| [worker.rate, worker.peak_resident_mib] }
+        start_over
+        # One thread gets through no-ops alone. Jobs that sleep show every class to every thread.
+        produce(50_000, mix:)
+        server, address = ready_server(count: 50_000, mix:, mix_sleep_us: 10)
         collect(1, "last", from: [server])
-        resident = server.peak_resident_mib
         text = nil
         scrapes = Array.new(3) { seconds_for { text = Net::HTTP.get(URI("http://#{address}/metrics")) } }
-        [server.rate, resident, 1000 * scrapes.sort[1], text.bytesize / 1024.0, server.peak_resident_mib]
+        [*drained, 1000 * scrapes.sort[1], text.bytesize / 1024.0, server.peak_resident_mib]
       end
     end
   end

@@ -11,7 +11,8 @@ module Bench
   end
 
   scenario "command-workers", also: %w[bare] do
-    figure :command_workers, "Jobs that run /bin/true on 10 threads, jobs/s", at_least(0.7, times: "bare")
+    # Each job also starts the shell that kills it if the server dies, so half is the limit.
+    figure :command_workers, "Jobs that run /bin/true on 10 threads, jobs/s", at_least(0.4, times: "bare")
     measure do
       count = 1000
       next finish(contend("spawn", count:, threads: 10, program: "/bin/true")).rate unless interlock?
