@@ -8,6 +8,8 @@ foreach(interlock_component IN LISTS interlock_FIND_COMPONENTS)
     set(interlock_${interlock_component}_FOUND TRUE)
   elseif(interlock_FIND_REQUIRED_${interlock_component})
     set(interlock_FOUND FALSE)
-    set(interlock_NOT_FOUND_MESSAGE "Interlock was built without ${interlock_component}.")
+    string(CONCAT interlock_NOT_FOUND_MESSAGE "interlock::${interlock_component} is not installed. "
+           "A module has a package of its own, such as libinterlock-postgres-dev, and a build "
+           "option, such as INTERLOCK_POSTGRES.")
   endif()
 endforeach()

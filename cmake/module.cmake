@@ -1,3 +1,11 @@
+# Each install component becomes a package: `runtime`, `core`, and one named after each module.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Our warnings, on a compiler that we have not seen, must not stop another project's build.
+  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+endif()
+
 # interlock_module(NAME [NEEDS MODULE...] [FOLDERS FOLDER...] [LIBRARIES TARGET...])
 #
 # Defines and installs the optional library interlock::NAME from src/NAME and any further FOLDERS.
@@ -27,9 +35,12 @@ function(interlock_module name)
        "${loader}${dependencies}include(\${CMAKE_CURRENT_LIST_DIR}/${name}-targets.cmake)\n")
 
   set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/interlock/modules)
-  install(TARGETS ${target} EXPORT ${name}-targets)
-  install(EXPORT ${name}-targets NAMESPACE interlock:: DESTINATION ${destination})
-  install(FILES ${PROJECT_BINARY_DIR}/modules/${name}.cmake DESTINATION ${destination})
+  install(TARGETS ${target} EXPORT ${name}-targets COMPONENT ${name})
+  install(EXPORT ${name}-targets NAMESPACE interlock:: DESTINATION ${destination} COMPONENT ${name})
+  install(FILES ${PROJECT_BINARY_DIR}/modules/${name}.cmake DESTINATION ${destination}
+          COMPONENT ${name})
+  set_property(TARGET interlock_modules APPEND PROPERTY INTERLOCK_NAMES ${name})
+  set_property(TARGET ${target} PROPERTY INTERLOCK_NEEDS ${module_NEEDS})
 
   # The stock binary has every module that is built.
   string(TOUPPER ${name} macro)

@@ -1,0 +1,51 @@
+# Run by cpack between installing and packing. Adds what only a Debian package should have, so that
+# `cmake --install` writes nothing outside its prefix.
+if(NOT CPACK_GENERATOR STREQUAL "DEB")
+  return()
+endif()
+
+# Compressed as Debian wants it.
+function(write_compressed file text)
+  file(WRITE ${file} "${text}")
+  execute_process(COMMAND gzip -9n ${file} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+function(output_of variable)
+  execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+  set(${variable} "${output}" PARENT_SCOPE)
+endfunction()
+
+function(add_changelog root package)
+  output_of(now date -R)
+  write_compressed(${root}/usr/share/doc/${package}/changelog "\
+${package} (${CPACK_PACKAGE_VERSION}) unstable; urgency=medium
+
+  * See CHANGELOG.md in /usr/share/doc/interlock.
+
+ -- ${CPACK_PACKAGE_CONTACT}  ${now}")
+endfunction()
+
+function(add_manual_page root)
+  output_of(help ${root}/usr/bin/interlock --help)
+  string(REPLACE "-" "\\-" help "${help}")
+  file(READ ${CMAKE_CURRENT_LIST_DIR}/interlock.1.in page)
+  string(CONFIGURE "${page}" page @ONLY)
+  write_compressed(${root}/usr/share/man/man1/interlock.1 "${page}")
+endfunction()
+
+foreach(component IN LISTS CPACK_COMPONENTS_ALL)
+  set(root ${CPACK_TEMPORARY_DIRECTORY}/${component})
+  string(TOUPPER CPACK_DEBIAN_${component}_PACKAGE_NAME package)
+  add_changelog(${root} ${${package}})
+  if(component STREQUAL "runtime")
+    file(COPY ${CMAKE_CURRENT_LIST_DIR}/root/ DESTINATION ${root})
+    add_manual_page(${root})
+  endif()
+endforeach()
+
+# Whatever the umask was, only the file of secrets is private.
+execute_process(COMMAND chmod -R u=rwX,go=rX ${CPACK_TEMPORARY_DIRECTORY} COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB secrets ${CPACK_TEMPORARY_DIRECTORY}/runtime/etc/interlock/environment)
+if(secrets)
+  file(CHMOD ${secrets} PERMISSIONS OWNER_READ OWNER_WRITE)
+endif()

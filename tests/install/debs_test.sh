@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Unpacks what cpack builds, runs a job as the service would, and one through libinterlock-dev.
+source "$(dirname "$0")/common.sh"
+
+cpack --config "$build_dir/CPackConfig.cmake" -B debs
+deb() { echo debs/"$1"_*.deb; }
+
+# The packages that one of ours asks for, one on each line.
+depends() { dpkg-deb -f "$(deb "$1")" Depends | tr ',|' '\n' | awk '{print $1}'; }
+
+# needs_are_declared PROGRAM SUFFIX PACKAGE...: each library that the program loads directly is
+# owned by one of the packages. With the suffix .so, so is the link that building it took.
+needs_are_declared() {
+  local library owner
+  for library in $(objdump -p "$1" | awk '/NEEDED/ {print $2}' | grep -Ev '^(ld-|lib(c|m|gcc_s|stdc..|.*san)\.so)'); do
+    [[ -z $2 ]] || library=${library%%.so*}$2
+    owner=$(dpkg-query -S "*/$(c++ -print-multiarch)/$library" | cut -d: -f1)
+    [[ " ${*:3} " == *" $owner "* ]] || fail "$1 needs $library of $owner, which is no dependency."
+  done
+}
+
+dpkg-deb -R "$(deb interlock)" system
+# shellcheck disable=SC2046
+needs_are_declared system/usr/bin/interlock '' $(depends interlock)
+diff <(sort system/DEBIAN/conffiles) <(find system/etc -type f -printf '/etc/%P\n' | sort)
+[[ $(stat -c %a system/etc/interlock/environment) == 600 ]] || fail "Everyone can read the secrets."
+
+# The unit, with its paths leading into the unpacked tree.
+sed -E "s#=/(usr|etc)/#=$folder/system/\1/#" system/lib/systemd/system/interlock.service >interlock.service
+complaints=$(systemd-analyze verify --man=no ./interlock.service 2>&1 | grep interlock.service || true)
+[[ -z $complaints ]] || fail "$complaints"
+setting() { sed -n "s/^$1=//p" "$folder/interlock.service"; }
+
+# Starts it without systemd, as a user who cannot write to its folder.
+service() {
+  local as_user=() command
+  ((EUID != 0)) || as_user=(setpriv --reuid nobody --regid nogroup --clear-groups)
+  read -ra command <<<"$(setting ExecStart)"
+  set -a
+  # shellcheck source=/dev/null
+  source "$(setting EnvironmentFile)"
+  cd "$(setting WorkingDirectory)"
+  exec "${as_user[@]}" env "$(setting Environment)" "${command[@]}" --listen off
+}
+chmod o+x . ..
+chmod a-w system/etc/interlock
+status=0
+(service) &>unconfigured.log || status=$?
+chmod u+w system/etc/interlock
+[[ $status == "$(setting RestartPreventExitStatus)" && $(<unconfigured.log) == *"set REDIS_URL"* ]] ||
+  fail "With no Redis it has to fail for good, but it exited with $status: $(<unconfigured.log)"
+
+# Follow the comments in the two files.
+sed -i "s|^#\(REDIS_URL=\).*|\1'$redis_url'|" system/etc/interlock/environment
+sed -Ei 's/^#(\w|  )/\1/; s|/var/lib/interlock|/|; s|/usr/local/bin/thumbnail|echo, made it|' \
+  system/etc/interlock/interlock.yml
+service &>service.log &
+REDIS_URL=$redis_url system/usr/bin/interlock enqueue Thumbnail
+eventually grep "made it --small" service.log
+kill $!
+wait $!
+
+! prints 'grpc|protobuf|libpq|curl|gtest|gmock' depends libinterlock-dev ||
+  fail "libinterlock-dev needs more than the core does."
+dpkg-deb -x "$(deb libinterlock-dev)" core
+build_core_consumer -DCMAKE_PREFIX_PATH="$folder/core/usr"
+# shellcheck disable=SC2046
+needs_are_declared app/app .so $(depends libinterlock-dev)
+runs_a_job app/app
+
+# Each module loads with only the packages of ours that it asks for.
+mkdir module
+for package in debs/libinterlock-*-dev_*.deb; do
+  name=$(dpkg-deb -f "$package" Package)
+  for needed in "$name" $(depends "$name" | grep ^libinterlock); do
+    dpkg-deb -x "$(deb "$needed")" "$name"
+  done
+  printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(module CXX)' \
+    "find_package(interlock REQUIRED COMPONENTS $(cut -d- -f2 <<<"$name"))" >module/CMakeLists.txt
+  cmake -S module -B module/build "${toolchain[@]}" -U interlock_DIR \
+    -DCMAKE_PREFIX_PATH="$folder/$name/usr"
+done
