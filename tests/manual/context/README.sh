@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+
+# The page shows the private Redis.
+before() { unset REDIS_URL; }
+
+after() { eventually grep 'Chaos::SleepWorker.*start' "$server_log"; }

@@ -1,0 +1,3 @@
+#pragma once
+
+bool index_next_batch(std::int64_t fencing_token);
