@@ -21,6 +21,19 @@ void JobMetrics::ended(bool failed, Duration duration, Duration cpu) {
 }
 
 template <std::size_t size>
+std::int64_t JobMetrics::Histogram<size>::count() const {
+  std::int64_t total = 0;
+  for (const Tally& bucket : counts) total += bucket.get();
+  return total;
+}
+
+store::Activity JobMetrics::activity() const {
+  const std::int64_t failed = duration_[1].count();
+  return {duration_[0].count() + failed, failed, duration_[0].sum.load(std::memory_order_relaxed),
+          latency_.count(), latency_.sum.load(std::memory_order_relaxed)};
+}
+
+template <std::size_t size>
 void JobMetrics::Histogram<size>::expose(telemetry::Exposition& out, const Metric& metric,
                                          const Labels& labels, const Bounds& bounds) const {
   std::vector<double> upper_bounds;
@@ -28,7 +41,7 @@ void JobMetrics::Histogram<size>::expose(telemetry::Exposition& out, const Metri
   upper_bounds.reserve(size);
   bucket_counts.reserve(size + 1);
   for (const Milliseconds bound : bounds) upper_bounds.push_back(to_seconds(bound));
-  for (const Tally& count : counts) bucket_counts.push_back(static_cast<double>(count.get()));
+  for (const Tally& bucket : counts) bucket_counts.push_back(static_cast<double>(bucket.get()));
   out.histogram(metric, labels, upper_bounds, bucket_counts, sum.load(std::memory_order_relaxed));
 }
 

@@ -8,6 +8,7 @@
 
 #include <interlock/workers.hpp>
 
+#include "store/activity.hpp"
 #include "support/time.hpp"
 #include "telemetry/exposition.hpp"
 
@@ -45,6 +46,8 @@ class JobMetrics {
   void waited(Duration latency) { latency_.observe(latency_bounds, latency); }
   void ended(bool failed, Duration duration, Duration cpu);
 
+  /// Since the thread started.
+  store::Activity activity() const;
   void expose(telemetry::Exposition& out, std::string_view queue, std::string_view class_name,
               const WorkerDefinition* worker) const;
 
@@ -74,6 +77,7 @@ class JobMetrics {
       counts[bucket].add(1);
       sum.store(sum.load(std::memory_order_relaxed) + to_seconds(value), std::memory_order_relaxed);
     }
+    std::int64_t count() const;
     void expose(telemetry::Exposition& out, const telemetry::Metric& metric,
                 const telemetry::Labels& labels, const Bounds& bounds) const;
 

@@ -46,4 +46,17 @@ void Routes::expose(telemetry::Exposition& out) const {
   if (!overflow_.names.class_name.empty()) overflow_.metrics.expose(out, "", "unknown", nullptr);
 }
 
+void Routes::take_activity(store::ActivityByClass& activity) {
+  const auto take = [&](Route& route, const std::string& class_name) {
+    const store::Activity total = route.metrics.activity();
+    if (total.processed == route.taken.processed && total.waits == route.taken.waits) return;
+    store::Activity news = total;
+    activity[class_name] += news -= route.taken;
+    route.taken = total;
+  };
+  const std::lock_guard lock{mutex_};
+  for (auto& [key, route] : routes_) take(route, route.names.class_name);
+  take(overflow_, "unknown");
+}
+
 }  // namespace interlock::server

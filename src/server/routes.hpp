@@ -25,6 +25,9 @@ struct Route {
   std::unique_ptr<const gates::Rules> rules{};
   std::shared_ptr<const store::Lot> paused_lot{};
   std::shared_ptr<const store::Lot> unkeyed_lot{};
+
+  /// The part of `metrics` that `take_activity` has given out.
+  store::Activity taken{};
 };
 
 /// One thread's routes, so that a job finds its worker, rules and metrics without a lock.
@@ -34,8 +37,10 @@ class Routes {
 
   /// Valid until the next call. Only the owning thread may call it.
   Route& find(std::string_view queue, std::string_view class_name);
-  /// Any thread may call it.
+  // Any thread may call these.
   void expose(telemetry::Exposition& out) const;
+  /// Adds what has happened since the last call.
+  void take_activity(store::ActivityByClass& activity);
 
  private:
   Route& look_up(std::string_view queue, std::string_view class_name);
@@ -44,7 +49,7 @@ class Routes {
   const Services& services_;
   Route* last_ = nullptr;
   std::string key_;
-  /// Guards the set of routes against `expose`. The owning thread reads without it.
+  /// Guards the set of routes against other threads. The owning thread reads without it.
   mutable std::mutex mutex_;
   std::unordered_map<std::string, Route> routes_;
   std::size_t unknown_count_ = 0;

@@ -24,6 +24,7 @@ class Runner final : private Surroundings {
   // Any thread may call these.
   store::JobCounts counts() const { return {processed_.get(), failed_.get()}; }
   void expose(telemetry::Exposition& out) const { routes_.expose(out); }
+  void take_activity(store::ActivityByClass& activity) { routes_.take_activity(activity); }
 
  private:
   /// How a job ended, for its last log line.

@@ -6,6 +6,7 @@
 
 #include <interlock/server.hpp>
 
+#include "server/activity_reporter.hpp"
 #include "server/cron_clock.hpp"
 #include "server/dispatcher.hpp"
 #include "server/endpoints.hpp"
@@ -145,6 +146,7 @@ class Server::Parts {
       return chores_.emplace_back(name, activity, services.logger, step);
     };
     add_chore("scheduler", "enqueue due jobs", [this] { return scheduler_.step(); });
+    add_chore("activity", "publish activity", [this] { return activity_.step(); });
     add_chore("recovery", "recover jobs",
               [this] { return recover_dead_servers(services, heartbeat); });
     if (services.options.queues.empty()) {
@@ -249,6 +251,7 @@ class Server::Parts {
     services.policy.stop();
     dispatcher_.reset();
     chores_.clear();
+    if (heartbeat.is_in_touch()) activity_.finish();
     heartbeat.leave(0s);
   }
 
@@ -313,6 +316,7 @@ class Server::Parts {
   std::optional<Ending> ending_;
 
   std::vector<std::unique_ptr<Runner>> runners_;
+  ActivityReporter activity_{services, runners_};
   std::thread supervisor_;
 };
 
