@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@
 namespace interlock {
 
 struct Extension;
+class Invocation;
 class Value;
 /// Named values: one JSON object, or one row of a table.
 using Record = std::vector<std::pair<std::string, Value>>;
@@ -78,6 +80,33 @@ struct Parameter {
   std::string usage;
   std::string help;
   Kind kind = Kind::single;
+  /// Values for the shell to offer. Without it, a `CLASS` or a `--queue` completes to the known
+  /// names, and a `FILE` or a `DIR` to paths. What it throws is ignored.
+  std::function<std::vector<std::string>(Invocation&)> suggest{};
+};
+
+/// Shows on standard error, for as long as it lives, how some work is going: as a line that is
+/// redrawn in a terminal, and as an occasional line elsewhere. Quick work shows nothing.
+/// Thread-safe.
+class Progress {
+ public:
+  Progress(Progress&&) noexcept;
+  Progress& operator=(Progress&&) noexcept;
+  ~Progress();
+
+  /// Replaces the words that it began with.
+  void describe(std::string_view activity) const;
+  /// Both count what is done. Until one is called, only the time shows.
+  void add(std::int64_t amount) const;
+  void set(std::int64_t done, std::optional<std::int64_t> total) const;
+
+ private:
+  friend class Invocation;
+  class Display;
+
+  explicit Progress(std::string_view activity);
+
+  std::unique_ptr<Display> display_;
 };
 
 /// One run of a command: what it was given, and where its answers go. The readers throw
@@ -112,6 +141,8 @@ class Invocation {
   void print_table(const std::vector<Record>& rows, std::string_view if_empty) const;
   /// A remark on standard error.
   void note(std::string_view message) const;
+  /// `activity` is such as `deleting jobs`. End it before asking anything.
+  [[nodiscard]] Progress progress(std::string_view activity) const;
   /// Returns if the command was given `--yes` or the user agrees at a terminal; else throws Error.
   void confirm(std::string_view question) const;
 

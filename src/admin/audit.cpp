@@ -9,11 +9,12 @@
 
 namespace interlock::admin {
 
-store::AuditEntry Author::entry(std::string action, std::string target, std::string details) const {
-  return {wall_now(), name, std::move(action), std::move(target), reason, std::move(details)};
+Change Author::entry(std::string action, std::string target, std::string details) const {
+  return {{wall_now(), name, std::move(action), std::move(target), reason, std::move(details)},
+          watcher};
 }
 
-std::int64_t audited(Store& store, const store::AuditEntry& entry,
+std::int64_t audited(Store& store, const Change& entry,
                      const std::function<void(const Tally&)>& change) {
   constexpr std::int64_t many = 1000;
   std::int64_t total = 0;
@@ -26,6 +27,7 @@ std::int64_t audited(Store& store, const store::AuditEntry& entry,
   try {
     change([&](std::int64_t count) {
       total += count;
+      if (entry.watcher) entry.watcher(count);
       if (total > many && total - count <= many) record(" so far, and going on");
     });
   } catch (const Error& cause) {

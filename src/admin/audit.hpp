@@ -10,20 +10,27 @@ namespace interlock::admin {
 
 using store::Store;
 
-/// Who makes a change, and why.
-struct Author {
-  store::AuditEntry entry(std::string action, std::string target, std::string details = "") const;
-
-  std::string name;
-  std::string reason{};
-};
-
 /// Takes the number of jobs that one step of a bulk change has changed.
 using Tally = std::function<void(std::int64_t)>;
 
+/// An entry for the audit log, and whoever watches that change being made.
+struct Change : store::AuditEntry {
+  Tally watcher;
+};
+
+/// Who makes a change, and why.
+struct Author {
+  Change entry(std::string action, std::string target, std::string details = "") const;
+
+  std::string name;
+  std::string reason{};
+  /// If set, it hears of each step of their bulk changes.
+  Tally watcher{};
+};
+
 /// Runs a bulk change and records its total, also if it fails midway. One that takes a while is
 /// recorded as begun too, in case this process is killed. Returns the total.
-std::int64_t audited(Store& store, const store::AuditEntry& entry,
+std::int64_t audited(Store& store, const Change& entry,
                      const std::function<void(const Tally&)>& change);
 
 }  // namespace interlock::admin

@@ -10,6 +10,7 @@
 
 #include "cli/configuration.hpp"
 #include "cli/parsing.hpp"
+#include "cli/terminal.hpp"
 #include "support/host.hpp"
 #include "support/rate.hpp"
 #include "support/text.hpp"
@@ -84,6 +85,7 @@ std::string Invocation::user() const {
 }
 
 void Invocation::answer(const Value& value, std::string_view text) const {
+  cli::erase_progress();
   fmt::print("{}\n", has("--json") ? value.json() : text);
   std::fflush(stdout);
 }
@@ -110,7 +112,12 @@ void Invocation::print_table(const std::vector<Record>& rows, std::string_view i
 }
 
 void Invocation::note(std::string_view message) const {
+  cli::erase_progress();
   std::cerr << fmt::format("interlock: {}\n", printable(message));
+}
+
+Progress Invocation::progress(std::string_view activity) const {
+  return Progress{activity};
 }
 
 void Invocation::confirm(std::string_view question) const {

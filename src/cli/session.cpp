@@ -12,6 +12,7 @@ const std::vector<std::string>& Session::values(std::string_view parameter) cons
 
 const std::string& Session::redis_url() {
   if (!configuration_.server.redis_url.empty()) return configuration_.server.redis_url;
+  const std::lock_guard lock{mutex_};
   if (!private_folder_) {
     std::optional<PrivateFolder> folder = PrivateFolder::find();
     if (!folder || !folder->redis_listens()) {
@@ -25,7 +26,9 @@ const std::string& Session::redis_url() {
 }
 
 store::Store& Session::store() {
-  if (!store_) store_.emplace(redis_url());
+  const std::string& url = redis_url();
+  const std::lock_guard lock{mutex_};
+  if (!store_) store_.emplace(url);
   return *store_;
 }
 

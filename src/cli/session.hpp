@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <optional>
 
 #include <interlock/command.hpp>
@@ -13,6 +14,7 @@
 namespace interlock::cli {
 
 /// The Invocation that every command gets. The core's commands also reach the store through it.
+/// Thread-safe.
 class Session final : public Invocation {
  public:
   Session(Request request, Configuration configuration)
@@ -31,6 +33,7 @@ class Session final : public Invocation {
  private:
   Request request_;
   Configuration configuration_;
+  std::mutex mutex_;
   std::optional<PrivateFolder> private_folder_;
   std::optional<store::Store> store_;
 };

@@ -46,7 +46,11 @@ Names check_target(Session& session, const admin::Target& target) {
 }
 
 std::string await_servers(Session& session, std::int64_t version, Record& record) {
-  const auto [applied, pending] = admin::await_rollout(session.store(), version);
+  return mention_servers(admin::await_rollout(session.store(), version), record);
+}
+
+std::string mention_servers(const admin::Rollout& rollout, Record& record) {
+  const auto& [applied, pending] = rollout;
   const std::int64_t servers = std::ssize(applied) + std::ssize(pending);
   record.insert(record.end(),
                 {{"servers", servers}, {"applied", applied.size()}, {"pending", pending}});

@@ -22,6 +22,8 @@ Names check_target(Session& session, const admin::Target& target);
 /// Waits for the servers to apply a change. Returns a sentence on how many did, and adds the same
 /// to `record`.
 std::string await_servers(Session& session, std::int64_t version, Record& record);
+/// The same, once the waiting is over.
+std::string mention_servers(const admin::Rollout& rollout, Record& record);
 
 /// The same for the Ruby processes on these queues: nothing, or a line that names them.
 std::string mention_ruby(const std::vector<std::string>& processes, Record& record);

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "admin/job_changes.hpp"
+#include "admin/resumption.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/parsing.hpp"
@@ -66,15 +66,17 @@ void resume(Session& session) {
                            [](std::string_view text) { return admin::Pace{parse_pace(text)}; });
   const Names queues = check_target(session, target);
   store::Store& store = session.store();
-  std::vector<std::string_view> holds;
-  for (const Kind kind : admin::holds_on(store, target)) holds.push_back(to_string(kind));
-  admin::JobFilter lots{admin::JobSet::parked};
-  (target.is_queue ? lots.queue : lots.class_name) = target.name;
-  const std::int64_t parked = admin::count_jobs(store, lots);
-
   const bool dry_run = session.has("--dry-run");
+  const admin::Resumption done = dry_run
+                                     ? admin::preview_resumption(store, target)
+                                     : admin::resume_jobs(store, author_of(session), target, pace,
+                                                          session.server_options().release_rate);
+  std::vector<std::string_view> holds;
+  holds.reserve(done.cleared.size());
+  for (const Kind kind : done.cleared) holds.push_back(to_string(kind));
+
   Record record = record_for(session, "resume", target);
-  record.insert(record.end(), {{"cleared", holds}, {"parked", parked}});
+  record.insert(record.end(), {{"cleared", holds}, {"parked", done.parked}});
   const std::string name = printable(target.describe());
   std::string text = holds.empty()
                          ? fmt::format("No switch or pause was set on {}.", name)
@@ -82,20 +84,17 @@ void resume(Session& session) {
                                        fmt::join(holds, " and "), name);
   if (dry_run) return session.answer(record, text);
 
-  // A server that had not heard yet would defer the jobs again.
-  text +=
-      ' ' + await_servers(session, admin::resume(store, author_of(session), target, pace), record);
-  const std::optional<Rate> rate = pace ? pace->rate : session.server_options().release_rate;
-  const std::string speed = rate ? "at " + format_rate(*rate) : "at once";
-  const std::int64_t forwarded =
-      target.is_queue ? 0 : admin::bring_forward(store, author_of(session), target.name, rate);
-  record.emplace_back("brought_forward", forwarded);
-  if (forwarded > 0)
-    text += fmt::format("\n{} will start {}.", count_of(forwarded, "deferred job"), speed);
-  if (parked > 0) {
+  text += ' ' + mention_servers(done.rollout, record);
+  const std::string speed = done.rate ? "at " + format_rate(*done.rate) : "at once";
+  record.emplace_back("brought_forward", done.brought_forward);
+  if (done.brought_forward > 0) {
     text +=
-        fmt::format("\n{} will start {}, unless something else holds them back.",
-                    count_of(parked, "parked job"), pace ? speed : "at the servers' release rate");
+        fmt::format("\n{} will start {}.", count_of(done.brought_forward, "deferred job"), speed);
+  }
+  if (done.parked > 0) {
+    text += fmt::format("\n{} will start {}, unless something else holds them back.",
+                        count_of(done.parked, "parked job"),
+                        pace ? speed : "at the servers' release rate");
   }
   text += mention_ruby(admin::ruby_processes_on(store, queues), record);
   session.answer(record, text);

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/parsing.hpp"
 #include "cli/session.hpp"
+#include "cli/views.hpp"
 #include "cron/expression.hpp"
 #include "support/text.hpp"
 
@@ -11,10 +12,6 @@ namespace interlock::cli {
 namespace {
 
 using std::chrono::sys_seconds;
-
-sys_seconds this_second() {
-  return std::chrono::floor<std::chrono::seconds>(wall_now());
-}
 
 sys_seconds parse_time(const std::string& text) {
   for (const char* format : {"%Y-%m-%dT%H:%M:%E*S%Ez", "%Y-%m-%dT%H:%M%Ez", "%Y-%m-%dT%H:%M:%E*S",
@@ -27,31 +24,17 @@ sys_seconds parse_time(const std::string& text) {
   throw ConfigError{fmt::format("{} is not a time such as 2027-03-28T01:00:00Z", in_quotes(text))};
 }
 
-/// A rare firing can lie past the year 2262, where a Time ends.
-std::string in_utc(sys_seconds time) {
-  return cctz::format("%Y-%m-%dT%H:%M:%SZ", time, cctz::utc_time_zone());
-}
-
 void list(Session& session) {
-  std::vector<Record> rows;
-  for (const CronEntry& entry : session.workers().cron_entries()) {
-    const sys_seconds next = cron::Expression::parse(entry.cron).next_after(this_second());
-    rows.push_back({{"name", entry.name},
-                    {"cron", entry.cron},
-                    {"class", entry.job.class_name},
-                    {"args", RawJson{entry.job.args}},
-                    {"queue", entry.job.queue},
-                    {"next", entry.enabled ? Value{in_utc(next)} : Value{}.shown_as("disabled")},
-                    {"description", entry.description}});
-  }
-  session.print_table(rows, "Neither the program nor its configuration has a cron entry.");
+  session.print_table(cron_rows(session.workers()),
+                      "Neither the program nor its configuration has a cron entry.");
 }
 
 void next(Session& session) {
   const auto expression = cron::Expression::parse(*session.text("EXPRESSION"));
-  sys_seconds time = parsed(session, "--from", parse_time).value_or(this_second());
+  sys_seconds time = parsed(session, "--from", parse_time)
+                         .value_or(std::chrono::floor<std::chrono::seconds>(wall_now()));
   std::vector<std::string> times(session.integer("--count", 1, 10'000).value_or(5));
-  for (std::string& text : times) text = in_utc(time = expression.next_after(time));
+  for (std::string& text : times) text = tick_text(time = expression.next_after(time));
   session.answer(times, fmt::to_string(fmt::join(times, "\n")));
 }
 

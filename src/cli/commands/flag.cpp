@@ -3,6 +3,7 @@
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/parsing.hpp"
+#include "cli/views.hpp"
 #include "flags/flag_store.hpp"
 #include "support/text.hpp"
 
@@ -17,37 +18,8 @@ double parse_percentage(std::string_view text) {
   throw ConfigError{fmt::format("expected a number from 0 to 100, not {}", in_quotes(text))};
 }
 
-/// As Flipper names them.
-std::string_view state_of(const flags::Flag& flag) {
-  if (flag.boolean || flag.percentage_of_time >= 100) return "on";
-  const bool closed = flag.actors.empty() && flag.ruby_only_gates.empty() &&
-                      flag.percentage_of_actors <= 0 && flag.percentage_of_time <= 0;
-  return closed ? "off" : "conditional";
-}
-
-Record record_of(const flags::Flag& flag) {
-  const auto percentage = [](double value) {
-    return Value{value}.shown_as(value > 0 ? fmt::format("{}%", value) : "");
-  };
-  const auto list = [](const auto& names) {
-    return std::vector<std::string>{names.begin(), names.end()};
-  };
-  return {{"name", flag.name},
-          {"state", state_of(flag)},
-          {"percentage_of_actors", percentage(flag.percentage_of_actors)},
-          {"percentage_of_time", percentage(flag.percentage_of_time)},
-          {"actors", list(flag.actors)},
-          {"ruby_only_gates", list(flag.ruby_only_gates)}};
-}
-
-flags::FlagSet read_flags(Session& session) {
-  return flags::FlagStore{session.store().database}.read();
-}
-
 void list(Session& session) {
-  std::vector<Record> rows;
-  for (const auto& [name, flag] : read_flags(session)) rows.push_back(record_of(flag));
-  session.print_table(rows, "No flag is defined.");
+  session.print_table(flag_rows(session.store()), "No flag is defined.");
 }
 
 void change(Session& session, Action action) {
@@ -61,11 +33,11 @@ void change(Session& session, Action action) {
   }
   const std::int64_t version = admin::change_flag(session.store(), author_of(session), change);
 
-  const flags::FlagSet flags = read_flags(session);
+  const flags::FlagSet flags = flags::FlagStore{session.store().database}.read();
   const auto flag = flags.find(change.name);
   Record record{{"name", change.name}, {"state", "undefined"}};
   if (flag != flags.end()) {
-    record = record_of(flag->second);
+    record = flag_record(flag->second);
     if (flag->second.boolean &&
         (change.actor || change.percentage_of_actors || change.percentage_of_time)) {
       session.note("warning: the flag is still on for everyone; `flag disable` it first");

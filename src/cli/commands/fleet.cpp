@@ -8,61 +8,22 @@
 
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/views.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
 namespace {
 
 void stats(Session& session) {
-  const admin::Stats stats = admin::read_stats(session.store());
-  session.print_record({{"processed", stats.processed},
-                        {"failed", stats.failed},
-                        {"duplicates", stats.duplicates},
-                        {"enqueued", stats.enqueued},
-                        {"busy", stats.busy},
-                        {"scheduled", stats.scheduled},
-                        {"retries", stats.retries},
-                        {"parked", stats.parked},
-                        {"dead", stats.dead},
-                        {"processes", stats.processes}});
+  session.print_record(stats_record(session.store()));
 }
 
 void queues(Session& session) {
-  std::vector<Record> rows;
-  for (const admin::QueueSummary& queue : admin::summarize_queues(session.store())) {
-    rows.push_back({{"name", queue.state.name},
-                    {"size", queue.state.size},
-                    {"latency_s", queue.state.latency},
-                    {"parked", queue.parked},
-                    {"paused", Value{queue.paused}.shown_as(queue.paused ? "yes" : "no")},
-                    {"servers", queue.servers},
-                    {"ruby_processes", queue.ruby_processes}});
-  }
-  session.print_table(rows, "There are no queues yet.");
+  session.print_table(queue_rows(session.store()), "There are no queues yet.");
 }
 
 void processes(Session& session) {
-  std::vector<Record> rows;
-  for (const admin::FleetMember& member : admin::read_fleet(session.store())) {
-    const store::ProcessInfo& info = member.info;
-    std::vector<std::string> queues;
-    queues.reserve(info.queues.size());
-    for (const QueueOption& queue : info.queues) queues.push_back(queue.name);
-    const std::int64_t rss = member.status.rss_kilobytes;
-    rows.push_back({{"identity", info.identity},
-                    {"kind", member.is_ruby() ? "ruby" : "interlock"},
-                    {"state", member.takes_jobs() ? "running"
-                              : member.alive      ? "quiet"
-                                                  : "silent"},
-                    {"busy", member.status.busy},
-                    {"concurrency", info.concurrency},
-                    {"queues", queues},
-                    {"rss", Value{rss * 1024}.shown_as(fmt::format("{} MiB", rss / 1024))},
-                    {"started_at", info.started_at},
-                    {"tag", info.tag},
-                    {"labels", info.labels}});
-  }
-  session.print_table(rows, "No process is running.");
+  session.print_table(process_rows(session.store()), "No process is running.");
 }
 
 void order(Session& session, admin::ProcessOrder order, std::string_view verb) {

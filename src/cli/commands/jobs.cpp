@@ -9,7 +9,7 @@
 #include "admin/transfer.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/commands/job_view.hpp"
+#include "cli/job_view.hpp"
 #include "cli/parsing.hpp"
 #include "support/text.hpp"
 
@@ -19,6 +19,10 @@ namespace {
 admin::JobFilter filter_of(const Session& session) {
   return {parsed(session, "--set", admin::parse_job_set).value_or(admin::JobSet::queue),
           session.text("--class"), session.text("--queue"), session.text("--jid")};
+}
+
+Arguments arguments_of(const Session& session) {
+  return session.has("--reveal") ? Arguments::revealed : Arguments::hidden;
 }
 
 void list(Session& session) {
@@ -31,7 +35,7 @@ void list(Session& session) {
     for (const admin::FoundJob& job : page) {
       has_more = rows.size() == most;
       if (has_more) break;
-      rows.push_back(job_row(session, job));
+      rows.push_back(job_row(session.configuration(), job, arguments_of(session)));
     }
     return !has_more;
   };
@@ -44,7 +48,7 @@ void show(Session& session) {
   const std::string jid = *session.text("JID");
   const auto job = admin::find_job(session.store(), jid);
   if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
-  session.print_record(job_details(session, *job));
+  session.print_record(job_details(session.configuration(), *job, arguments_of(session)));
 }
 
 void cancel(Session& session) {

@@ -11,6 +11,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/signals.hpp"
+#include "cli/views.hpp"
 #include "support/child_process.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -71,16 +72,7 @@ int cancel(Invocation& call) {
 }
 
 int list(Invocation& call) {
-  std::vector<Record> rows;
-  for (const LeaseInfo& lease : leases_for(call).list()) {
-    std::optional<Duration> age;
-    if (lease.obtained_at) age = std::max<Duration>(wall_now() - *lease.obtained_at, 0s);
-    rows.push_back({{"key", lease.key},
-                    {"holder", lease.uuid},
-                    {"age_s", age},
-                    {"remaining_s", lease.remaining}});
-  }
-  call.print_table(rows, "No lease is held.");
+  call.print_table(lease_rows(leases_for(call)), "No lease is held.");
   return 0;
 }
 

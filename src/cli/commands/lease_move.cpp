@@ -6,6 +6,7 @@
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/session.hpp"
+#include "cli/views.hpp"
 #include "lease/service.hpp"
 #include "store/controls.hpp"
 #include "support/text.hpp"
@@ -22,48 +23,8 @@ void audit(Session& session, std::string action, std::string target) {
                        author_of(session).entry(std::move(action), std::move(target)));
 }
 
-Value describe(Phase phase) {
-  const char* meaning = phase == Phase::old_store     ? "the old store"
-                        : phase == Phase::both_stores ? "both stores"
-                                                      : "the new store";
-  const int number = static_cast<int>(phase);
-  return Value{number}.shown_as(fmt::format("{} (leases go to {})", number, meaning));
-}
-
-const char* describe(Marker marker) {
-  if (marker == Marker::none) return "none";
-  if (marker == Marker::moving) return "moving";
-  return marker == Marker::draining ? "draining" : "retired";
-}
-
-/// A store that is down must not hide the other one, or the phase.
-void add_store(Record& record, const std::string& name, lease::RedisStore& store) {
-  record.emplace_back(name + "_store", store.database().describe());
-  try {
-    record.emplace_back(name + "_leases", store.keys().size());
-  } catch (const Error& cause) {
-    record.emplace_back(name + "_leases", Value{}.shown_as(cause.what()));
-  }
-}
-
 void show(const Session& session, lease::Service& service) {
-  Record record;
-  if (service.protocol().is_retired()) {
-    record = {{"phase", describe(Phase::new_store)}, {"marker", describe(Marker::retired)}};
-  } else {
-    flags::FlagStore flags{service.old_store().database()};
-    const auto [marker, remaining] = service.old_store().marker();
-    record = {{"phase", describe(lease::read_phase(flags))},
-              {"marker", describe(marker)},
-              {"marker_remaining_s", marker == Marker::moving ? Value{remaining} : Value{}}};
-    add_store(record, "old", service.old_store());
-  }
-  if (service.new_store() != nullptr) {
-    add_store(record, "new", *service.new_store());
-  } else {
-    record.emplace_back("new_store", Value{}.shown_as("none: LEASE_REDIS_URL is not set"));
-  }
-  session.print_record(record);
+  session.print_record(lease_phase_record(service));
 }
 
 void change_phase(Session& session, lease::Service& service, Phase phase) {
@@ -104,7 +65,7 @@ void retire(Session& session) {
 
   const SteadyTime give_up = steady_now() + patience;
   std::vector<std::string> left = service.protocol().retire();
-  if (!left.empty()) audit(session, "lease retire", describe(Marker::draining));
+  if (!left.empty()) audit(session, "lease retire", "draining");
   while (!left.empty() && steady_now() < give_up) {
     std::this_thread::sleep_for(std::min<Duration>(500ms, give_up - steady_now()));
     left = service.protocol().retire();
@@ -115,7 +76,7 @@ void retire(Session& session) {
         in_quotes(left.front()),
         left.size() > 1 ? fmt::format(" and {} more", left.size() - 1) : "")};
   }
-  audit(session, "lease retire", describe(Marker::retired));
+  audit(session, "lease retire", "retired");
   show(session, service);
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/views.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
@@ -27,16 +28,9 @@ std::string describe(const admin::Obstacle& obstacle) {
 void why(Session& session) {
   const std::string name = *session.text("CLASS");
   check_target(session, {name});
-  const WorkerOptions* options = session.configuration().options_for(name);
-  admin::Diagnosis found = admin::diagnose(
-      session.store(), name, options,
-      session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
-  for (const Extension& extension : session.extensions()) {
-    if (!extension.obstacles) continue;
-    for (std::string& effect : extension.obstacles(session, options)) {
-      found.obstacles.push_back({"module", std::move(effect)});
-    }
-  }
+  const admin::Diagnosis found =
+      diagnose(session, name,
+               session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
 
   std::string text = fmt::format(
       fmt::runtime(found.obstacles.empty() ? "Nothing holds {} back." : "{} is held back:"),
@@ -44,18 +38,11 @@ void why(Session& session) {
   std::vector<Record> obstacles;
   for (const admin::Obstacle& each : found.obstacles) {
     text += describe(each);
-    obstacles.push_back({{"kind", each.kind},
-                         {"effect", each.effect},
-                         {"by", each.by},
-                         {"reason", each.reason},
-                         {"since", each.since},
-                         {"until", each.until}});
+    obstacles.push_back(obstacle_record(each));
   }
 
   const admin::Waiting& waiting = found.waiting;
-  const Record counts{{"enqueued", waiting.enqueued}, {"parked", waiting.parked},
-                      {"deferred", waiting.deferred}, {"scheduled", waiting.scheduled},
-                      {"retrying", waiting.retries},  {"busy", waiting.busy}};
+  const Record counts = waiting_record(waiting);
   std::vector<std::string> phrases;
   for (const auto& [state, count] : counts) phrases.push_back(count.text() + ' ' + state);
   text += fmt::format("\nJobs{}: {}.", waiting.exact ? "" : ", at least (--exact counts them all)",
@@ -72,16 +59,7 @@ void why(Session& session) {
 
 void audit(Session& session) {
   const std::int64_t most = session.integer("--limit", 1, store::audit_length).value_or(25);
-  std::vector<Record> rows;
-  for (const store::AuditEntry& entry : store::read_audit(session.store(), most)) {
-    rows.push_back({{"time", entry.time},
-                    {"by", entry.by},
-                    {"action", entry.action},
-                    {"target", entry.target},
-                    {"details", entry.details},
-                    {"reason", entry.reason}});
-  }
-  session.print_table(rows, "Nobody has changed anything.");
+  session.print_table(audit_rows(session.store(), most), "Nobody has changed anything.");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "cli/commands/job_view.hpp"
+#include "cli/job_view.hpp"
 
 #include <algorithm>
 
@@ -19,18 +19,19 @@ Value brief(const Value& value) {
   return start.size() < value.text().size() ? value.shown_as(std::string{start} + "...") : value;
 }
 
-Value arguments_of(const Session& session, const job::Payload& payload) {
-  if (session.has("--reveal"))
+Value arguments_of(const Configuration& configuration, const job::Payload& payload,
+                   Arguments arguments) {
+  if (arguments == Arguments::revealed)
     return RawJson{fmt::format("[{}]", fmt::join(payload.arguments(), ","))};
-  const WorkerOptions* options = session.configuration().options_for(payload.class_name());
+  const WorkerOptions* options = configuration.options_for(payload.class_name());
   return RawJson{job::filtered_arguments(
       payload, options != nullptr ? options->loggable_arguments : std::vector<std::size_t>{})};
 }
 
 /// Nothing tells its arguments from the rest, so all of it is hidden.
-Value unreadable(const Session& session, const admin::FoundJob& job) {
-  return session.has("--reveal") ? Value{job.payload}
-                                 : Value{fmt::format("{} bytes", job.payload.size())};
+Value unreadable(const admin::FoundJob& job, Arguments arguments) {
+  return arguments == Arguments::revealed ? Value{job.payload}
+                                          : Value{fmt::format("{} bytes", job.payload.size())};
 }
 
 const char* time_name(JobSet set) {
@@ -52,7 +53,8 @@ Value field_value(const job::Payload& payload, const job::Member& field) {
 
 }  // namespace
 
-Record job_row(const Session& session, const admin::FoundJob& job) {
+Record job_row(const Configuration& configuration, const admin::FoundJob& job,
+               Arguments arguments) {
   const auto parsed = job::Payload::try_parse(job.payload);
   // It has no fields, so each of them reads as missing.
   const job::Payload nothing;
@@ -62,21 +64,22 @@ Record job_row(const Session& session, const admin::FoundJob& job) {
              {"class", parsed ? brief(payload.class_name()) : Value{}.shown_as("(unreadable)")},
              {"queue", brief(job.queue.empty() ? payload.string("queue") : job.queue)},
              {time_name(job.set), has_own_time ? job.at : payload.time("enqueued_at")},
-             {"args", parsed ? brief(arguments_of(session, payload)) : Value{}},
+             {"args", parsed ? brief(arguments_of(configuration, payload, arguments)) : Value{}},
              {"retry_count", payload.count("retry_count")},
              {"error_class", brief(payload.string("error_class"))},
              {"error_message", brief(payload.string("error_message"))},
              {"deferred_by", brief(payload.string("deferred_by"))},
-             {"unreadable", parsed ? Value{} : brief(unreadable(session, job))}};
+             {"unreadable", parsed ? Value{} : brief(unreadable(job, arguments))}};
   if (!job.place.empty()) row.emplace_back(place_name(job.set), job.place);
   return row;
 }
 
-Record job_details(const Session& session, const admin::FoundJob& job) {
+Record job_details(const Configuration& configuration, const admin::FoundJob& job,
+                   Arguments arguments) {
   const job::Payload payload{job.payload};
   Record record{{"jid", payload.jid()},
                 {"class", payload.class_name()},
-                {"args", arguments_of(session, payload)},
+                {"args", arguments_of(configuration, payload, arguments)},
                 {"set", to_string(job.set)},
                 {"queue", job.queue.empty() ? payload.queue() : job.queue}};
   if (job.at) record.emplace_back(time_name(job.set), job.at);

@@ -1,0 +1,19 @@
+#pragma once
+
+// How a job is shown, by the commands and by the dashboard.
+
+#include "admin/jobs.hpp"
+#include "cli/configuration.hpp"
+
+namespace interlock::cli {
+
+/// Unless they are revealed, a job's arguments are hidden as they are in logs.
+enum class Arguments { hidden, revealed };
+
+/// The text of each value is cut to fit a table; its JSON is whole.
+Record job_row(const Configuration& configuration, const admin::FoundJob& job, Arguments arguments);
+/// Every field. Throws InvalidJob for a job that cannot be read.
+Record job_details(const Configuration& configuration, const admin::FoundJob& job,
+                   Arguments arguments);
+
+}  // namespace interlock::cli

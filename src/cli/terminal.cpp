@@ -1,0 +1,34 @@
+#include "cli/terminal.hpp"
+
+#include <iostream>
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/configuration.hpp"
+#include "support/text.hpp"
+
+namespace interlock::cli {
+
+std::optional<TerminalSize> terminal_size(int descriptor) {
+  winsize size{};
+  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || environment_variable("TERM") == "dumb") {
+    return std::nullopt;
+  }
+  // A serial line or a fresh pseudo-terminal does not know its size.
+  if (size.ws_col == 0 || size.ws_row == 0) return TerminalSize{80, 24};
+  return TerminalSize{size.ws_col, size.ws_row};
+}
+
+std::string fitted(std::string_view line, std::size_t columns) {
+  if (columns == 0 || first_characters(line, columns) == line) {
+    return std::string{first_characters(line, columns)};
+  }
+  return std::string{first_characters(line, columns - 1)} + '~';
+}
+
+void erase_progress() {
+  if (terminal_size(STDERR_FILENO)) std::cerr << "\x1b[K";
+}
+
+}  // namespace interlock::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace interlock::cli {
+
+struct TerminalSize {
+  std::size_t columns;
+  std::size_t rows;
+};
+
+/// No value unless the descriptor is a terminal that can be redrawn.
+std::optional<TerminalSize> terminal_size(int descriptor);
+
+/// One line of printable text, cut to take no more than `columns`.
+std::string fitted(std::string_view line, std::size_t columns);
+
+/// Removes a line of progress from the terminal, so that other text can take its place.
+void erase_progress();
+
+}  // namespace interlock::cli
