@@ -8,5 +8,5 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(interlock_libraries REQUIRED IMPORTED_TARGET GLOBAL
-                  hiredis liburiparser libmicrohttpd prometheus-cpp-core yaml-cpp)
+                  hiredis liburiparser libmicrohttpd yaml-cpp)
 find_library(INTERLOCK_CCTZ cctz REQUIRED)

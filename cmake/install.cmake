@@ -1,5 +1,7 @@
 option(INTERLOCK_INSTALL "Be installed along with a project that includes this one" OFF)
 
+include(cmake/prometheus.cmake)
+
 if(NOT PROJECT_IS_TOP_LEVEL)
   # The other project's warnings are not meant for our headers.
   set_target_properties(interlock PROPERTIES SYSTEM ON)

@@ -1,9 +1,9 @@
 # What `cpack` builds: interlock, libinterlock-dev, and libinterlock-NAME-dev for each module.
 
 # What a program needs in order to link each library. Modules that need nothing are not listed.
-set(core_needs libcctz-dev libfmt-dev libhiredis-dev libmicrohttpd-dev libsimdjson-dev libssl-dev
-    liburiparser-dev libyaml-cpp-dev nlohmann-json3-dev pkg-config prometheus-cpp-dev tzdata
-    zlib1g-dev)
+set(core_needs libcctz-dev libfmt-dev libhiredis-dev libmicrohttpd-dev
+    libprometheus-cpp-core${prometheus_abi} libsimdjson-dev libssl-dev liburiparser-dev
+    libyaml-cpp-dev nlohmann-json3-dev pkg-config tzdata zlib1g-dev)
 set(postgres_needs libpq-dev)
 set(clickhouse_needs "libcurl4-openssl-dev | libcurl-dev")
 # gRPC's CMake package refuses to load without its compiler plugin.

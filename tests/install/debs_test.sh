@@ -8,20 +8,20 @@ deb() { echo debs/"$1"_*.deb; }
 # The packages that one of ours asks for, one on each line.
 depends() { dpkg-deb -f "$(deb "$1")" Depends | tr ',|' '\n' | awk '{print $1}'; }
 
-# needs_are_declared PROGRAM SUFFIX PACKAGE...: each library that the program loads directly is
-# owned by one of the packages. With the suffix .so, so is the link that building it took.
-needs_are_declared() {
-  local library owner
-  for library in $(objdump -p "$1" | awk '/NEEDED/ {print $2}' | grep -Ev '^(ld-|lib(c|m|gcc_s|stdc..|.*san)\.so)'); do
-    [[ -z $2 ]] || library=${library%%.so*}$2
-    owner=$(dpkg-query -S "*/$(c++ -print-multiarch)/$library" | cut -d: -f1)
-    [[ " ${*:3} " == *" $owner "* ]] || fail "$1 needs $library of $owner, which is no dependency."
-  done
+# The same with all that those ask for in turn.
+brings_in() { depends "$1" | xargs apt-cache depends --recurse --important --installed | grep '^\w'; }
+
+# brings_in_files PACKAGE FILE...
+brings_in_files() {
+  local missing
+  dpkg-query -S "${@:2}" | cut -d: -f1 | sort -u >owners
+  missing=$(brings_in "$1" | sort -u | comm -13 - owners)
+  [[ -z $missing ]] || fail "$1 has to depend on $missing."
 }
 
 dpkg-deb -R "$(deb interlock)" system
-# shellcheck disable=SC2046
-needs_are_declared system/usr/bin/interlock '' $(depends interlock)
+mapfile -t loaded < <(objdump -p system/usr/bin/interlock | awk '/NEEDED/ {print $2}' | grep ^lib)
+brings_in_files interlock "${loaded[@]/#/*/$(c++ -print-multiarch)/}"
 diff <(sort system/DEBIAN/conffiles) <(find system/etc -type f -printf '/etc/%P\n' | sort)
 [[ $(stat -c %a system/etc/interlock/environment) == 600 ]] || fail "Everyone can read the secrets."
 
@@ -60,12 +60,13 @@ eventually grep "made it --small" service.log
 kill $!
 wait $!
 
-! prints 'grpc|protobuf|libpq|curl|gtest|gmock' depends libinterlock-dev ||
-  fail "libinterlock-dev needs more than the core does."
+brings_in libinterlock-dev >closure
+! grep -E '^lib(grpc|protobuf|pq|curl|gtest|gmock)' closure || fail "libinterlock-dev brings those in."
 dpkg-deb -x "$(deb libinterlock-dev)" core
 build_core_consumer -DCMAKE_PREFIX_PATH="$folder/core/usr"
-# shellcheck disable=SC2046
-needs_are_declared app/app .so $(depends libinterlock-dev)
+mapfile -t linked < <(ninja -C app -t commands app | grep -Eo ' /usr/lib/[^ ]+\.so[.0-9]*' | tr -d ' ')
+((${#linked[@]})) || fail "The consumer links no library of the system's."
+brings_in_files libinterlock-dev "${linked[@]}"
 runs_a_job app/app
 
 # Each module loads with only the packages of ours that it asks for.
