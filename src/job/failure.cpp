@@ -11,13 +11,6 @@ namespace {
 
 constexpr std::size_t most_message_characters = 10'000;
 
-/// A Ruby client that names a class by a string writes `true` without knowing the worker, so only
-/// another value is a choice.
-Retry retry_setting(const FailedRun& run) {
-  const Retry given = run.payload.retry();
-  return given == Retry{true} && run.options != nullptr ? run.options->retry : given;
-}
-
 bool retries_remain(const FailedRun& run, int retry_count, int limit, Time now) {
   const Duration failing_for = now - run.payload.time("failed_at").value_or(now);
   if (const auto seconds = run.payload.number("retry_for"))
@@ -64,9 +57,16 @@ int Failure::record(const Payload& payload, Edit& edit, Time now) const {
   return retry_count;
 }
 
+// A Ruby client that names a class by a string writes `true` without knowing the worker, so only
+// another value is a choice.
+Retry retry_setting(const Payload& payload, const WorkerOptions* options) {
+  const Retry given = payload.retry();
+  return given == Retry{true} && options != nullptr ? options->retry : given;
+}
+
 RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) {
   using enum RetryDecision::Kind;
-  const Retry setting = retry_setting(run);
+  const Retry setting = retry_setting(run.payload, run.options);
   const bool known = run.options != nullptr;
   if (known && run.may_retry && !setting.enabled()) return {discard, {}};
 

@@ -24,6 +24,9 @@ struct Failure {
   std::string message;
 };
 
+/// The payload's choice, or else that of the worker, which is null for an unknown class.
+Retry retry_setting(const Payload& payload, const WorkerOptions* options);
+
 /// What Sidekiq's retry rules make of one failure.
 struct RetryDecision {
   enum class Kind { retry, bury, discard };

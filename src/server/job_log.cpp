@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "job/failure.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -39,8 +40,7 @@ void JobLog::describe_job() {
   fields_.text("queue", queue_).json("args", job::filtered_arguments(payload, loggable));
   if (!is_detailed()) return;
 
-  Retry retry = payload.retry();
-  if (retry == Retry{true} && options_ != nullptr) retry = options_->retry;
+  const Retry retry = job::retry_setting(payload, options_);
   fields_.text("class", first_characters(payload.class_name(), 255))
       .integer("retry", retry.count().value_or(retry.enabled() ? default_retries_ : 0))
       .text("correlation_id", payload.correlation_id())
