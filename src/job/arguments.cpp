@@ -5,6 +5,7 @@
 
 #include <interlock/arguments.hpp>
 #include <interlock/errors.hpp>
+#include <interlock/job.hpp>
 
 #include "job/json.hpp"
 #include "support/text.hpp"
@@ -30,6 +31,10 @@ void append_integer(std::string& out, Integer number) {
 }  // namespace
 
 void encode_string(std::string& out, std::string_view text) {
+  if (text.size() > max_payload_bytes) {
+    throw InvalidJob{fmt::format("cannot encode a string of {} bytes: the limit is {}", text.size(),
+                                 max_payload_bytes)};
+  }
   if (is_plain_ascii(text)) {
     ((out += '"') += text) += '"';
     return;
@@ -77,8 +82,9 @@ bool Argument::boolean() const {
 
 double Argument::number() const {
   const std::optional<double> value = parse_number<double>(json);
-  if (!value) mismatch("number");
-  return *value;
+  // A float in a payload is never too large, so this one is too close to zero.
+  if (!value && job::json_type(json) != "float") mismatch("number");
+  return value.value_or(0);
 }
 
 std::string Argument::string() const {

@@ -31,25 +31,34 @@ template <class T>
   return std::move(result).value_unsafe();
 }
 
-/// Such as an id or a time, which need not be converted to be known as a number.
+/// Such as an id or a time, which need not be converted to be known as a number. An integer of any
+/// size is one, even past the range of a double.
 bool is_plain_decimal(std::string_view text) {
   const auto is_digit = [](char each) { return each >= '0' && each <= '9'; };
+  if (text.starts_with('-')) text.remove_prefix(1);
   const auto* point = std::ranges::find_if_not(text, is_digit);
-  if (point == text.begin() || text.front() == '0' || text.size() > 40) return false;
-  return point == text.end() ||
-         (*point == '.' && point + 1 != text.end() && std::all_of(point + 1, text.end(), is_digit));
+  if (point == text.begin() || text.front() == '0') return false;
+  return point == text.end() || (text.size() <= 40 && *point == '.' && point + 1 != text.end() &&
+                                 std::all_of(point + 1, text.end(), is_digit));
+}
+
+bool is_space(char each) {
+  return each == ' ' || each == '\n' || each == '\r' || each == '\t';
+}
+
+void require_within_limit(std::string_view json) {
+  if (json.size() <= max_payload_bytes) return;
+  throw InvalidJob{
+      fmt::format("it has {} bytes, and the limit is {}", json.size(), max_payload_bytes)};
 }
 
 /// Walks one text with simdjson's On Demand parser. Unlike its DOM parser, that one takes
 /// integers of any size, but it checks only what is visited, so this visits everything.
 class Walk {
  public:
-  explicit Walk(std::string_view json)
-      : original_{json}, has_backslash_{json.find('\\') != std::string_view::npos} {
-    if (json.size() > max_payload_bytes) {
-      throw InvalidJob{
-          fmt::format("it has {} bytes, and the limit is {}", json.size(), max_payload_bytes)};
-    }
+  explicit Walk(std::string_view json) : original_{json} {
+    require_within_limit(json);
+    has_backslash_ = json.find('\\') != std::string_view::npos;
     if (!scratch_) scratch_ = std::make_unique<Scratch>();
     std::vector<char>& padded = scratch_->padded;
     const std::size_t capacity = json.size() + simdjson::SIMDJSON_PADDING;
@@ -91,8 +100,7 @@ class Walk {
   const char* original(const char* in_copy) const { return original_.data() + (in_copy - copy_); }
 
   std::string_view slice(const char* start, const char* next_token) const {
-    // Outside strings, simdjson has refused every other character up to the space.
-    while (next_token > start && static_cast<unsigned char>(next_token[-1]) <= ' ') --next_token;
+    while (next_token > start && is_space(next_token[-1])) --next_token;
     return {original(start), original(next_token)};
   }
 
@@ -167,7 +175,7 @@ class Walk {
 
   static thread_local std::unique_ptr<Scratch> scratch_;
   std::string_view original_;
-  bool has_backslash_;
+  bool has_backslash_ = false;
   const char* copy_ = nullptr;
   ondemand::document document_;
 };
@@ -197,6 +205,7 @@ std::vector<std::string_view> split_array(std::string_view json) {
 
 // Inside brackets, a value has the depth that it will have in a payload, and may be a scalar.
 void append_compact(std::string& out, std::string_view json) {
+  require_within_limit(json);
   const std::size_t start = out.size();
   out.append(1, '[').append(json).append(1, ']');
   thread_local std::vector<std::string_view> values;

@@ -41,7 +41,7 @@ void Payload::unwrap_active_job() {
   const std::vector<Member> wrapped = split_object(arguments_.front());
   const std::string_view job_class = find(wrapped, "job_class").value_or("");
   const std::string_view arguments = find(wrapped, "arguments").value_or("");
-  if (!job_class.starts_with('"') || !arguments.starts_with('[')) return;
+  if (!job_class.starts_with('"') || job_class == R"("")" || !arguments.starts_with('[')) return;
   class_name_ = text_of(job_class);
   arguments_ = split_array(arguments);
 }

@@ -38,6 +38,7 @@ void put_digits(char* out, int count, std::uint64_t value) {
 
 Duration from_seconds(double seconds) {
   constexpr double limit = 4.6e9;
+  if (std::isnan(seconds)) return {};
   return microseconds{std::llround(std::clamp(seconds, -limit, limit) * 1e6)};
 }
 

@@ -76,6 +76,29 @@ TEST(Payload, RefusesWhatIsNotAJobOrIsPastALimit) {
   EXPECT_REFUSED(Payload{""}, InvalidJob, "not valid JSON");
 }
 
+TEST(Payload, AControlCharacterAfterAValueIsNotASpace) {
+  for (const char* value : {"1", "-0.5e1", "true", "null", "\"a\"", "[]"}) {
+    for (char byte = 0; byte <= ' '; ++byte) {
+      const std::string text = fmt::format(R"({{"class":"A","args":[{}{}]}})", value, byte);
+      const bool is_space = std::string_view{" \t\r\n"}.find(byte) != std::string_view::npos;
+      EXPECT_EQ(Payload::try_parse(text).has_value(), is_space) << value << " then " << int{byte};
+    }
+  }
+}
+
+TEST(Payload, HoldsIntegersPastTheRangeOfADouble) {
+  const std::string digits(617, '7');
+  const std::string text = fmt::format(R"({{"class":"A","args":[{0},-{0}]}})", digits);
+  EXPECT_THAT(Payload{text}.arguments(), ElementsAre(digits, '-' + digits));
+  EXPECT_REFUSED(decode<double>('[' + digits + ']'), ArgumentError, "expected number");
+}
+
+TEST(Payload, AWrapperAroundNoClassKeepsItsOwn) {
+  const Payload payload{
+      R"({"class":"Sidekiq::ActiveJob::Wrapper","args":[{"job_class":"","arguments":[]}]})"};
+  EXPECT_EQ(payload.class_name(), "Sidekiq::ActiveJob::Wrapper");
+}
+
 TEST(Payload, AgreesWithAnotherParserOnDamagedText) {
   const std::string sound =
       R"({"class":"A","args":[1,-2.5e3,"a\n\"",{"k\t":[true,null]},[]],"b":false})";
@@ -113,6 +136,10 @@ TEST(Arguments, RoundTrip) {
   EXPECT_EQ(point.y, 2);
   EXPECT_EQ(raw.text, "18446744073709551616");
   EXPECT_FALSE(flag || missing);
+}
+
+TEST(Arguments, AFloatTooSmallForADoubleIsZero) {
+  EXPECT_EQ(decode<double>("[1e-400]"), std::tuple{0.0});
 }
 
 TEST(Arguments, AMismatchNamesTheArgumentAndBothTypes) {

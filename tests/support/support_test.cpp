@@ -1,3 +1,4 @@
+#include <cmath>
 #include <csignal>
 
 #include <fmt/format.h>
@@ -45,6 +46,10 @@ TEST(Times, AreWrittenAsRubyWritesThem) {
   EXPECT_EQ(epoch_seconds(Time{1'800'000'000s}), "1800000000.0");
   EXPECT_EQ(epoch_seconds(Time{1'800'000'000s + 12'500us}), "1800000000.0125");
   EXPECT_EQ(iso8601(Time{1'800'000'000s + 12'500us}), "2027-01-15T08:00:00.012Z");
+}
+
+TEST(Times, NotANumberIsTheEpoch) {
+  EXPECT_EQ(from_epoch_seconds(std::nan("")), Time{});
 }
 
 TEST(Text, IsCutBetweenCharacters) {
