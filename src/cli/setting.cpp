@@ -41,10 +41,18 @@ bool is_json_number(const std::string& text) {
   }
 }
 
+/// A slip such as `redis_url:redis://:PASSWORD@host` or `env: TOKEN=VALUE` puts a secret where a
+/// message would repeat it.
+std::string without_secrets(std::string_view text) {
+  const std::size_t lead = std::min(text.find('='), text.find("://"));
+  if (lead == std::string_view::npos) return std::string{text};
+  return fmt::format("{}...", text.substr(0, lead + 1));
+}
+
 [[noreturn]] void expected(const Setting& setting, std::string_view what) {
   const std::string found = setting.is_map()    ? "a map"
                             : setting.is_list() ? "a list"
-                            : setting           ? in_quotes(setting.node()->text)
+                            : setting           ? in_quotes(without_secrets(setting.node()->text))
                                                 : "nothing";
   setting.refuse(fmt::format("expected {}, not {}", what, found));
 }
@@ -157,7 +165,7 @@ std::string Setting::json() const {
 
 void Setting::refuse(std::string_view why) const {
   std::string place = node_->file ? fmt::format("{}:{}: ", *node_->file, node_->line) : "";
-  if (!key().empty()) place += printable(first_characters(key(), 200)) + ": ";
+  if (!key().empty()) place += printable(first_characters(without_secrets(key()), 200)) + ": ";
   throw ConfigError{place.append(why)};
 }
 

@@ -2,6 +2,7 @@
 // few aliases stand for billions of values.
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <fstream>
 #include <map>
@@ -165,11 +166,14 @@ class TreeBuilder final : public YAML::EventHandler {
 
 std::string read_file(const std::filesystem::path& file) {
   std::ifstream input{file, std::ios::binary};
-  std::string text(most_file_bytes + 1, '\0');
-  text.resize(input.read(text.data(), std::ssize(text)).gcount());
-  if (input.eof()) return text;
+  std::string text;
+  for (std::array<char, 4096> chunk{}; input && text.size() <= most_file_bytes;) {
+    text.append(chunk.data(), input.read(chunk.data(), chunk.size()).gcount());
+  }
+  const bool is_too_large = text.size() > most_file_bytes;
+  if (input.eof() && !is_too_large) return text;
   throw ConfigError{fmt::format("cannot read {}: {}", in_quotes(file.string()),
-                                input ? "it is larger than 1 MiB" : error_text(errno))};
+                                is_too_large ? "it is larger than 1 MiB" : error_text(errno))};
 }
 
 /// Refuses the first line of which `fault` has something to say.

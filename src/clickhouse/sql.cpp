@@ -107,8 +107,20 @@ bool Token::is(std::string_view word) const {
 }
 
 std::string Token::name() const {
-  return kind == Kind::word || kind == Kind::symbol ? std::string{text}
-                                                    : unescape(text.substr(1, text.size() - 2));
+  if (kind == Kind::word || kind == Kind::symbol) return std::string{text};
+  const auto inside = [&](std::size_t quote_size) {
+    return text.substr(quote_size, text.size() - 2 * quote_size);
+  };
+  // Heredocs and typographic quotes know no escapes.
+  if (text[0] == '$') return std::string{inside(text.find('$', 1) + 1)};
+  if (text.starts_with("‘") || text.starts_with("“")) return std::string{inside(sizeof "“" - 1)};
+
+  // Inside its own kind, a quote that has no backslash is doubled.
+  std::string escaped{inside(1)};
+  for (std::size_t at = 0; at < escaped.size(); ++at) {
+    if (escaped[at] == '\\' || escaped[at] == text[0]) escaped[at++] = '\\';
+  }
+  return unescape(escaped);
 }
 
 std::vector<Token> tokenize(std::string_view sql) {

@@ -14,6 +14,9 @@
 namespace interlock::redis {
 namespace {
 
+constexpr std::string_view no_scheme =
+    "it must start with redis://, rediss://, unix:// or redis+sentinel://";
+
 // A password with a stray '/', '?' or '#' spills into the other parts, so none is ever quoted.
 [[noreturn]] void refuse(std::string_view why) {
   throw ConfigError{fmt::format("the Redis URL is not usable: {}", why)};
@@ -26,11 +29,13 @@ int database_number(std::string_view text) {
 }
 
 Duration timeout_from(const std::string& name, const std::string& value) {
-  const Duration timeout = parse_duration(value);
-  if (timeout < std::chrono::milliseconds{1}) {
-    refuse(fmt::format("the {} must be at least 1ms", name));
+  try {
+    const Duration timeout = parse_duration(value);
+    if (timeout >= std::chrono::milliseconds{1}) return timeout;
+  } catch (const ConfigError&) {
+    // ignored: that message quotes the value.
   }
-  return timeout;
+  refuse(fmt::format("the {} must be at least 1ms, and written like 500ms or 5s", name));
 }
 
 /// A password may hold a comma, so only one that a scheme follows separates two URLs.
@@ -43,6 +48,8 @@ std::vector<Url> split_urls(std::string_view text) {
       refuse("each server needs a whole URL, as in redis://a:6379,redis://b:6379");
     }
     urls.push_back(Url::parse(url, "the Redis URL"));
+    // `redis:6379` is meant as a host and a port, but would read as a database on localhost.
+    if (!url.substr(url.find(':') + 1).starts_with('/')) refuse(no_scheme);
   };
   std::size_t start = 0;
   for (std::size_t comma = text.find(','); comma != std::string_view::npos;
@@ -154,7 +161,7 @@ Location Location::parse(std::string_view urls) {
   } else if (shared.scheme == "redis" || shared.scheme == "rediss") {
     if (!shared.path.empty()) address.database = database_number(shared.path.substr(1));
   } else {
-    refuse("it must start with redis://, rediss://, unix:// or redis+sentinel://");
+    refuse(no_scheme);
   }
   for (const auto& [name, value] : shared.query) apply_option(address, name, value);
   if (!address.socket_path.empty()) return {.servers = {address}};
@@ -188,7 +195,7 @@ Address Address::at(std::string_view other_host, std::uint16_t other_port) const
 }
 
 std::string Address::describe() const {
-  return socket_path.empty() ? host_and_port(host, port) : socket_path;
+  return printable(socket_path.empty() ? host_and_port(host, port) : socket_path);
 }
 
 }  // namespace interlock::redis

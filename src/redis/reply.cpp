@@ -13,57 +13,86 @@
 namespace interlock::redis {
 namespace {
 
+/// What is set aside on the word of a reply's header, and what a reader keeps between replies.
+constexpr std::size_t most_guessed_bytes = std::size_t{16} << 20;
+
 /// The place for the value that hiredis has just read. hiredis owns a root until it is complete.
-Reply* place(const redisReadTask* task, Reply::Type type) {
-  Reply* reply = task->parent != nullptr
-                     ? &static_cast<Reply*>(task->parent->obj)->elements.emplace_back()
-                     : new Reply;
-  reply->type = type;
-  return reply;
+Reply* place(const redisReadTask* task, Reply value) {
+  if (task->parent == nullptr) return new Reply{std::move(value)};
+  return &static_cast<Reply*>(task->parent->obj)->elements.emplace_back(std::move(value));
 }
 
 /// Each string follows its size.
 Reply* pack(const redisReadTask* task, std::string_view text) {
   auto* array = static_cast<Reply*>(task->parent->obj);
   const std::size_t size = text.size();
-  if (task->idx == 0) {
-    constexpr std::size_t most_guessed = std::size_t{16} << 20;
+  const std::size_t roomy = size + size / 16 + sizeof size;
+  if (size > most_guessed_bytes) {
+    // Without room to spare, the next string would double it.
+    array->text.reserve(array->text.size() + roomy);
+  } else if (task->idx == 0) {
     const auto count = static_cast<std::size_t>(task->parent->elements);
-    array->text.reserve(std::min(count * (size + size / 16 + sizeof size), most_guessed));
+    array->text.reserve(std::min(count * roomy, most_guessed_bytes));
   }
   array->text.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
   return array;
 }
 
+Reply* build_string(const redisReadTask* task, std::string_view text) {
+  if (task->privdata != nullptr && task->parent != nullptr) return pack(task, text);
+  const auto type = task->type == REDIS_REPLY_ERROR ? Reply::Type::error : Reply::Type::text;
+  return place(task, {.type = type, .text = std::string{text}});
+}
+
+Reply* build_array(const redisReadTask* task, std::size_t size) {
+  Reply array{.type = Reply::Type::array};
+  if (task->privdata == nullptr) {
+    array.elements.reserve(std::min(size, most_guessed_bytes / sizeof(Reply)));
+  }
+  return place(task, std::move(array));
+}
+
+/// No exception may pass through hiredis, which takes null to mean that memory has run out.
+template <class Build>
+void* or_null(Build build) noexcept {
+  try {
+    return build();
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+
 /// Builds our replies directly, with no tree of hiredis's own in between.
-constexpr redisReplyObjectFunctions make_builders() {
-  redisReplyObjectFunctions builders{};
-  builders.createString = [](const redisReadTask* task, char* text, std::size_t size) -> void* {
-    if (task->privdata != nullptr && task->parent != nullptr) return pack(task, {text, size});
-    Reply* reply =
-        place(task, task->type == REDIS_REPLY_ERROR ? Reply::Type::error : Reply::Type::text);
-    reply->text.assign(text, size);
-    return reply;
+template <class Builders>
+constexpr Builders make_builders() {
+  Builders builders{};
+  builders.createString = [](const redisReadTask* task, char* text, std::size_t size) {
+    return or_null([&] { return build_string(task, {text, size}); });
   };
   // The type of `size` differs between versions of hiredis.
   builders.createArray = [](const redisReadTask* task, auto size) -> void* {
-    Reply* reply = place(task, Reply::Type::array);
-    if (task->privdata == nullptr) reply->elements.reserve(static_cast<std::size_t>(size));
-    return reply;
+    return or_null([&] { return build_array(task, static_cast<std::size_t>(size)); });
   };
-  builders.createInteger = [](const redisReadTask* task, long long value) -> void* {
-    Reply* reply = place(task, Reply::Type::integer);
-    reply->integer = value;
-    return reply;
+  builders.createInteger = [](const redisReadTask* task, long long value) {
+    return or_null([&] { return place(task, {.type = Reply::Type::integer, .integer = value}); });
   };
-  builders.createNil = [](const redisReadTask* task) -> void* {
-    return place(task, Reply::Type::nil);
+  builders.createNil = [](const redisReadTask* task) {
+    return or_null([&] { return place(task, {}); });
   };
+  // From version 1, hiredis reads RESP3's types unasked, and makes up a pointer if these are unset.
+  if constexpr (requires { builders.createBool; }) {
+    builders.createDouble = [](const redisReadTask* task, double, char* text, std::size_t size) {
+      return or_null([&] { return build_string(task, {text, size}); });
+    };
+    builders.createBool = [](const redisReadTask* task, int value) {
+      return or_null([&] { return place(task, {.type = Reply::Type::integer, .integer = value}); });
+    };
+  }
   builders.freeObject = [](void* root) { delete static_cast<Reply*>(root); };
   return builders;
 }
 
-constexpr redisReplyObjectFunctions builders = make_builders();
+constexpr auto builders = make_builders<redisReplyObjectFunctions>();
 
 }  // namespace
 
@@ -98,17 +127,21 @@ ReplyReader::ReplyReader()
 }
 
 void ReplyReader::feed(std::string_view bytes) {
-  redisReaderFeed(reader_.get(), &bytes.front(), bytes.size());
+  if (!bytes.empty()) redisReaderFeed(reader_.get(), &bytes.front(), bytes.size());
 }
 
 std::optional<Reply> ReplyReader::next(bool packed) {
   reader_->privdata = packed ? this : nullptr;
+  const bool has_swollen = reader_->len > most_guessed_bytes;
   void* root = nullptr;
   if (redisReaderGetReply(reader_.get(), &root) != REDIS_OK) {
+    if (reader_->err == REDIS_ERR_OOM) throw Error{"the answer does not fit in memory"};
     throw Error{"the answer is not from Redis: " + printable(reader_->errstr)};
   }
   if (root == nullptr) return std::nullopt;
   const std::unique_ptr<Reply> reply{static_cast<Reply*>(root)};
+  // hiredis would keep its buffer until the next bytes arrive.
+  if (has_swollen && reader_->pos == reader_->len) *this = ReplyReader{};
   return std::move(*reply);
 }
 
