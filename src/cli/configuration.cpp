@@ -71,6 +71,13 @@ const WorkerOptions* Configuration::options_for(std::string_view class_name) con
   return found == foreign_classes.end() ? nullptr : &found->second;
 }
 
+Names Configuration::class_names() const {
+  Names names;
+  for (const auto& [name, worker] : workers.definitions()) names.insert(name);
+  for (const auto& [name, options] : foreign_classes) names.insert(name);
+  return names;
+}
+
 Job Configuration::job_for(std::string class_name) const {
   Job job{.class_name = std::move(class_name)};
   if (const WorkerOptions* options = options_for(job.class_name)) job.apply(*options);

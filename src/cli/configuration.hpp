@@ -8,12 +8,16 @@
 
 #include <interlock/cli.hpp>
 
+#include "support/spelling.hpp"
+
 namespace interlock::cli {
 
 /// What the program, the file and the environment say together.
 struct Configuration {
   /// The options of a worker, or of a class that the file declares. Null for any other class.
   const WorkerOptions* options_for(std::string_view class_name) const;
+  /// Those that have options.
+  Names class_names() const;
   /// A job without arguments, with its class's options.
   Job job_for(std::string class_name) const;
 

@@ -27,23 +27,20 @@ std::string path_of(const CLI::App& app) {
 
 void add_parameter(CLI::App& app, const Parameter& parameter) {
   if (parameter.kind == Kind::rest) return;
-  const std::size_t space = parameter.usage.find(' ');
-  const std::string names = parameter.usage.substr(0, space);
-  const bool has_value = space != std::string::npos;
-  if (names.starts_with('-') && !has_value) {
+  const Usage usage{parameter};
+  const std::string names = CLI::detail::join(usage.names);
+  if (usage.placeholder.empty()) {
     app.add_flag(names, parameter.help)->disable_flag_override();
     return;
   }
   CLI::Option* option = app.add_option(names, CLI::callback_t{}, parameter.help);
-  if (has_value) option->type_name(parameter.usage.substr(space + 1));
+  if (names.starts_with('-')) option->type_name(usage.placeholder);
   if (parameter.kind == Kind::required) option->required();
   if (parameter.kind == Kind::repeated) option->take_all();
 }
 
 void add_common_parameters(CLI::App& app) {
-  add_parameter(app, {"-C,--config FILE", "The configuration (default: interlock.yml)"});
-  add_parameter(app, {"-e,--environment NAME", "Which of its environment sections applies"});
-  add_parameter(app, {"--json", "Print JSON"});
+  for (const Parameter& parameter : common_parameters()) add_parameter(app, parameter);
 }
 
 /// Adds any group that is not there yet.
@@ -61,19 +58,31 @@ const Parameter* rest_of(const Command& command) {
   return found == command.parameters.end() ? nullptr : &*found;
 }
 
-void describe(CLI::App& app, const Command& command, const std::string& program) {
+std::string list_examples(const std::vector<std::string>& examples, const std::string& program) {
+  std::string text = examples.empty() ? "" : "Examples:\n";
+  for (const std::string& example : examples) text += fmt::format("  {} {}\n", program, example);
+  return text;
+}
+
+/// Its own, and the first of each command in its group.
+std::vector<std::string> examples_of(const Command& command, std::span<const Command> commands) {
+  std::vector<std::string> examples = command.examples;
+  for (const Command& other : commands) {
+    if (other.name.starts_with(command.name + ' ') && !other.examples.empty()) {
+      examples.push_back(other.examples.front());
+    }
+  }
+  return examples;
+}
+
+void describe(CLI::App& app, const Command& command, const std::string& examples) {
   app.description(command.summary);
   for (const Parameter& parameter : command.parameters) add_parameter(app, parameter);
   if (command.run) add_common_parameters(app);
-  std::string footer;
-  if (const Parameter* rest = rest_of(command)) {
-    footer = fmt::format("After --:\n  {}  {}\n\n", rest->usage, rest->help);
-  }
-  if (!command.examples.empty()) footer += "Examples:\n";
-  for (const std::string& example : command.examples) {
-    footer += fmt::format("  {} {}\n", program, example);
-  }
-  app.footer(footer);
+  const Parameter* rest = rest_of(command);
+  app.footer(rest == nullptr
+                 ? examples
+                 : fmt::format("After --:\n  {}  {}\n\n{}", rest->usage, rest->help, examples));
 }
 
 CLI::App& chosen(CLI::App& app) {
@@ -105,19 +114,41 @@ void collect(CLI::App& app, Request& request) {
 
 }  // namespace
 
+Usage::Usage(const Parameter& parameter) {
+  const std::size_t space = parameter.usage.find(' ');
+  names = CLI::detail::split(parameter.usage.substr(0, space), ',');
+  std::ranges::sort(names, {}, [](const std::string& each) { return each.size(); });
+  if (space != std::string::npos) placeholder = parameter.usage.substr(space + 1);
+  if (!parameter.usage.starts_with('-')) placeholder = name();
+}
+
+std::vector<Parameter> common_parameters() {
+  return {{"-C,--config FILE", "The configuration (default: interlock.yml)"},
+          {"-e,--environment NAME", "Which of its environment sections applies"},
+          {"--json", "Print JSON"}};
+}
+
+std::optional<std::string> Request::value(std::string_view parameter) const {
+  const auto found = values.find(parameter);
+  if (found == values.end() || found->second.empty()) return std::nullopt;
+  return found->second.back();
+}
+
 std::optional<Request> parse(std::span<char* const> argv, std::span<const Command> commands) {
   const std::string program = std::filesystem::path{argv.front()}.filename();
   CLI::App root{"Background jobs on Sidekiq's Redis format.", program};
   root.allow_extras()->require_subcommand(0, 1)->group("Commands");
   root.get_formatter()->label("REQUIRED", "");
   root.set_version_flag("-V,--version", "interlock " INTERLOCK_VERSION);
-  root.footer(
-      fmt::format("`{} COMMAND --help` has each command's options and examples.\n", program));
+  root.footer(fmt::format(
+      "{}\n`{} COMMAND --help` has each command's options and examples.\n",
+      list_examples({"run --chaos", "enqueue Chaos::SleepWorker '[5]'", "stats"}, program),
+      program));
   add_common_parameters(root);
   std::map<const CLI::App*, const Command*> runnable;
   for (const Command& command : commands) {
     CLI::App& app = subcommand(root, command.name);
-    describe(app, command, program);
+    describe(app, command, list_examples(examples_of(command, commands), program));
     if (command.run && !runnable.emplace(&app, &command).second) {
       throw ConfigError{fmt::format("the command {} is defined twice", in_quotes(command.name))};
     }
@@ -135,6 +166,7 @@ std::optional<Request> parse(std::span<char* const> argv, std::span<const Comman
   }
 
   Request request;
+  request.program = program;
   collect(root, request);
   const CLI::App& app = chosen(root);
   if (!runnable.contains(&app)) {

@@ -5,6 +5,7 @@
 
 #include "cli/chaos.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/completion.hpp"
 #include "cli/session.hpp"
 #include "support/text.hpp"
 
@@ -19,17 +20,23 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
   for (cli::CommandGroup* group : cli::command_groups) add(group());
   for (const Extension& extension : extensions) add(extension.commands);
 
+  const auto configure = [&](const cli::Request& request) {
+    // Before the file is read, so that it can change their options.
+    if (request.value("--chaos")) cli::add_chaos_workers(workers);
+    return cli::load_configuration(request.value("--config"), request.value("--environment"),
+                                   std::move(workers), extensions);
+  };
+  if (argv.size() > 1 && argv[1] == cli::completion_word) {
+    cli::complete(argv.subspan(2), commands, configure);
+    return 0;
+  }
+
   std::optional<cli::Request> request = cli::parse(argv, commands);
   if (!request) return 0;
   const Command& command = *request->command;
-  const auto value = [&](const char* parameter) {
-    const std::vector<std::string>& given = request->values[parameter];
-    return given.empty() ? std::nullopt : std::optional{given.back()};
-  };
-  // Before the file is read, so that it can change their options.
-  if (value("--chaos")) cli::add_chaos_workers(workers);
-  cli::Configuration configuration = cli::load_configuration(
-      value("--config"), value("--environment"), std::move(workers), extensions);
+  // A shell runs that one as it starts, in whichever folder.
+  cli::Configuration configuration =
+      command.name == "completion" ? cli::Configuration{} : configure(*request);
   cli::Session session{std::move(*request), std::move(configuration)};
   return command.run(session);
 }

@@ -27,6 +27,7 @@ class Session final : public Invocation {
   const std::string& redis_url() override;
   const std::vector<Extension>& extensions() const override { return configuration_.extensions; }
 
+  const std::string& program() const { return request_.program; }
   const Configuration& configuration() const { return configuration_; }
   store::Store& store();
 

@@ -34,8 +34,7 @@ Names check_target(Session& session, const admin::Target& target) {
     admin::Survey survey{session.store(), target.name, configuration.options_for(target.name)};
     known = std::move(survey.classes);
     queues = std::move(survey.queues);
-    for (const auto& [name, worker] : configuration.workers.definitions()) known.insert(name);
-    for (const auto& [name, options] : configuration.foreign_classes) known.insert(name);
+    known.merge(configuration.class_names());
   }
   if (!known.contains(target.name)) {
     session.note(fmt::format("warning: no server or queue knows the {} {}{}",

@@ -18,6 +18,13 @@ double parse_percentage(std::string_view text) {
   throw ConfigError{fmt::format("expected a number from 0 to 100, not {}", in_quotes(text))};
 }
 
+std::vector<std::string> flag_names(Invocation& invocation) {
+  redis::Database database{invocation.redis_url()};
+  std::vector<std::string> names;
+  for (const auto& [name, flag] : flags::FlagStore{database}.read()) names.push_back(name);
+  return names;
+}
+
 void list(Session& session) {
   session.print_table(flag_rows(session.store()), "No flag is defined.");
 }
@@ -52,7 +59,7 @@ void change(Session& session, Action action) {
 }  // namespace
 
 std::vector<Command> flag_commands() {
-  const Parameter name{"NAME", "The flag", Parameter::Kind::required};
+  const Parameter name{"NAME", "The flag", Parameter::Kind::required, flag_names};
   const Parameter actor{"--actor ID", "Only for this actor, such as 'User;42'"};
   const auto changing = [](Action action) {
     return with_session([=](Session& session) { change(session, action); });

@@ -26,14 +26,24 @@ void processes(Session& session) {
   session.print_table(process_rows(session.store()), "No process is running.");
 }
 
+Names live_processes(store::Store& store) {
+  Names live;
+  for (const admin::FleetMember& member : admin::read_fleet(store)) {
+    if (member.alive) live.insert(member.info.identity);
+  }
+  return live;
+}
+
+std::vector<std::string> identities(Invocation& invocation) {
+  const Names live = live_processes(dynamic_cast<Session&>(invocation).store());
+  return {live.begin(), live.end()};
+}
+
 void order(Session& session, admin::ProcessOrder order, std::string_view verb) {
   const auto identity = session.text("IDENTITY");
   if (identity.has_value() == session.has("--all"))
     throw ConfigError{"give either a process's identity or --all"};
-  Names live;
-  for (const admin::FleetMember& member : admin::read_fleet(session.store())) {
-    if (member.alive) live.insert(member.info.identity);
-  }
+  const Names live = live_processes(session.store());
   if (identity && !live.contains(*identity)) {
     throw Error{fmt::format("no live process is {}{}", in_quotes(*identity),
                             did_you_mean(*identity, live))};
@@ -58,7 +68,8 @@ void order(Session& session, admin::ProcessOrder order, std::string_view verb) {
 
 std::vector<Command> fleet_commands() {
   const auto which =
-      with_safeguards({{"IDENTITY", "As `processes` lists it"}, {"--all", "Every live process"}});
+      with_safeguards({{"IDENTITY", "As `processes` lists it", Parameter::Kind::single, identities},
+                       {"--all", "Every live process"}});
   const auto ordering = [](admin::ProcessOrder what, std::string_view verb) {
     return with_session([=](Session& session) { order(session, what, verb); });
   };

@@ -9,6 +9,7 @@
 #include "admin/transfer.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/completion.hpp"
 #include "cli/job_view.hpp"
 #include "cli/parsing.hpp"
 #include "support/text.hpp"
@@ -148,12 +149,14 @@ std::vector<Command> job_commands() {
   const Parameter jid{"JID", "The job's id", required};
   const Parameter reveal{"--reveal", "Show the arguments that logs hide"};
   const std::vector<Parameter> filter{
-      {"-s,--set SET", "queue, schedule, retry, dead, parked or busy", required},
+      {"-s,--set SET", "queue, schedule, retry, dead, parked or busy", required,
+       one_of({"queue", "schedule", "retry", "dead", "parked", "busy"})},
       {"--class CLASS", "Only jobs of this class"},
       {"-q,--queue NAME", "Only jobs of this queue"},
       {"--jid JID", "Only this job"}};
   std::vector<Parameter> listing = filter;
-  listing.front() = {filter.front().usage, filter.front().help + " (default: queue)"};
+  listing.front().kind = single;
+  listing.front().help += " (default: queue)";
   listing.insert(listing.end(), {{"-n,--limit COUNT", "How many (default: 25)"},
                                  {"--offset COUNT", "How many to pass over first"},
                                  reveal});

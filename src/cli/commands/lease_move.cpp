@@ -5,6 +5,7 @@
 
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/completion.hpp"
 #include "cli/session.hpp"
 #include "cli/views.hpp"
 #include "lease/service.hpp"
@@ -86,7 +87,8 @@ std::vector<Command> lease_move_commands() {
   return {
       {"lease phase",
        "Show what each store holds, or set the phase of the move",
-       {{"PHASE", "Where new leases go: 1 the old store, 2 both, 3 the new one"},
+       {{"PHASE", "Where new leases go: 1 the old store, 2 both, 3 the new one",
+         Parameter::Kind::single, one_of({"1", "2", "3"})},
         reason_parameter()},
        {"lease phase", "lease phase 3"},
        with_session(phase)},

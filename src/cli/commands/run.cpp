@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/completion.hpp"
+#include "cli/detached.hpp"
 #include "cli/parsing.hpp"
 #include "cli/server_options.hpp"
 #include "cli/session.hpp"
@@ -131,8 +133,7 @@ void run(Session& session) {
   // Those threads cannot be stopped, and their jobs must not run elsewhere while they go on.
   server->abandon();
   private_redis.reset();
-  std::fflush(nullptr);
-  std::_Exit(0);
+  exit_at_once(0);
 }
 
 }  // namespace
@@ -146,8 +147,10 @@ std::vector<Command> run_commands() {
             {"-t,--timeout DURATION", "How long a shutdown waits for jobs (default: 25s)"},
             {"-g,--tag TEXT", "Shown in process listings"},
             {"--listen HOST:PORT", "For /metrics, /healthz and /readyz, or off"},
-            {"--log-level LEVEL", "debug, info, warn, error or off"},
-            {"--log-format FORMAT", "json, text, or auto for text on a terminal"},
+            {"--log-level LEVEL", "debug, info, warn, error or off", Parameter::Kind::single,
+             one_of({"debug", "info", "warn", "error", "off"})},
+            {"--log-format FORMAT", "json, text, or auto for text on a terminal",
+             Parameter::Kind::single, one_of({"json", "text", "auto"})},
             {"-v,--verbose", "The same as --log-level debug"},
             {"--chaos", "Add Chaos::SleepWorker and others to try things with"}},
            {"run --chaos", "run -q critical,3 -q default -c 20",
