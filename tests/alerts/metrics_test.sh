@@ -48,7 +48,8 @@ eventually interlock claims reconcile
 # A pattern for each name. Of the labels that the rules select, Prometheus adds `job` itself.
 names='\b(sidekiq|interlock)_[a-z_]+'
 {
-  grep -Eoh "$names(\{[^}]*\})?" "$rules" | sed -E 's/\{job="interlock"\}//; s/\{(.*)\}/.*\1/; t; s/$/[{ ]/'
+  grep -Eoh "$names(\{[^}]*\})?" "$rules" |
+    sed -E 's/\{job="interlock"\}//; s/^\w+$/&[{ ]/; s/\{(.*)\}/[{].*\1/'
   sed -sn '/^## .*[Mm]etrics/,/^## /p' "$root"/docs/*.md | cut -s -d '|' -f 2 | grep -Eo "$names" |
     sed 's/$/(_count)?[{ ]/'
 } | sort -u >wanted
