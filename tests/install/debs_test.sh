@@ -24,6 +24,9 @@ mapfile -t loaded < <(objdump -p system/usr/bin/interlock | awk '/NEEDED/ {print
 brings_in_files interlock "${loaded[@]/#/*/$(c++ -print-multiarch)/}"
 diff <(sort system/DEBIAN/conffiles) <(find system/etc -type f -printf '/etc/%P\n' | sort)
 [[ $(stat -c %a system/etc/interlock/environment) == 600 ]] || fail "Everyone can read the secrets."
+for shell in bash zsh fish; do
+  system/usr/bin/interlock completion $shell | cmp - system/usr/share/$shell*/*completions*/*interlock*
+done
 
 # The unit, with its paths leading into the unpacked tree.
 sed -E "s#=/(usr|etc)/#=$folder/system/\1/#" system/lib/systemd/system/interlock.service >interlock.service
