@@ -11,19 +11,34 @@ target_compile_definitions(interlock_test_support PUBLIC INTERLOCK_SOURCE_DIR="$
 target_compile_options(interlock_test_support PUBLIC -O0)
 target_link_libraries(interlock_test_support PUBLIC interlock::testing interlock_private GTest::gmock)
 
-# interlock_test_program(NAME FOLDERS FOLDER... [LIBRARIES TARGET...])
-# Takes every file in the folders that is not part of a shared fixture.
+# interlock_test_program(NAME FOLDERS FOLDER... [LIBRARIES TARGET...]
+#                        [ON_CLUSTER PATTERN... [EXCEPT PATTERN...]])
+# Takes every file in the folders that is not part of a shared fixture. The tests that match run a
+# second time, with a Redis Cluster in place of the single Redis.
 function(interlock_test_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "FOLDERS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "FOLDERS;LIBRARIES;ON_CLUSTER;EXCEPT")
   interlock_sources(sources ${tests_FOLDERS})
   list(REMOVE_ITEM sources ${support_sources})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${tests_LIBRARIES} interlock_test_support GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180)
+  if(tests_ON_CLUSTER)
+    list(JOIN tests_ON_CLUSTER ":" wanted)
+    list(JOIN tests_EXCEPT ":" unwanted)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX OnCluster.
+                         TEST_FILTER ${wanted}-${unwanted}
+                         PROPERTIES TIMEOUT 180 ENVIRONMENT INTERLOCK_TEST_CLUSTER=1)
+  endif()
 endfunction()
 
-interlock_test_program(interlock_tests FOLDERS support redis http telemetry cron job flags lease
-                                               store gates client server admin cli testing)
+interlock_test_program(
+  interlock_tests
+  FOLDERS support redis http telemetry cron job flags lease store gates client server admin cli testing
+  ON_CLUSTER Activity.* Cron.* Duplicates.* Enqueueing.* Faults.* FeatureFlags.* */JobStates.*
+             LargeSets.* LeaseCommands.* Limits.* Operating.* Releasing.* Resuming.* RunCommand.*
+             Running.* Stopping.* Switches.*
+  # Ruby cannot share a Cluster, and there a retry_queue is refused.
+  EXCEPT *AgreeWithFlipper *ReadsSidekiq8 *RetriesOnTheRetryQueue*)
 
 add_executable(interlock_victim victim.cpp)
 target_link_libraries(interlock_victim PRIVATE interlock::interlock interlock_private)
@@ -35,7 +50,8 @@ if(INTERLOCK_POSTGRES)
   list(APPEND support_sources ${postgres_fixture})
   add_library(interlock_test_postgres STATIC ${postgres_fixture})
   target_link_libraries(interlock_test_postgres PUBLIC interlock::postgres interlock_test_support)
-  interlock_test_program(interlock_postgres_tests FOLDERS postgres LIBRARIES interlock_test_postgres)
+  interlock_test_program(interlock_postgres_tests FOLDERS postgres LIBRARIES interlock_test_postgres
+                         ON_CLUSTER Outbox.*)
   add_dependencies(interlock_postgres_tests interlock_binary example_outbox)
 endif()
 if(INTERLOCK_CELLS)
@@ -48,7 +64,8 @@ if(INTERLOCK_CELLS)
 endif()
 if(INTERLOCK_CLICKHOUSE)
   interlock_test_program(interlock_clickhouse_tests FOLDERS clickhouse
-                         LIBRARIES interlock::clickhouse interlock_test_postgres)
+                         LIBRARIES interlock::clickhouse interlock_test_postgres
+                         ON_CLUSTER Migrations.* Sync.AMigrationWaits*)
   add_dependencies(interlock_clickhouse_tests interlock_binary example_clickhouse)
   add_test(NAME Demo.ClickHouse COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo clickhouse)
   set_tests_properties(Demo.ClickHouse PROPERTIES ENVIRONMENT INTERLOCK=$<TARGET_FILE:interlock_binary>

@@ -8,6 +8,7 @@
 #include "admin/jobs.hpp"
 #include "job/payload.hpp"
 #include "store/parking.hpp"
+#include "store/shards.hpp"
 #include "support/rate.hpp"
 
 namespace interlock::admin {
@@ -167,8 +168,10 @@ Survey::Survey(Store& store, const std::string& class_name, const WorkerOptions*
     if (name == class_name) queues.emplace(queue);
   };
   if (options != nullptr) note(class_name, options->queue);
-  for (const store::ParkedClass& parked : store::parked_classes(store)) {
-    note(parked.class_name, parked.queue);
+  for (const store::Partition* partition : store::with_parked_jobs(store::partitions_of(store))) {
+    for (const store::ParkedClass& parked : store::parked_classes(*partition)) {
+      note(parked.class_name, parked.queue);
+    }
   }
   sample_jobs(store, 250, [&](JobSet, const job::Payload& payload, std::string_view queue) {
     note(payload.class_name(), queue);

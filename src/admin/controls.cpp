@@ -108,10 +108,7 @@ Switches read_switches(Store& store, const std::string& class_name) {
   const flags::FlagSet all = flags::FlagStore{store.database}.read();
   const auto chance = [&](std::string_view prefix, double if_undefined) {
     const auto found = all.find(std::string{prefix} + class_name);
-    if (found == all.end()) return if_undefined;
-    const flags::Flag& flag = found->second;
-    if (flag.boolean) return 1.0;
-    return 1 - (1 - flag.percentage_of_time / 100) * (1 - flag.percentage_of_actors / 100);
+    return found == all.end() ? if_undefined : found->second.chance();
   };
   return {chance(store::drop_flag_prefix, 0), 1 - chance(store::run_flag_prefix, 1)};
 }

@@ -4,18 +4,34 @@
 
 #include "admin/jobs.hpp"
 #include "store/holders.hpp"
+#include "store/shards.hpp"
+#include "support/spelling.hpp"
 #include "support/time.hpp"
 
 namespace interlock::admin {
+namespace {
+
+std::int64_t count_duplicates(Store& store) {
+  const auto read = [](const store::Keyspace& keys) {
+    return redis::Command{"GET", keys.duplicate_count()};
+  };
+  double total = 0;
+  for (const redis::Reply& count : store::ask_each(store::partitions_of(store), read)) {
+    total += count.number();
+  }
+  return static_cast<std::int64_t>(total);
+}
+
+}  // namespace
 
 Stats read_stats(Store& store) {
   const auto counter = [&](const std::string& key) {
     return static_cast<std::int64_t>(store.database.call(redis::Command{"GET", key}).number());
   };
   const auto size = [&](JobSet set) { return count_jobs(store, {set}); };
-  Stats stats{.processed = counter(store.keys.statistic("processed")),
-              .failed = counter(store.keys.statistic("failed")),
-              .duplicates = counter(store.keys.duplicate_count()),
+  Stats stats{.processed = counter(store.home().keys.statistic("processed")),
+              .failed = counter(store.home().keys.statistic("failed")),
+              .duplicates = count_duplicates(store),
               .enqueued = size(JobSet::queue),
               .scheduled = size(JobSet::schedule),
               .retries = size(JobSet::retry),
@@ -62,7 +78,7 @@ bool FleetMember::runs(std::string_view class_name) const {
 }
 
 std::vector<FleetMember> read_fleet(Store& store) {
-  const std::vector<std::string> overdue = store::overdue_holders(store);
+  const std::vector<std::string> overdue = store::overdue_holders(store.home());
   std::vector<FleetMember> fleet;
   for (store::Process& process : store::read_processes(store)) {
     const bool alive = process.info.interlock_version
@@ -71,6 +87,11 @@ std::vector<FleetMember> read_fleet(Store& store) {
     fleet.push_back({std::move(process), alive});
   }
   return fleet;
+}
+
+void shard_queue(Store& store, const Author& author, const std::string& queue, int shards) {
+  store::set_shards(store, queue, shards);
+  store::record_change(store, author.entry("queues shard", queue, count_of(shards, "shard")));
 }
 
 void order_process(Store& store, const Author& author, const std::string& identity,

@@ -41,6 +41,9 @@ struct QueueSummary {
 /// Those that were pushed to, are served or are paused, by name.
 std::vector<QueueSummary> summarize_queues(Store& store);
 
+/// Splits a queue of a Cluster. Servers follow within a second, and clients within five.
+void shard_queue(Store& store, const Author& author, const std::string& queue, int shards);
+
 struct FleetMember : store::Process {
   bool is_ruby() const { return !info.interlock_version; }
   bool takes_jobs() const { return alive && !status.quiet; }

@@ -1,6 +1,7 @@
 #include "admin/job_changes.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -16,13 +17,18 @@
 namespace interlock::admin {
 namespace {
 
+using Share = std::vector<const FoundJob*>;
+
+std::map<const store::Partition*, Share> by_partition(std::span<const FoundJob> page) {
+  std::map<const store::Partition*, Share> shares;
+  for (const FoundJob& job : page) shares[job.partition].push_back(&job);
+  return shares;
+}
+
 void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
-  if (const auto sorted = as_sorted_set(filter.set)) {
+  if (as_sorted_set(filter.set)) {
     for_each_page(store, filter, [&](std::span<FoundJob> page) {
-      std::vector<std::string_view> payloads;
-      payloads.reserve(page.size());
-      for (const FoundJob& job : page) payloads.push_back(job.payload);
-      tally(store::delete_from_set(store, *sorted, payloads));
+      tally(delete_page(page));
       return true;
     });
     return;
@@ -31,18 +37,16 @@ void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
     const auto doomed = [&](std::string_view payload) {
       return filter.matches(payload, list.queue);
     };
-    store::delete_from_list(store, list.key, doomed, tally);
+    store::delete_from_list(list.partition, list.key, doomed, tally);
     return true;
   });
 }
 
-/// Returns how many jobs left the set.
-std::int64_t retry_page(Store& store, std::span<const FoundJob> page, Time started,
-                        Retried& retried) {
+std::vector<store::Promotion> promotions_of(const Share& share, Time started, Retried& retried) {
   const Time now = wall_now();
   std::vector<store::Promotion> promotions;
-  for (const FoundJob& found : page) {
-    const auto payload = job::Payload::try_parse(found.payload);
+  for (const FoundJob* found : share) {
+    const auto payload = job::Payload::try_parse(found->payload);
     if (!payload) {
       ++retried.unusable;
       continue;
@@ -50,19 +54,11 @@ std::int64_t retry_page(Store& store, std::span<const FoundJob> page, Time start
     // One that we enqueued has failed again, and would otherwise go round for ever.
     const auto enqueued_at = payload->time("enqueued_at");
     if (enqueued_at >= started && enqueued_at <= now) continue;
-    promotions.push_back({found.payload, std::string{payload->queue()},
+    promotions.push_back({found->payload,
+                          std::string{found->partition->keys.queue_for(payload->queue())},
                           job::for_manual_run(*payload, now), job::DeduplicationKey::of(*payload)});
   }
-  store::promote(store, *as_sorted_set(page.front().set), promotions);
-
-  using enum store::Promotion::Result;
-  const auto count = [&](auto result) {
-    return std::ranges::count(promotions, result, &store::Promotion::result);
-  };
-  retried.enqueued += count(queued);
-  retried.duplicates += count(duplicate);
-  retried.unusable += count(buried);
-  return count(queued) + count(duplicate);
+  return promotions;
 }
 
 bool is_deferred_by_switch(const job::Payload& payload) {
@@ -70,12 +66,11 @@ bool is_deferred_by_switch(const job::Payload& payload) {
 }
 
 void signal_holder(Store& store, const FoundJob& job, const std::string& jid) {
-  const std::vector<std::string> holders = store::all_holders(store);
-  if (std::ranges::find(holders, job.place) == holders.end()) {
+  if (job.partition == nullptr) {
     throw Error{fmt::format("job {} is running in Ruby's Sidekiq ({}), which cannot cancel a job",
                             jid, job.place)};
   }
-  const std::vector<std::string> silent = store::overdue_holders(store);
+  const std::vector<std::string> silent = store::overdue_holders(*job.partition);
   if (std::ranges::find(silent, job.place) != silent.end()) {
     throw Error{
         fmt::format("job {} is held by {}, which has died; cancel it once a server has "
@@ -86,6 +81,33 @@ void signal_holder(Store& store, const FoundJob& job, const std::string& jid) {
 }
 
 }  // namespace
+
+std::int64_t delete_page(std::span<const FoundJob> page) {
+  std::int64_t deleted = 0;
+  for (const auto& [partition, share] : by_partition(page)) {
+    std::vector<std::string_view> payloads;
+    payloads.reserve(share.size());
+    for (const FoundJob* job : share) payloads.push_back(job->payload);
+    deleted += store::delete_from_set(*partition, *as_sorted_set(page.front().set), payloads);
+  }
+  return deleted;
+}
+
+std::int64_t retry_page(std::span<const FoundJob> page, Time started, Retried& retried) {
+  using enum store::Promotion::Result;
+  const std::int64_t before = retried.enqueued + retried.duplicates;
+  for (const auto& [partition, share] : by_partition(page)) {
+    std::vector<store::Promotion> promotions = promotions_of(share, started, retried);
+    store::promote(*partition, *as_sorted_set(page.front().set), promotions);
+    const auto count = [&](auto result) {
+      return std::ranges::count(promotions, result, &store::Promotion::result);
+    };
+    retried.enqueued += count(queued);
+    retried.duplicates += count(duplicate);
+    retried.unusable += count(buried);
+  }
+  return retried.enqueued + retried.duplicates - before;
+}
 
 void require_deletable(JobSet set) {
   if (set == JobSet::busy) throw ConfigError{"busy jobs cannot be deleted; use `jobs cancel JID`"};
@@ -109,7 +131,7 @@ Retried retry_jobs(Store& store, const Author& author, const JobFilter& filter) 
   Retried retried;
   audited(store, author.entry("jobs retry", filter.describe()), [&](const Tally& tally) {
     for_each_page(store, filter, [&](std::span<FoundJob> page) {
-      tally(retry_page(store, page, started, retried));
+      tally(retry_page(page, started, retried));
       return true;
     });
   });
@@ -150,15 +172,17 @@ std::int64_t bring_forward(Store& store, const Author& author, const std::string
   double next = 0;
   const auto move_page = [&](std::span<const FoundJob> page) {
     next = std::max(next, to_seconds(wall_now().time_since_epoch()));
-    std::vector<store::Rescheduling> moves;
+    std::map<const store::Partition*, std::vector<store::Rescheduling>> moves;
     for (const FoundJob& found : page) {
       const job::Payload payload{found.payload};
       if (!is_deferred_by_switch(payload) || payload.json("resumed_at") == stamp) continue;
-      moves.push_back({found.payload, from_epoch_seconds(next),
-                       job::Edit{payload}.set_json("resumed_at", stamp).text()});
+      moves[found.partition].push_back({found.payload, from_epoch_seconds(next),
+                                        job::Edit{payload}.set_json("resumed_at", stamp).text()});
       next += std::max(spacing, 1e-6);
     }
-    return moves.empty() ? 0 : store::reschedule(store, moves);
+    std::int64_t moved = 0;
+    for (const auto& [partition, share] : moves) moved += store::reschedule(*partition, share);
+    return moved;
   };
   return audited(store, author.entry("bring forward", class_name), [&](const Tally& tally) {
     for_each_page(store, {JobSet::schedule, class_name}, [&](std::span<FoundJob> page) {

@@ -32,6 +32,11 @@ struct Retried {
 /// Enqueues jobs of `schedule`, `retry` or `dead` now, without spending a retry.
 Retried retry_jobs(Store& store, const Author& author, const JobFilter& filter);
 
+/// The steps of those two for a sorted set, which are not audited. Each returns how many jobs left
+/// it. Jobs that were enqueued since the retrying `started` have had their turn.
+std::int64_t delete_page(std::span<const FoundJob> page);
+std::int64_t retry_page(std::span<const FoundJob> page, Time started, Retried& retried);
+
 /// Deletes a waiting job, or asks the server that has a busy one to stop it. Returns the job as it
 /// was found. Throws Error if there is no such job, or it is dead, or Ruby is running it.
 FoundJob cancel_job(Store& store, const Author& author, const std::string& jid);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -11,6 +12,7 @@
 #include "store/parking.hpp"
 #include "store/processes.hpp"
 #include "store/queues.hpp"
+#include "store/shards.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -28,6 +30,40 @@ bool is_decided_by_keys(const JobFilter& filter) {
   return !filter.class_name && (filter.set == JobSet::queue || !filter.queue);
 }
 
+void for_each_queue(Store& store, const JobFilter& filter, const ListVisitor& visit) {
+  const std::vector<std::string> names =
+      filter.queue ? std::vector{*filter.queue} : store::queue_names(store);
+  std::vector<JobList> lists;
+  std::vector<redis::Command> reads;
+  for (const store::Partition* partition : store::partitions_of(store, names)) {
+    const store::Keyspace& keys = partition->keys;
+    for (const std::string& name :
+         keys.is_whole() ? std::span{names} : std::span{&keys.only_queue(), 1}) {
+      lists.push_back({*partition, keys.queue(name), name, "", 0});
+      reads.emplace_back("LLEN", lists.back().key);
+    }
+  }
+  for (std::size_t index = 0; const redis::Reply& length : store.database.call(reads)) {
+    JobList& list = lists[index++];
+    list.length = length.integer;
+    if (!visit(list)) return;
+  }
+}
+
+void for_each_lot(Store& store, const JobFilter& filter, const ListVisitor& visit) {
+  for (const store::Partition* partition :
+       store::with_parked_jobs(store::partitions_of(store, filter.queue))) {
+    for (const store::ParkedClass& owner : store::parked_classes(*partition)) {
+      if (filter.queue.value_or(owner.queue) != owner.queue) continue;
+      if (filter.class_name.value_or(owner.class_name) != owner.class_name) continue;
+      const auto visit_lot = [&](const store::Lot& lot, std::int64_t length) {
+        return visit({*partition, partition->keys.lot(lot), owner.queue, lot.name, length});
+      };
+      if (!store::for_each_lot(*partition, owner, visit_lot)) return;
+    }
+  }
+}
+
 /// One pass over a set.
 class Walk {
  public:
@@ -37,11 +73,12 @@ class Walk {
   }
 
   void through_set(store::SortedSet set) {
-    store::SetReader reader{store_, set, jump_};
+    store::MergedSetReader reader{store::partitions_of(store_, filter_.queue), set, jump_};
     for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
-      for (auto& [payload, score] : jobs) {
-        const Time at = from_epoch_seconds(parse_number<double>(score).value_or(0));
-        offer({filter_.set, std::move(payload), "", std::move(score), at});
+      for (store::MergedSetReader::Job& job : jobs) {
+        const Time at = from_epoch_seconds(parse_number<double>(job.score).value_or(0));
+        offer({filter_.set, std::move(job.payload), job.partition->keys.only_queue(),
+               std::move(job.score), at, "", job.partition});
       }
       if (!deliver()) return;
     }
@@ -50,13 +87,14 @@ class Walk {
   bool through_list(const JobList& list) {
     const std::int64_t jump = std::exchange(jump_, std::max<std::int64_t>(jump_ - list.length, 0));
     if (jump >= list.length) return true;
-    store::ListReader reader{store_, list.key, jump};
+    store::ListReader reader{list.partition, list.key, jump};
     for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
       for (std::string& payload : jobs) {
         offer({.set = filter_.set,
                .payload = std::move(payload),
                .queue = list.queue,
-               .place = list.lot});
+               .place = list.lot,
+               .partition = &list.partition});
       }
       if (!deliver()) return false;
     }
@@ -64,8 +102,13 @@ class Walk {
   }
 
   void through_busy_jobs() {
-    for (const std::string& holder : store::all_holders(store_)) {
-      if (!through_batches(holder)) return;
+    std::map<std::string, std::vector<store::RunningJob>> running;
+    for (const store::Partition* partition : store::partitions_of(store_, filter_.queue)) {
+      for (const std::string& holder : store::all_holders(*partition)) {
+        const auto [jobs, is_new] = running.try_emplace(holder);
+        if (is_new) jobs->second = store::read_running_jobs(store_, holder);
+        if (!through_batches(*partition, holder, jobs->second)) return;
+      }
     }
     for (const auto& [info, status] : store::read_processes(store_)) {
       if (info.interlock_version) continue;
@@ -77,15 +120,16 @@ class Walk {
   }
 
  private:
-  bool through_batches(const std::string& holder) {
-    const std::vector<store::RunningJob> running = store::read_running_jobs(store_, holder);
-    for (const auto& [number, queue] : store::read_holdings(store_, holder).batches) {
-      store::Batch batch = store::read_batch(store_, holder, number, queue);
+  bool through_batches(const store::Partition& partition, const std::string& holder,
+                       std::span<const store::RunningJob> running) {
+    for (const auto& [number, queue] : store::read_holdings(partition, holder).batches) {
+      store::Batch batch = store::read_batch(partition, holder, number, queue);
       for (const std::string_view payload : batch.payloads) {
         if (store::Batch::is_settled(payload)) continue;
         const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
         offer({JobSet::busy, std::string{payload}, queue, "",
-               run == running.end() ? std::nullopt : std::optional{run->started_at}, holder});
+               run == running.end() ? std::nullopt : std::optional{run->started_at}, holder,
+               &partition});
       }
       if (!deliver()) return false;
     }
@@ -145,23 +189,9 @@ std::string JobFilter::describe() const {
   return text;
 }
 
-void for_each_list(Store& store, const JobFilter& filter,
-                   const std::function<bool(const JobList&)>& visit) {
-  if (filter.set == JobSet::queue) {
-    for (const auto& name : filter.queue ? std::vector{*filter.queue} : store::queue_names(store)) {
-      const std::string key = store.keys.queue(name);
-      if (!visit({key, name, "", store::list_length(store, key)})) return;
-    }
-    return;
-  }
-  for (const store::ParkedClass& owner : store::parked_classes(store)) {
-    if (filter.queue.value_or(owner.queue) != owner.queue) continue;
-    if (filter.class_name.value_or(owner.class_name) != owner.class_name) continue;
-    const auto visit_lot = [&](const store::Lot& lot, std::int64_t length) {
-      return visit({store.keys.lot(lot), owner.queue, lot.name, length});
-    };
-    if (!store::for_each_lot(store, owner, visit_lot)) return;
-  }
+void for_each_list(Store& store, const JobFilter& filter, const ListVisitor& visit) {
+  filter.set == JobSet::queue ? for_each_queue(store, filter, visit)
+                              : for_each_lot(store, filter, visit);
 }
 
 void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,
@@ -197,7 +227,7 @@ std::int64_t count_jobs(Store& store, const JobFilter& filter) {
   if (!is_decided_by_keys(filter)) {
     for_each_page(store, filter, [&](std::span<FoundJob> page) { return add(std::ssize(page)); });
   } else if (const auto sorted = as_sorted_set(filter.set)) {
-    add(store::size_of(store, *sorted));
+    add(store::size_of(store::partitions_of(store), *sorted));
   } else {
     for_each_list(store, filter, [&](const JobList& list) { return add(list.length); });
   }

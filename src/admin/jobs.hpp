@@ -25,7 +25,7 @@ JobSet parse_job_set(std::string_view name);
 std::optional<store::SortedSet> as_sorted_set(JobSet set);
 
 struct JobFilter {
-  /// An unreadable job has no class and no jid. `stored_queue` is empty in a sorted set.
+  /// An unreadable job has no class and no jid. `stored_queue` is as in FoundJob.
   bool matches(std::string_view payload, std::string_view stored_queue) const;
   /// Such as `dead, class MailJob`.
   std::string describe() const;
@@ -39,7 +39,7 @@ struct JobFilter {
 struct FoundJob {
   JobSet set;
   std::string payload;
-  /// Empty in a sorted set, where only the payload says.
+  /// Empty in a sorted set of a single Redis, where only the payload says.
   std::string queue{};
   /// In a sorted set.
   std::string score{};
@@ -47,12 +47,15 @@ struct FoundJob {
   std::optional<Time> at{};
   /// The lot of a parked job, or the process that has a busy one.
   std::string place{};
+  /// Null for a job that Ruby is running.
+  const store::Partition* partition = nullptr;
 };
 
 /// Gets one page of jobs, never an empty one, and returns whether it wants more.
 using PageVisitor = std::function<bool(std::span<FoundJob>)>;
 
-/// The oldest or earliest first, from the `skip`th match on.
+/// The oldest or earliest first, from the `skip`th match on. Queues, their shards and lots come one
+/// after another.
 void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,
                    std::int64_t skip = 0);
 std::vector<FoundJob> list_jobs(Store& store, const JobFilter& filter, std::int64_t skip,
@@ -63,14 +66,17 @@ std::optional<FoundJob> find_job(Store& store, const std::string& jid);
 
 /// A queue or a lot.
 struct JobList {
+  const store::Partition& partition;
   std::string key;
   std::string queue;
   std::string lot;
   std::int64_t length;
 };
 
-/// The lists of `queue` or `parked` that may hold a match, until `visit` returns false.
-void for_each_list(Store& store, const JobFilter& filter,
-                   const std::function<bool(const JobList&)>& visit);
+/// Returns whether it wants more.
+using ListVisitor = std::function<bool(const JobList&)>;
+
+/// The lists of `queue` or `parked` that may hold a match.
+void for_each_list(Store& store, const JobFilter& filter, const ListVisitor& visit);
 
 }  // namespace interlock::admin

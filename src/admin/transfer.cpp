@@ -138,10 +138,11 @@ std::int64_t check_import(std::istream& in) {
 std::int64_t import_jobs(Store& store, const Author& author, const std::string& source,
                          std::istream& in) {
   return audited(store, author.entry("jobs import", source), [&](const Tally& tally) {
+    store::Router router{store};
     std::vector<Restoration> page;
     std::int64_t bytes = 0;
     const auto send = [&] {
-      store::restore(store, page);
+      store::restore(router, page);
       tally(std::ssize(page));
       page.clear();
       bytes = 0;

@@ -70,6 +70,7 @@ std::vector<Record> queue_rows(store::Store& store) {
                     {"paused", Value{queue.paused}.shown_as(queue.paused ? "yes" : "no")},
                     {"servers", queue.servers},
                     {"ruby_processes", queue.ruby_processes}});
+    if (store.database.is_cluster()) rows.back().emplace_back("shards", queue.state.shards);
   }
   return rows;
 }

@@ -14,9 +14,12 @@ namespace {
 
 constexpr std::size_t nonce_bytes = 6;
 
-redis::Command call(const redis::Script& script) {
+redis::Command call(redis::Database& redis, const redis::Script& script) {
+  constexpr std::string_view writers = "click_house:workers:active_workers";
+  // On a Cluster, the second key joins the slot of the first.
+  const std::string tag = redis.is_cluster() ? fmt::format("{{{}}}:", writers) : "";
   redis::Command command{script};
-  command.keys("click_house:workers:active_workers", "interlock:clickhouse:writers");
+  command.keys(writers, tag + "interlock:clickhouse:writers");
   return command;
 }
 
@@ -48,7 +51,7 @@ struct Registry::Entry {
 
 std::vector<std::string> Registry::running() {
   std::vector<std::string> writers;
-  for (const redis::Reply& each : redis_.call(call(scripts::running)).elements) {
+  for (const redis::Reply& each : redis_.call(call(redis_, scripts::running)).elements) {
     const std::string& owner = each[1].text;
     writers.push_back(
         owner.empty() ? each[0].text
@@ -69,7 +72,7 @@ Duration Registry::renew() {
   commands.reserve(due.size());
   for (const auto& entry : due) {
     commands.push_back(
-        call(scripts::renew).add(entry->member, entry->owner, to_milliseconds(ttl_)));
+        call(redis_, scripts::renew).add(entry->member, entry->owner, to_milliseconds(ttl_)));
   }
   if (commands.empty()) return ttl_ / 5;
   try {
@@ -96,7 +99,7 @@ Registry::Registration::Registration(Registry& registry, Writer writer)
   entry_->on_loss = std::move(writer.on_loss);
   entry_->extend(steady_now(), registry.ttl_);
   entry_->member = registry.redis_
-                       .call(call(scripts::enter)
+                       .call(call(registry.redis_, scripts::enter)
                                  .add(writer.member, writer.member + ':' + nonce, entry_->owner,
                                       to_milliseconds(registry.ttl_)))
                        .text;
@@ -123,7 +126,8 @@ Registry::Registration::~Registration() {
     registry_.entries_.erase(entry_);
   }
   try {
-    registry_.redis_.call(call(scripts::leave).add(entry_->member, entry_->owner));
+    registry_.redis_.call(
+        call(registry_.redis_, scripts::leave).add(entry_->member, entry_->owner));
   } catch (const Error&) {
     // ignored: it lapses.
   }

@@ -19,8 +19,16 @@ std::vector<Receipt> RedisSink::push(std::span<const Job> jobs) {
   const Time now = wall_now();
   std::vector<job::NewJob> encoded;
   encoded.reserve(jobs.size());
-  for (const Job& job : jobs) encoded.push_back(job::encode(job, now));
-  std::vector<Receipt> receipts = store::push(store_, encoded);
+  for (const Job& job : jobs) {
+    encoded.push_back(job::encode(job, now));
+    const auto retry_queue = job.fields.find("retry_queue");
+    if (retry_queue != job.fields.end() && retry_queue->second.text != json_string(job.queue) &&
+        store_.database.is_cluster()) {
+      throw InvalidJob{fmt::format("cannot enqueue {}: {}", in_quotes(job.class_name),
+                                   store::why_no_retry_queue)};
+    }
+  }
+  std::vector<Receipt> receipts = store::push(router_, encoded);
   report_unconfirmed(receipts);
   return receipts;
 }

@@ -6,7 +6,7 @@
 
 #include <interlock/client.hpp>
 
-#include "store/store.hpp"
+#include "store/shards.hpp"
 
 namespace interlock::client {
 
@@ -26,6 +26,7 @@ class RedisSink : public JobSink {
   void report_unconfirmed(std::span<const Receipt> receipts);
 
   store::Store store_;
+  store::Router router_{store_};
   OnUnconfirmed on_unconfirmed_;
   std::atomic<std::int64_t> unconfirmed_ = 0;
 };

@@ -54,11 +54,11 @@ std::string percentage_text(double percentage) {
 // A flag that was removed between the two reads would look disabled, which for a flag that is on
 // by default is the opposite. So the names are read again, until they hold still.
 FlagSet FlagStore::read() {
-  const Command list_names{"SMEMBERS", names_key};
+  const Command list_names{"SMEMBERS", key(names_key)};
   for (redis::Reply names = database_.call(list_names); !names.elements.empty();) {
     std::vector<Command> reads;
     reads.reserve(names.elements.size() + 1);
-    for (const redis::Reply& name : names.elements) reads.emplace_back("HGETALL", name.text);
+    for (const redis::Reply& name : names.elements) reads.emplace_back("HGETALL", key(name.text));
     reads.push_back(list_names);
     std::vector<redis::Reply> replies = database_.attempt(reads);
     redis::throw_if_refused(list_names, replies.back());
@@ -76,6 +76,10 @@ FlagSet FlagStore::read() {
     }
   }
   return {};
+}
+
+std::string FlagStore::key(std::string_view name) {
+  return std::string{database_.common_tag()}.append(name);
 }
 
 void FlagStore::enable(std::string_view name) {
@@ -112,9 +116,10 @@ void FlagStore::write(std::string_view name, std::string_view action, std::strin
   const bool reserved =
       std::ranges::find(reserved_names, name) != reserved_names.end() ||
       std::ranges::any_of(reserved_prefixes, [&](auto prefix) { return name.starts_with(prefix); });
-  if (reserved ||
-      database_.call(Command{scripts::write}.keys(names_key, name).add(action, field, value))
-              .integer == 0) {
+  const auto call = [&] {
+    return Command{scripts::write}.keys(key(names_key), key(name)).add(name, action, field, value);
+  };
+  if (reserved || database_.call(call()).integer == 0) {
     throw Error{fmt::format(
         "cannot use {} as a flag: a flag lives under its bare name, and that key is for other data",
         in_quotes(name))};

@@ -17,6 +17,8 @@ class FlagStore {
   explicit FlagStore(redis::Database& database) : database_{database} {}
 
   FlagSet read();
+  /// The key of a flag, or of `names_key`.
+  std::string key(std::string_view name);
 
   /// For everyone; both clear the flag's other gates.
   void enable(std::string_view name);

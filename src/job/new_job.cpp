@@ -74,7 +74,8 @@ NewJob encode_or_throw(const Job& job, Time now) {
     DeduplicationKey key = DeduplicationKey::for_job(job, std::string_view{out}.substr(args_start));
     key.append_fields(out);
     if (encoded.at) key.ttl += *encoded.at - now;
-    if (!encoded.at || job.deduplication->including_scheduled) encoded.key = std::move(key);
+    encoded.key = std::move(key);
+    encoded.takes_key_later = encoded.at && !job.deduplication->including_scheduled;
   }
 
   detail::encode_string(out += R"(,"queue":)", job.queue);

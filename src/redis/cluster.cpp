@@ -14,18 +14,7 @@
 namespace interlock::redis {
 namespace {
 
-constexpr std::size_t slot_count = 16384;
 constexpr int most_redirections = 5;
-
-/// CRC-16/XMODEM, as the Cluster specification prescribes.
-std::uint16_t crc16(std::string_view bytes) {
-  unsigned crc = 0;
-  for (const char byte : bytes) {
-    crc ^= unsigned{static_cast<unsigned char>(byte)} << 8;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc << 1) ^ ((crc & 0x8000) != 0 ? 0x1021 : 0);
-  }
-  return static_cast<std::uint16_t>(crc);
-}
 
 /// A node that does not know its own host gives none, or "?".
 Address announced(const Address& source, std::string_view host, std::int64_t port) {
@@ -40,16 +29,16 @@ Address redirection_target(std::string_view error, const Address& source) {
                    parse_number<int>(place.substr(colon + 1)).value_or(0));
 }
 
-}  // namespace
-
-std::uint16_t hash_slot(std::string_view key) {
-  const std::size_t open = key.find('{');
-  const std::size_t close = key.find('}', open);
-  if (close != std::string_view::npos && close > open + 1) {
-    key = key.substr(open + 1, close - open - 1);
-  }
-  return crc16(key) % slot_count;
+bool is_redirection(const Reply& reply) {
+  return reply.is_error("MOVED ") || reply.is_error("ASK ");
 }
+
+/// For one command among others, where the exception would claim that none was sent.
+Reply not_sent(const RedisUnavailable& error) {
+  return {.type = Reply::Type::error, .text = fmt::format("CLUSTERDOWN {}", error.what())};
+}
+
+}  // namespace
 
 Cluster::Cluster(const std::vector<Address>& seeds) {
   for (const Address& seed : seeds) node_at(seed);
@@ -59,48 +48,67 @@ Answer Cluster::send(const Request& request) {
   if (std::ranges::any_of(request.commands, [](auto& each) { return each.name() == "MULTI"; })) {
     throw RedisError{"cannot run a transaction on a Redis Cluster"};
   }
-  Answer all;
-  for (const Command& command : request.commands) {
-    try {
-      Answer one = follow_redirections({{&command, 1}, request.confirm, request.undo});
-      all.confirmed &= one.confirmed;
-      all.replies.push_back(std::move(one.replies.back()));
-    } catch (const RedisUnavailable& error) {
-      // The exception would claim that nothing was sent.
-      if (all.replies.empty()) throw;
-      all.replies.push_back(
-          {.type = Reply::Type::error, .text = fmt::format("CLUSTERDOWN {}", error.what())});
+  std::vector<std::uint16_t> slots;
+  slots.reserve(request.commands.size());
+  for (const Command& command : request.commands) slots.push_back(hash_slot(command.routing_key()));
+  const std::vector<Group> groups = group(slots);
+
+  Answer all = groups.size() == 1 ? send_to(*groups.front().primary, request)
+                                  : send_in_parts(groups, request);
+  for (const auto& [primary, positions] : groups) {
+    for (const std::size_t position : positions) {
+      Reply& reply = all.replies[position];
+      if (!is_redirection(reply)) continue;
+      const Request single{request.commands.subspan(position, 1), request.confirm, request.undo};
+      all.confirmed &= follow_redirections(single, *primary, reply);
     }
-    if (is_passing_refusal(all.replies.back())) {
-      slots_are_stale_ = true;
-      all.replies.resize(request.commands.size(), Reply{all.replies.back()});
-      break;
+  }
+  if (std::ranges::any_of(all.replies, is_passing_refusal)) slots_are_stale_ = true;
+  return all;
+}
+
+Answer Cluster::send_in_parts(std::span<const Group> groups, const Request& request) {
+  Answer all{std::vector<Reply>(request.commands.size())};
+  std::size_t unreached = 0;
+  for (const auto& [primary, positions] : groups) {
+    std::vector<Command> commands;
+    commands.reserve(positions.size());
+    for (const std::size_t position : positions) commands.push_back(request.commands[position]);
+    Answer part;
+    try {
+      part = send_to(*primary, {commands, request.confirm, request.undo});
+    } catch (const RedisUnavailable& error) {
+      if (++unreached == groups.size()) throw;
+      part.replies.assign(positions.size(), not_sent(error));
+    }
+    all.confirmed &= part.confirmed;
+    for (std::size_t index = 0; index < positions.size(); ++index) {
+      all.replies[positions[index]] = std::move(part.replies[index]);
     }
   }
   return all;
 }
 
-Answer Cluster::follow_redirections(const Request& single) {
-  const Command& command = single.commands.front();
-  Node* node = &node_for(command.routing_key());
-  Answer answer = send_to(*node, single);
-  for (int count = 0; count < most_redirections; ++count) {
-    const Reply& reply = answer.replies.back();
-    const bool moved = reply.is_error("MOVED ");
-    if (!moved && !reply.is_error("ASK ")) break;
+bool Cluster::follow_redirections(const Request& single, Node& from, Reply& reply) {
+  bool confirmed = true;
+  Node* node = &from;
+  for (int count = 0; count < most_redirections && is_redirection(reply); ++count) {
     {
       const std::lock_guard lock{mutex_};
       node = &node_at(redirection_target(reply.text, node->address()));
     }
-    if (moved) {
-      slots_are_stale_ = true;
-      answer = send_to(*node, single);
-    } else {
-      const std::array asking{Command{"ASKING"}, command};
-      answer = send_to(*node, {asking, single.confirm, single.undo});
+    const bool moved = reply.is_error("MOVED ");
+    if (moved) slots_are_stale_ = true;
+    const std::array asking{Command{"ASKING"}, single.commands.front()};
+    try {
+      Answer answer = send_to(*node, moved ? single : Request{asking, single.confirm, single.undo});
+      confirmed = answer.confirmed;
+      reply = std::move(answer.replies.back());
+    } catch (const RedisUnavailable& error) {
+      reply = not_sent(error);
     }
   }
-  return answer;
+  return confirmed;
 }
 
 Answer Cluster::send_to(Node& node, const Request& request) {
@@ -115,12 +123,22 @@ Answer Cluster::send_to(Node& node, const Request& request) {
   }
 }
 
-Node& Cluster::node_for(std::string_view key) {
+std::vector<Cluster::Group> Cluster::group(std::span<const std::uint16_t> slots) {
   // One caller reloads, while the others go on with the slots that there are.
   if (!was_reached_ || (slots_are_stale_ && slots_are_stale_.exchange(false))) load_slots();
+  std::vector<Group> groups;
   const std::lock_guard lock{mutex_};
-  Node* owner = owners_[hash_slot(key)];
-  return owner != nullptr ? *owner : nodes_.front();
+  for (std::size_t position = 0; const std::uint16_t slot : slots) {
+    Node* owner = owners_[slot] != nullptr ? owners_[slot] : &nodes_.front();
+    auto found = std::ranges::find(groups, owner, &Group::primary);
+    if (found == groups.end()) found = groups.insert(found, {owner});
+    found->positions.push_back(position++);
+  }
+  return groups;
+}
+
+Node& Cluster::node_for(std::string_view key) {
+  return *group(std::array{hash_slot(key)}).front().primary;
 }
 
 std::vector<Node*> Cluster::primaries() {

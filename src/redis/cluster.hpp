@@ -8,21 +8,24 @@
 #include <vector>
 
 #include "redis/node.hpp"
+#include "redis/slots.hpp"
 
 namespace interlock::redis {
-
-/// The slot that a Cluster keeps `key` in. Only a `{tag}` counts, if the key has one.
-std::uint16_t hash_slot(std::string_view key);
 
 /// Sends each command to the primary that holds its key, and follows redirections. Thread-safe.
 class Cluster {
  public:
   explicit Cluster(const std::vector<Address>& seeds);
 
-  /// One attempt, a command at a time so that their order holds across nodes. After a passing
-  /// refusal, the remaining commands are not sent and get the same reply.
+  /// One attempt, with one round trip to each primary. Order holds within a slot.
   Answer send(const Request& request);
 
+  struct Group {
+    Node* primary;
+    std::vector<std::size_t> positions{};
+  };
+  /// Sorts the slots by their primary, in order of first appearance.
+  std::vector<Group> group(std::span<const std::uint16_t> slots);
   Node& node_for(std::string_view key);
   /// The nodes that hold slots now.
   std::vector<Node*> primaries();
@@ -30,7 +33,9 @@ class Cluster {
   bool was_reached() const { return was_reached_; }
 
  private:
-  Answer follow_redirections(const Request& single);
+  Answer send_in_parts(std::span<const Group> groups, const Request& request);
+  /// Replaces `reply`, and returns whether the write was confirmed.
+  bool follow_redirections(const Request& single, Node& from, Reply& reply);
   Answer send_to(Node& node, const Request& request);
   void load_slots();
   void read_slots(const Reply& ranges, const Address& source);

@@ -1,6 +1,7 @@
 #include "redis/database.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <thread>
 #include <utility>
@@ -68,18 +69,13 @@ Answer Database::send(const Request& request) {
   return answer;
 }
 
-Cluster& Database::cluster() {
-  if (why_no_cluster_.empty()) return *cluster_;
-  throw ConfigError{fmt::format("Redis at {} is a Cluster: {}", describe(), why_no_cluster_)};
-}
-
 Answer Database::send_once(const Request& request) {
   try {
     if (!uses_cluster_) return node_->send(request);
   } catch (const Node::PartOfCluster&) {
     uses_cluster_ = true;
   }
-  return cluster().send(request);
+  return cluster_->send(request);
 }
 
 // A server that has answered before is probably restarting or failing over, so it gets until the
@@ -157,11 +153,31 @@ std::unique_ptr<Connection> Database::dedicated_connection(std::string_view key)
   } catch (const Node::PartOfCluster&) {
     uses_cluster_ = true;
   }
-  return cluster().node_for(key).dedicated_connection();
+  return cluster_->node_for(key).dedicated_connection();
+}
+
+std::vector<std::vector<std::size_t>> Database::group_by_primary(
+    std::span<const std::uint16_t> slots) {
+  std::vector<std::vector<std::size_t>> groups;
+  if (is_cluster()) {
+    for (auto& group : cluster_->group(slots)) groups.push_back(std::move(group.positions));
+  } else if (!slots.empty()) {
+    std::vector<std::size_t>& all = groups.emplace_back(slots.size());
+    std::iota(all.begin(), all.end(), 0);
+  }
+  return groups;
 }
 
 bool Database::is_cluster() {
-  if (!node_->was_reached() && !cluster_->was_reached()) attempt(std::vector{Command{"PING"}});
+  if (uses_cluster_ || node_->was_reached()) return uses_cluster_;
+  try {
+    node_->send({});
+  } catch (const Node::PartOfCluster&) {
+    uses_cluster_ = true;
+  } catch (const RedisUnavailable&) {
+    // A Sentinel's answer settles it, even if its primary is away.
+    if (!node_->was_reached()) throw;
+  }
   return uses_cluster_;
 }
 

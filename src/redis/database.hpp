@@ -33,7 +33,8 @@ class Database {
 
   /// Throws RedisError if Redis refuses the command.
   Reply call(const Command& command);
-  /// Sends the commands in order. Throws RedisError if Redis refuses any; the others still ran.
+  /// Sends the commands in order, which on a Cluster holds within each slot. Throws RedisError if
+  /// Redis refuses any; the others still ran.
   std::vector<Reply> call(std::span<const Command> commands);
   /// The same, but refusals are left among the replies.
   std::vector<Reply> attempt(std::span<const Command> commands);
@@ -50,8 +51,11 @@ class Database {
 
   /// Connects, if it never has.
   bool is_cluster();
-  /// Makes every call throw ConfigError with `why` if this is a Cluster. Call it before any other.
-  void refuse_cluster(std::string why) { why_no_cluster_ = std::move(why); }
+  /// What to put before keys that one script uses together: on a Cluster, a hash tag. Connects too.
+  std::string_view common_tag() { return is_cluster() ? cluster_tag : ""; }
+  static constexpr std::string_view cluster_tag = "{interlock}:";
+  /// The positions of these hash slots, in one group for each primary that has any.
+  std::vector<std::vector<std::size_t>> group_by_primary(std::span<const std::uint16_t> slots);
 
   /// Where it is, without credentials.
   std::string describe() const { return location_.describe(); }
@@ -59,7 +63,6 @@ class Database {
  private:
   class Backoff;
 
-  Cluster& cluster();
   std::vector<Node*> primaries();
   Answer send_once(const Request& request);
   Answer send_when_reachable(const Request& request, Backoff& backoff);
@@ -69,7 +72,6 @@ class Database {
   std::unique_ptr<Node> node_;
   std::unique_ptr<Cluster> cluster_;
   std::atomic<bool> uses_cluster_;
-  std::string why_no_cluster_;
 };
 
 }  // namespace interlock::redis

@@ -24,76 +24,94 @@ CronClock::CronClock(Services& services) : services_{services} {
     if (!definition.enabled) continue;
     cron::Expression expression = cron::Expression::parse(definition.cron);
     std::string id = store::cron_id(definition.name, expression.text());
-    entries_.push_back({&definition, std::move(expression), std::move(id)});
+    tables_[&services.store.partition(definition.job.queue)].entries.push_back(
+        {&definition, std::move(expression), std::move(id)});
   }
 }
 
-Duration CronClock::step() {
-  constexpr Duration longest_rest = 5s;
+store::Partitions CronClock::partitions() const {
+  store::Partitions all;
+  for (const auto& [partition, table] : tables_) all.push_back(partition);
+  return all;
+}
+
+Duration CronClock::step(const store::Partitions& partitions) {
+  constexpr std::chrono::seconds longest_rest = 5s;
   if (services_.floor.is_quiet()) return longest_rest;
-  const Time now = store::redis_time(services_.store);
+  const Time now = store::redis_time(*partitions.front());
   const SteadyTime asked = steady_now();
+  sys_seconds next = std::chrono::floor<std::chrono::seconds>(now) + longest_rest;
+  for (const store::Partition* partition : partitions) {
+    next = std::min(next, fire_due(*partition, now));
+  }
+  return next - now - (steady_now() - asked);
+}
+
+/// Returns the next tick there.
+sys_seconds CronClock::fire_due(const store::Partition& partition, Time now) {
+  auto& [mutex, entries, has_begun] = tables_.at(&partition);
+  const std::lock_guard lock{mutex};
   const auto second = std::chrono::floor<std::chrono::seconds>(now);
-  if (!has_begun_) begin(second);
+  if (!has_begun) {
+    std::vector<std::string> ids;
+    ids.reserve(entries.size());
+    for (const Entry& entry : entries) ids.push_back(entry.id);
+    for (std::size_t index = 0;
+         const sys_seconds last : store::begin_cron(partition, ids, second)) {
+      entries[index].next = entries[index].expression.next_after(last);
+      ++index;
+    }
+    has_begun = true;
+  }
 
   sys_seconds next = sys_seconds::max();
-  for (Entry& entry : entries_) {
+  for (Entry& entry : entries) {
     if (entry.next <= second) {
       fire(entry, entry.expression.latest_at_or_before(second), now);
       entry.next = entry.expression.next_after(second);
     }
     next = std::min(next, entry.next);
   }
-  return std::min(next, second + 5s) - now - (steady_now() - asked);
+  return next;
 }
 
-void CronClock::begin(sys_seconds now) {
-  std::vector<std::string> ids;
-  ids.reserve(entries_.size());
-  for (const Entry& entry : entries_) ids.push_back(entry.id);
-  const std::vector<sys_seconds> last_ticks = store::begin_cron(services_.store, ids, now);
-  for (std::size_t index = 0; index < entries_.size(); ++index) {
-    entries_[index].next = entries_[index].expression.next_after(last_ticks[index]);
-  }
-  has_begun_ = true;
-}
-
-void CronClock::fire(const Entry& entry, sys_seconds tick, Time now) {
-  const bool skips = now - tick > on_time && !entry.definition->catch_up;
-  const std::optional<Job> job = skips ? std::nullopt : job_for(entry, now);
-  std::optional<job::NewJob> encoded;
-  if (job) encoded = job::encode(*job, wall_now());
-  const std::optional<Receipt> receipt =
-      store::record_tick(services_.store, entry.id, tick, encoded ? &*encoded : nullptr);
+void CronClock::fire(const Entry& entry, sys_seconds time, Time now) {
+  Tick tick{entry.definition->job};
+  const bool skips = now - time > on_time && !entry.definition->catch_up;
+  const bool has_job = !skips && prepare(entry, now, tick);
+  // Middleware may have chosen another queue, and the tick has to be recorded with its job.
+  const std::string& queue = has_job ? tick.job.queue : entry.definition->job.queue;
+  if (services_.store.database.is_cluster()) store::enlist_queue(services_.store, queue);
+  const std::optional<Receipt> receipt = store::record_tick(
+      services_.store.partition(queue), entry.id, time, has_job ? &tick.encoded : nullptr);
   if (!receipt) return;
 
   telemetry::Fields fields = services_.logger.fields();
-  fields.text("cron", entry.definition->name).time("tick", tick);
-  if (job) {
-    services_.note_enqueued(*job, *receipt);
-    fields.text("class", job->class_name).text("jid", job->jid);
+  fields.text("cron", entry.definition->name).time("tick", time);
+  if (has_job) {
+    services_.note_enqueued(tick.job, *receipt);
+    fields.text("class", tick.job.class_name).text("jid", tick.job.jid);
   }
-  services_.logger.write(LogLevel::info, job ? "cron tick" : "cron tick skipped", fields);
+  services_.logger.write(LogLevel::info, has_job ? "cron tick" : "cron tick skipped", fields);
 }
 
-/// No value if client middleware holds it back or fails, which must not stop other entries.
-std::optional<Job> CronClock::job_for(const Entry& entry, Time now) {
-  Job job = entry.definition->job;
+/// False if client middleware holds the job back or fails, which must not stop other entries.
+bool CronClock::prepare(const Entry& entry, Time now, Tick& tick) {
+  Job& job = tick.job;
   job.jid.clear();
   if (entry.definition->date_as_argument) {
     const char* const separator = job::split_array(job.args).empty() ? "" : ",";
     job.args.insert(job.args.rfind(']'), separator + epoch_seconds(now));
   }
   try {
-    if (!client::prepare({&job, 1}, services_.workers.client_middleware()).front())
-      return std::nullopt;
-    job::encode(job, now);
-    return job;
+    if (!client::prepare({&job, 1}, services_.workers.client_middleware()).front()) return false;
+    tick.encoded = job::encode(job, wall_now());
+    return true;
   } catch (...) {
     services_.logger.write(LogLevel::error,
                            fmt::format("the cron entry {} has no job for this tick: {}",
                                        entry.definition->name, current_exception_text()));
-    return std::nullopt;
+    return false;
   }
 }
 

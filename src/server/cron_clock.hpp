@@ -1,10 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "cron/expression.hpp"
+#include "job/new_job.hpp"
 #include "server/services.hpp"
 
 namespace interlock::server {
@@ -15,9 +18,10 @@ class CronClock {
  public:
   explicit CronClock(Services& services);
 
-  bool has_entries() const { return !entries_.empty(); }
-  /// Fires what is due, and returns how long it can rest.
-  Duration step();
+  /// Those of the entries' queues. On a Cluster, ticks go to a queue's first shard.
+  store::Partitions partitions() const;
+  /// Fires what is due there, and returns how long it can rest. Thread-safe.
+  Duration step(const store::Partitions& partitions);
 
  private:
   struct Entry {
@@ -27,13 +31,24 @@ class CronClock {
     std::chrono::sys_seconds next{};
   };
 
-  void begin(std::chrono::sys_seconds now);
+  /// The entries of one partition.
+  struct Table {
+    std::mutex mutex;
+    std::vector<Entry> entries;
+    bool has_begun = false;
+  };
+
+  struct Tick {
+    Job job;
+    job::NewJob encoded{};
+  };
+
+  std::chrono::sys_seconds fire_due(const store::Partition& partition, Time now);
   void fire(const Entry& entry, std::chrono::sys_seconds tick, Time now);
-  std::optional<Job> job_for(const Entry& entry, Time now);
+  bool prepare(const Entry& entry, Time now, Tick& tick);
 
   Services& services_;
-  std::vector<Entry> entries_;
-  bool has_begun_ = false;
+  std::map<const store::Partition*, Table> tables_;
 };
 
 }  // namespace interlock::server

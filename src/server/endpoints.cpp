@@ -25,8 +25,12 @@ void expose_queues(Services& services, telemetry::Exposition& out) {
   std::vector<std::string> names;
   const auto queues = services.queues();
   for (const QueueOption& queue : *queues) names.push_back(queue.name);
+  // A scrape must not wait for a primary that is away.
+  for (const Source* source : services.floor.sources()) {
+    if (!source->pulse.is_in_touch()) std::erase(names, source->keys.only_queue());
+  }
   try {
-    for (const auto& [name, size, latency] : store::read_queues(services.store, names)) {
+    for (const auto& [name, size, latency, shards] : store::read_queues(services.store, names)) {
       out.gauge({"sidekiq_queue_size", "Jobs that wait in a queue."}, {{"name", name}},
                 static_cast<double>(size));
       out.gauge({"sidekiq_queue_latency_seconds", "How long a queue's oldest job has waited."},

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -11,31 +12,12 @@
 
 #include "server/appetite.hpp"
 #include "server/lanes.hpp"
-#include "server/ledger.hpp"
+#include "server/plan.hpp"
 #include "server/seat.hpp"
 #include "server/trials.hpp"
 #include "support/waiting.hpp"
 
 namespace interlock::server {
-
-/// One round trip, as the floor wants it.
-struct Plan {
-  bool is_empty() const {
-    return report.empty() && keys.empty() && !trial && lots.empty() && fetch == 0;
-  }
-
-  Report report;
-  std::vector<job::DeduplicationKey> keys;
-  std::optional<store::Trial> trial;
-  std::vector<store::LotRequest> lots;
-  std::size_t fetch = 0;
-
-  /// For an empty plan: when to plan again, and whether a job in a queue would be welcome.
-  SteadyTime next_event = SteadyTime::max();
-  bool has_room = false;
-  /// Tells whether the heartbeat was lost between asking and hearing.
-  std::uint64_t life = 0;
-};
 
 /// A job that some thread is running.
 struct Running {
@@ -52,7 +34,12 @@ struct Running {
 /// and an ordinary job takes that lock once.
 class Floor {
  public:
-  explicit Floor(std::size_t threads);
+  Floor(std::size_t threads, Duration heartbeat_timeout);
+
+  /// Adds it if it is new; the home partition must be the first. A source is never removed.
+  Source& source(const store::Keyspace& keys);
+  std::size_t source_count() const { return source_count_; }
+  std::vector<Source*> sources();
 
   // For the job threads.
 
@@ -72,24 +59,30 @@ class Floor {
 
   // For the dispatcher.
 
-  /// Without a policy nothing is taken. After an empty plan, `news` fires when there may be more
-  /// to do; any other must be followed by `apply`.
-  Plan plan(const gates::Policy* policy, bool queues_have_jobs);
+  /// At most one plan for each source that `is_idle`; follow each with `apply`. Only `next` may
+  /// fetch, and without a policy nothing is taken. If there is no plan, `news` fires when there may
+  /// be more to do.
+  Agenda plan(const gates::Policy* policy, const Source* next);
   void apply(Plan& plan, store::Exchange::Answer answer, Duration round_trip);
   const Wakeup& news() const { return news_; }
-  /// Takes a batch that a doorbell brought. `life` is that of the plan under which it was armed.
-  void deliver(store::Batch batch, std::uint64_t life);
-  bool holds(std::int64_t batch);
+  /// Takes a batch that a doorbell brought. `life` is that of the agenda under which it was armed.
+  void deliver(Source& source, store::Batch batch, std::uint64_t life);
+  bool holds(const Source& source, std::int64_t batch);
   /// Hands back a batch that Redis lists under this process, which does not know it.
-  void disown(store::Batch batch);
+  void disown(Source& source, store::Batch batch);
   void notice(std::span<const store::Lot> lots);
   /// Called, unlocked, with each job that a limit has parked.
   std::function<void(const HeldBatch&, std::uint32_t index)> on_parked;
 
   // For the heartbeat and the supervisor.
 
-  /// Jobs start only before this deadline. Returns whether the heartbeat had been lost.
-  bool renew(SteadyTime alive_until, bool was_alive);
+  struct Renewal {
+    Source* source;
+    bool was_alive;
+  };
+  /// The jobs of these sources start only before this deadline. Returns whether the heartbeat had
+  /// been lost in any.
+  bool renew(std::span<const Renewal> renewals, SteadyTime alive_until);
   /// Hands back every job that has not started, and takes no more.
   void quiet();
   std::vector<Running> running();
@@ -127,21 +120,30 @@ class Floor {
   void record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now);
   void recall(const store::Lot& lot, SteadyTime now);
   void collect_lane_exits(SteadyTime now);
-  bool welcomes(std::uint64_t life) const;
-  void receive(store::Batch batch, bool is_welcome, SteadyTime now);
+  Source& source_of(const store::Lot& lot);
+  bool welcomes(const Source& source, std::uint64_t life) const;
+  void receive(Source& source, store::Batch batch, bool is_welcome, SteadyTime now);
+  void apply_grants(Plan& plan, std::span<const store::Grant> grants);
+  void apply_lots(Plan& plan, std::span<store::LotAnswer> answers, SteadyTime now);
   void hand_back_all(std::span<const Task> tasks, SteadyTime now);
   void hand_back_runnable(SteadyTime now);
   void evacuate(bool slots_lost, SteadyTime now);
-  void check_heartbeat(SteadyTime now);
+  void check_heartbeats(SteadyTime now) {
+    if (now >= first_deadline_) lose_overdue(now);
+  }
+  void lose_overdue(SteadyTime now);
   void request_stop(Seat& seat, StopReason reason);
   void give_up_stale(const Census& census, SteadyTime now);
-  void plan_intake(Plan& plan, const gates::Policy& policy, const Census& census,
-                   bool queues_have_jobs, SteadyTime now);
-  SteadyTime next_event(const Plan& plan, const Census& census, SteadyTime now) const;
+  std::size_t expected() const;
+  bool is_fetching() const;
+  std::size_t plan_intake(Agenda& agenda, const gates::Policy& policy, const Census& census,
+                          bool queues_have_jobs, SteadyTime now);
+  Plan plan_for(Source& source, std::size_t fetch, const Census& census, SteadyTime now);
+  SteadyTime next_event(const Agenda& agenda, const Census& census, SteadyTime now) const;
   Census take_census(SteadyTime now) const;
   void wake_threads(std::size_t slow);
   std::size_t runnable() const { return cleared_.size() + ready_.size(); }
-  std::size_t waiting() const;
+  std::size_t waiting() const { return runnable() + lanes_.waiting() + trials_.waiting(); }
   void tell_dispatcher();
   void tell_supervisor();
 
@@ -152,22 +154,23 @@ class Floor {
   std::deque<Task> ready_;
   /// These have waited for something already, so they go first.
   std::deque<Task> cleared_;
-  std::vector<std::pair<Task, job::DeduplicationKey>> awaiting_keys_;
-  std::vector<Task> freeing_keys_;
+  Duration heartbeat_timeout_;
+  std::deque<Source> sources_;
+  std::map<std::pair<std::string, int>, Source*> by_shard_;
+  std::atomic<std::size_t> source_count_ = 0;
   Appetite appetite_;
-  Ledger ledger_;
   Lanes lanes_;
   Trials trials_;
 
   std::atomic<bool> quiet_ = false;
   bool closed_ = false;
-  std::optional<SteadyTime> alive_until_;
+  /// Of the sources that are alive.
+  SteadyTime first_deadline_ = SteadyTime::max();
+  /// Counts the times that a heartbeat was lost.
   std::uint64_t life_ = 0;
-  bool lost_heartbeat_ = false;
 
   Wakeup news_;
   bool dispatcher_asleep_ = false;
-  bool exchanging_ = false;
   /// The dispatcher is woken when no more than this many jobs wait.
   std::optional<std::size_t> refill_level_;
   bool lots_have_turn_ = false;

@@ -6,26 +6,60 @@
 
 namespace interlock::server {
 
-bool Floor::renew(SteadyTime alive_until, bool was_alive) {
+bool Floor::renew(std::span<const Renewal> renewals, SteadyTime alive_until) {
   const Guard guard{*this};
   const SteadyTime now = steady_now();
-  check_heartbeat(was_alive ? now : SteadyTime::max());
-  if (alive_until <= now) return false;
-  if (!std::exchange(alive_until_, alive_until)) {
-    tell_dispatcher();
-    tell_supervisor();
+  for (const auto& [source, was_alive] : renewals) {
+    if (!was_alive && source->alive_until) source->alive_until = now;
   }
-  return std::exchange(lost_heartbeat_, false);
+  lose_overdue(now);
+  if (alive_until <= now) return false;
+
+  bool any_was_lost = false;
+  for (const auto& [source, was_alive] : renewals) {
+    source->alive_until = alive_until;
+    if (!source->is_alive.exchange(true)) {
+      tell_dispatcher();
+      tell_supervisor();
+    }
+    if (std::exchange(source->was_lost, false)) any_was_lost = true;
+  }
+  lose_overdue(now);
+  return any_was_lost;
 }
 
-// Other servers may by now be running any job that this one holds.
-void Floor::check_heartbeat(SteadyTime now) {
-  if (!alive_until_ || now < *alive_until_) return;
-  alive_until_.reset();
-  lost_heartbeat_ = true;
+// Other servers may by now be running any job that this one holds in such a partition. If that is
+// the home partition, they may also be using its slots.
+void Floor::lose_overdue(SteadyTime now) {
+  bool any = false;
+  bool slots_lost = false;
+  first_deadline_ = SteadyTime::max();
+  for (Source& source : sources_) {
+    if (!source.alive_until) continue;
+    if (now < *source.alive_until) {
+      first_deadline_ = std::min(first_deadline_, *source.alive_until);
+      continue;
+    }
+    source.alive_until.reset();
+    source.is_alive = false;
+    any = source.was_lost = true;
+    slots_lost = slots_lost || source.is_home();
+  }
+  if (!any) return;
+
   ++life_;
-  for (Seat& seat : seats_) request_stop(seat, StopReason::lost_heartbeat);
-  evacuate(true, steady_now());
+  for (Seat& seat : seats_) {
+    if (!seat.task) continue;
+    const bool has_slot = seat.task->lane != nullptr && seat.task->lane->limit.concurrency;
+    if (!seat.task->source().is_alive) seat.disowned = true;
+    if (seat.disowned || (slots_lost && has_slot)) request_stop(seat, StopReason::lost_heartbeat);
+  }
+  for (Source& source : sources_) {
+    lanes_.withdraw(std::exchange(source.grants, {}));
+    lanes_.withdraw(std::exchange(source.lots, {}));
+  }
+  evacuate(slots_lost, steady_now());
+  tell_dispatcher();
 }
 
 void Floor::quiet() {
@@ -39,8 +73,12 @@ void Floor::evacuate(bool slots_lost, SteadyTime now) {
   // The lanes come first, or each slot that is given up would clear another job.
   hand_back_all(lanes_.evacuate(slots_lost), now);
   hand_back_all(trials_.evacuate(), now);
-  for (const auto& [task, key] : std::exchange(awaiting_keys_, {})) freeing_keys_.push_back(task);
-  hand_back_all(std::exchange(freeing_keys_, {}), now);
+  for (Source& source : sources_) {
+    for (const auto& [task, key] : std::exchange(source.awaiting_keys, {})) {
+      source.freeing_keys.push_back(task);
+    }
+    hand_back_all(std::exchange(source.freeing_keys, {}), now);
+  }
   hand_back_runnable(now);
 }
 
@@ -88,8 +126,8 @@ void Floor::supervise(SteadyTime deadline) {
   {
     const Guard guard{*this};
     const SteadyTime now = steady_now();
-    check_heartbeat(now);
-    deadline = std::min(deadline, alive_until_.value_or(SteadyTime::max()));
+    check_heartbeats(now);
+    deadline = std::min(deadline, first_deadline_);
     for (Seat& seat : seats_) {
       if (seat.deadline && *seat.deadline <= now) {
         seat.deadline.reset();
@@ -121,8 +159,11 @@ void Floor::tell_supervisor() {
 
 Floor::Status Floor::status() {
   const Guard guard{*this};
+  const auto is_settled = [](const Source& source) {
+    return !source.exchanging && source.ledger.next_report() == SteadyTime::max();
+  };
   return {.is_running_jobs = take_census(steady_now()).busy > 0,
-          .is_settled = !exchanging_ && ledger_.next_report() == SteadyTime::max()};
+          .is_settled = std::ranges::all_of(sources_, is_settled)};
 }
 
 void Floor::close() {

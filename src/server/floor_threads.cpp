@@ -6,7 +6,8 @@
 
 namespace interlock::server {
 
-Floor::Floor(std::size_t threads) : seats_(threads), lanes_{threads, appetite_} {}
+Floor::Floor(std::size_t threads, Duration heartbeat_timeout)
+    : seats_(threads), heartbeat_timeout_{heartbeat_timeout}, lanes_{threads, appetite_} {}
 
 void Floor::Guard::unlock_and_wake() {
   const std::vector<Seat*> seats = std::exchange(floor_.to_wake_, {});
@@ -41,12 +42,12 @@ bool Floor::next(Seat& seat, FatePointer fate, SteadyTime now) {
 }
 
 bool Floor::start_next(Seat& seat, SteadyTime now) {
-  check_heartbeat(now);
+  check_heartbeats(now);
   std::deque<Task>& line = cleared_.empty() ? ready_ : cleared_;
   if (line.empty() || (trials_.isolating() && !line.front().on_trial)) return false;
   seat.task = line.front();
   seat.started = now;
-  seat.life = life_;
+  seat.disowned = false;
   line.pop_front();
   if (seat.stop_reason.load(std::memory_order_relaxed) != StopReason::none) {
     seat.stop = std::stop_source{};
@@ -67,7 +68,7 @@ void Floor::record(Task task, FatePointer fate, std::optional<Duration> ran_for,
     recall(*fate->lot, now);
   }
   if (task.on_trial) trials_.ended();
-  if (ledger_.record(task, std::move(fate), now) || task.on_trial) tell_dispatcher();
+  if (task.source().ledger.record(task, std::move(fate), now) || task.on_trial) tell_dispatcher();
   if (task.lane != nullptr) {
     lanes_.leave(task, ran_for);
     collect_lane_exits(now);
@@ -119,7 +120,7 @@ void Floor::hold_until_freed(Seat& seat, job::DeduplicationKey key) {
   appetite_.job_took(now - seat.started);
   const Task task = unseat(seat);
   if (is_welcome) {
-    awaiting_keys_.emplace_back(task, std::move(key));
+    task.source().awaiting_keys.emplace_back(task, std::move(key));
   } else {
     hand_back_all({&task, 1}, now);
   }
@@ -154,8 +155,8 @@ void Floor::set_timeout(Seat& seat, Duration timeout) {
 
 bool Floor::still_owns(const Seat& seat) {
   const Guard guard{*this};
-  check_heartbeat(steady_now());
-  return seat.life == life_;
+  check_heartbeats(steady_now());
+  return !seat.disowned;
 }
 
 void Floor::tell_dispatcher() {

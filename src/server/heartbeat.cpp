@@ -1,5 +1,7 @@
 #include "server/heartbeat.hpp"
 
+#include <array>
+
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -30,7 +32,8 @@ Heartbeat::Heartbeat(Services& services, Hooks hooks)
     : services_{services},
       hooks_{std::move(hooks)},
       store_{services.options.redis_url},
-      interval_{std::min<Duration>(1s, services.options.heartbeat_timeout / 10)},
+      home_{*services.floor.sources().front()},
+      interval_{Pulse::interval_for(services.options.heartbeat_timeout)},
       started_at_{wall_now()} {}
 
 void Heartbeat::start() {
@@ -40,37 +43,79 @@ void Heartbeat::start() {
     beat();
     return interval_;
   });
+  if (home_.holds_jobs()) return;
+  shard_beats_ = std::make_unique<Rounds>(
+      "heartbeat", "send the heartbeat to a primary", services_.logger, store_,
+      [this] { return services_.job_partitions(store_); },
+      [this](const store::Partitions& shards) { return beat_in_shards(shards); });
 }
 
 void Heartbeat::hurry() const {
   const std::lock_guard lock{chore_mutex_};
   if (chore_) chore_->hurry();
+  if (shard_beats_) shard_beats_->hurry();
 }
 
 void Heartbeat::leave(Duration delay) {
   std::unique_lock lock{chore_mutex_};
   std::unique_ptr<Chore> chore = std::move(chore_);
+  std::unique_ptr<Rounds> shard_beats = std::move(shard_beats_);
   lock.unlock();
   if (!chore) return;
+  chore->request_stop();
+  shard_beats.reset();
   chore.reset();
-  try {
+
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      services_.logger.write(LogLevel::error, fmt::format("cannot sign off: {}", error.what()));
+    }
+  };
+  if (!home_.holds_jobs()) {
+    attempt([&] {
+      for (const store::Partitions& shards : store_.by_primary(services_.job_partitions(store_))) {
+        attempt([&] { sign_off(shards, delay); });
+      }
+    });
+  }
+  attempt([&] {
     beat();
-    store::leave(store_, services_.identity, delay);
+    sign_off({&store_.home()}, delay);
+  });
+}
+
+void Heartbeat::sign_off(const store::Partitions& partitions, Duration delay) {
+  for (const store::Partition* partition : partitions) {
     // A doorbell may have rung at the last moment, or Redis may be too full to store a failure.
-    if (delay == 0s) recover(store_, services_.identity);
-  } catch (const Error& error) {
-    services_.logger.write(LogLevel::error, fmt::format("cannot sign off: {}", error.what()));
+    if (!store::leave(*partition, services_.identity, delay) && delay == 0s) {
+      recover(*partition, services_.identity);
+    }
   }
 }
 
-bool Heartbeat::is_in_touch() const {
-  return steady_now() - last_beat_.load() < 3 * interval_;
+Duration Heartbeat::beat_in_shards(const store::Partitions& shards) {
+  const SteadyTime sent = steady_now();
+  const std::vector<bool> was_alive =
+      store::renew(shards, services_.identity, services_.options.heartbeat_timeout);
+  std::vector<Floor::Renewal> renewals;
+  renewals.reserve(shards.size());
+  for (const store::Partition* shard : shards) {
+    renewals.push_back({&services_.floor.source(shard->keys), was_alive[renewals.size()]});
+  }
+  note_beat(renewals, sent);
+  return interval_;
 }
 
-// After an outage every heartbeat has run out, so the first server back must not bury the others.
-bool Heartbeat::can_judge_others() const {
-  return is_in_touch() &&
-         steady_now() - in_touch_since_.load() >= std::max<Duration>(3 * interval_, 1s);
+// The deadline runs from before the request, so it passes here before it does in Redis.
+void Heartbeat::note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent) {
+  for (const auto& [source, was_alive] : renewals) source->pulse.answered(sent, was_alive);
+  if (services_.floor.renew(renewals, sent + services_.options.heartbeat_timeout)) {
+    services_.logger.write(LogLevel::warn,
+                           "the heartbeat had run out, so running jobs were told to stop and "
+                           "fetched ones were handed back");
+  }
 }
 
 void Heartbeat::beat() {
@@ -98,18 +143,11 @@ void Heartbeat::beat() {
   beat.status.busy = static_cast<int>(beat.running.size());
   services_.policy.describe(beat.status);
 
-  // The deadline runs from before the request, so it passes here before it does in Redis.
   const SteadyTime sent = steady_now();
   store::BeatAnswer answer = store::beat(store_, beat);
   round_trip_ = steady_now() - sent;
   counted_ = beat.total;
-  if (!is_in_touch() || !answer.was_alive) in_touch_since_ = steady_now();
-  last_beat_ = sent;
-  if (services_.floor.renew(sent + options.heartbeat_timeout, answer.was_alive)) {
-    services_.logger.write(LogLevel::warn,
-                           "the heartbeat had run out, so running jobs were told to stop and "
-                           "fetched ones were handed back");
-  }
+  note_beat(std::array{Floor::Renewal{&home_, answer.was_alive}}, sent);
   handled_signals_ = std::move(answer.signals);
   for (const std::string& signal : handled_signals_) hooks_.on_signal(signal);
 }

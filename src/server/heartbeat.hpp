@@ -1,17 +1,18 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "server/rounds.hpp"
 #include "server/services.hpp"
 #include "store/processes.hpp"
 
 namespace interlock::server {
 
-/// Tells Redis that this process is alive and what it is doing, and receives its signals.
+/// Tells Redis that this process is alive and what it is doing, and receives its signals. On a
+/// Cluster it also beats in each shard that it serves, where only being alive matters.
 class Heartbeat {
  public:
   struct Hooks {
@@ -27,18 +28,19 @@ class Heartbeat {
   /// Beats a last time and removes the process. Jobs that it still holds run again after `delay`.
   void leave(Duration delay);
 
-  /// Whether the last beat was answered, and recently.
-  bool is_in_touch() const;
-  /// Whether it has been so for long enough that any live server has been able to beat too.
-  bool can_judge_others() const;
+  bool is_in_touch() const { return home_.pulse.is_in_touch(); }
 
  private:
   void beat();
+  Duration beat_in_shards(const store::Partitions& shards);
+  void note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent);
+  void sign_off(const store::Partitions& partitions, Duration delay);
   std::vector<store::RunningJob> describe_running_jobs() const;
 
   Services& services_;
   Hooks hooks_;
   store::Store store_;
+  Source& home_;
   Duration interval_;
   Time started_at_;
   std::shared_ptr<const std::vector<QueueOption>> described_queues_;
@@ -46,11 +48,10 @@ class Heartbeat {
   store::JobCounts counted_;
   std::vector<std::string> handled_signals_;
   Duration round_trip_{};
-  std::atomic<SteadyTime> last_beat_{};
-  std::atomic<SteadyTime> in_touch_since_{};
   /// Keeps `hurry` from a chore that is starting or ending.
   mutable std::mutex chore_mutex_;
   std::unique_ptr<Chore> chore_;
+  std::unique_ptr<Rounds> shard_beats_;
 };
 
 }  // namespace interlock::server

@@ -10,8 +10,8 @@ using namespace std::chrono_literals;
 using Place = store::Fate::Place;
 
 constexpr Duration rest_length = 500ms;
-/// Keeps one script call to a few milliseconds.
-constexpr std::size_t most_requests = 200;
+/// On a Cluster, the primary of a limit can be away while that of its jobs is not.
+constexpr Duration wait_for_answer = 200ms;
 /// Past this, a lot that has to wait is forgotten until Redis lists it again.
 constexpr std::size_t most_lanes = 10'000;
 
@@ -67,7 +67,7 @@ void Lanes::rest(const store::Lot& lot, SteadyTime now) {
 
 void Lanes::park_stale(SteadyTime now) {
   std::erase_if(crowded_, [&](Lane* lane) {
-    if (now - lane->admitted.front().batch->arrived < appetite_.hold_limit()) return false;
+    if (now < stale_at(*lane, lane->admitted)) return false;
     for (const Task& task : lane->admitted) park(*lane, task, Place::front);
     waiting_ -= lane->admitted.size();
     lane->admitted.clear();
@@ -75,6 +75,9 @@ void Lanes::park_stale(SteadyTime now) {
     mark_changed(*lane);
     return true;
   });
+  for (Lane* lane : asking_) {
+    if (now >= stale_at(*lane, lane->fresh)) park_fresh(*lane);
+  }
 }
 
 std::vector<Task> Lanes::evacuate(bool slots_lost) {
@@ -98,9 +101,8 @@ bool Lanes::wants_to_take(SteadyTime now) const {
 
 SteadyTime Lanes::next_event(bool room) const {
   SteadyTime next = room && !agenda_.empty() ? agenda_.begin()->first : SteadyTime::max();
-  for (const Lane* lane : crowded_) {
-    next = std::min(next, lane->admitted.front().batch->arrived + appetite_.hold_limit());
-  }
+  for (const Lane* lane : crowded_) next = std::min(next, stale_at(*lane, lane->admitted));
+  for (const Lane* lane : asking_) next = std::min(next, stale_at(*lane, lane->fresh));
   return next;
 }
 
@@ -109,7 +111,11 @@ std::vector<store::LotRequest> Lanes::requests(const gates::Policy& policy, std:
   // Those that have waited longest for their parked jobs come first.
   std::vector<Lane*> asking;
   const auto choose = [&](Lane* lane) {
-    if (!std::exchange(lane->asking, true)) asking.push_back(lane);
+    if (!std::exchange(lane->asking, true)) {
+      asking.push_back(lane);
+    } else if (asking_.contains(lane)) {
+      lane->asks_again = true;
+    }
   };
   for (const auto& [time, lane] : agenda_) {
     if (time > now || asking.size() >= std::min(room, most_requests / 2)) break;
@@ -125,6 +131,8 @@ std::vector<store::LotRequest> Lanes::requests(const gates::Policy& policy, std:
   std::vector<store::LotRequest> requests;
   requests.reserve(asking.size());
   for (Lane* lane : asking) {
+    asking_.insert(lane);
+    set_take_at(*lane, std::nullopt);
     requests.push_back(request_for(*lane, policy, std::min(share, room), now));
     room -= requests.back().to_take;
   }
@@ -151,7 +159,8 @@ store::LotRequest Lanes::request_for(Lane& lane, const gates::Policy& policy, st
                             .fresh = lane.fresh.size(),
                             .most_slots = threads_,
                             .to_take = takes ? share : 0,
-                            .ahead = ahead - std::min(ahead, lane.admitted.size())};
+                            .ahead = ahead - std::min(ahead, lane.admitted.size()),
+                            .has_parked = lane.has_parked};
   // Slots that were taken under a limit that has since been lifted still have to be given back.
   if (lane.listed_in_slots && !request.limit.concurrency) {
     request.limit.concurrency = std::numeric_limits<int>::max();
@@ -163,7 +172,7 @@ store::LotRequest Lanes::request_for(Lane& lane, const gates::Policy& policy, st
 void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answer,
                   std::span<const Task> taken, SteadyTime now) {
   Lane& lane = lane_for(request.lot);
-  lane.asking = false;
+  stop_asking(lane);
   lane.listed_in_slots = lane.listed_in_slots && std::max(answer.slots, request.slots_in_use) > 0;
   // Slots that were granted under another limit do not count under this one.
   const bool current =
@@ -182,13 +191,10 @@ void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answ
                        std::next(lane.fresh.begin(), static_cast<std::ptrdiff_t>(starts)));
   lane.has_parked = answer.still_parked > 0;
   // If the lot has only just been emptied, the fresh jobs are next and ask again.
-  if (answer.starts < request.fresh && (lane.has_parked || taken.empty())) {
-    for (const Task& task : lane.fresh) park(lane, task, Place::back);
-    waiting_ -= lane.fresh.size();
-    lane.fresh.clear();
-    mark_changed(lane);
-  }
-  if (!lane.fresh.empty()) mark_changed(lane);
+  if (answer.starts < request.fresh && (lane.has_parked || taken.empty())) park_fresh(lane);
+  const bool has_spare_slots =
+      lane.listed_in_slots && lane.slots > lane.running + lane.admitted.size();
+  if (!lane.fresh.empty() || has_spare_slots) mark_changed(lane);
   start_admitted(lane);
 
   // Only a rate is waited for here. A job that ends asks again, and Redis lists the lot after a
@@ -201,13 +207,32 @@ void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answ
   forget_if_idle(lane);
 }
 
-void Lanes::finish_round(std::span<const store::LotRequest> requests) {
+void Lanes::withdraw(std::span<const store::LotRequest> requests) {
   for (const store::LotRequest& request : requests) {
-    const auto found = lanes_.find(*request.lot);
-    if (found != lanes_.end() && std::exchange(found->second.asking, false)) {
-      mark_changed(found->second);
-    }
+    Lane& lane = lane_for(request.lot);
+    stop_asking(lane);
+    mark_changed(lane);
   }
+}
+
+// Jobs that went back while an answer was on its way would end up behind those that it brings.
+SteadyTime Lanes::stale_at(const Lane& lane, const std::list<Task>& line) const {
+  if (line.empty()) return SteadyTime::max();
+  return line.front().batch->arrived + appetite_.hold_limit() +
+         (lane.asking ? wait_for_answer : 0s);
+}
+
+void Lanes::stop_asking(Lane& lane) {
+  lane.asking = false;
+  asking_.erase(&lane);
+  if (std::exchange(lane.asks_again, false)) mark_changed(lane);
+}
+
+void Lanes::park_fresh(Lane& lane) {
+  for (const Task& task : lane.fresh) park(lane, task, Place::back);
+  waiting_ -= lane.fresh.size();
+  lane.fresh.clear();
+  mark_changed(lane);
 }
 
 Lane& Lanes::lane_for(const std::shared_ptr<const store::Lot>& lot) {
@@ -229,8 +254,9 @@ void Lanes::mark_changed(Lane& lane) {
 
 void Lanes::set_take_at(Lane& lane, std::optional<SteadyTime> time) {
   if (lane.take_at) agenda_.erase({*lane.take_at, &lane});
-  lane.take_at = time;
-  if (time) agenda_.emplace(*time, &lane);
+  // For a lane that is asking, the answer will say when.
+  lane.take_at = lane.asking ? std::nullopt : time;
+  if (lane.take_at) agenda_.emplace(*time, &lane);
 }
 
 void Lanes::start_admitted(Lane& lane) {

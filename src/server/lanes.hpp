@@ -38,6 +38,8 @@ struct Lane {
   /// Whether it has something to tell Redis, and whether it is doing so.
   bool changed = false;
   bool asking = false;
+  /// It changed while it was asking.
+  bool asks_again = false;
 };
 
 /// Where jobs go when they leave the lanes. The owner empties it after each call.
@@ -51,6 +53,9 @@ struct LaneExits {
 /// Jobs under a limit, and parked jobs on their way out of a lot. Not thread-safe.
 class Lanes {
  public:
+  /// Keeps one script call to a few milliseconds.
+  static constexpr std::size_t most_requests = 200;
+
   Lanes(std::size_t threads, const Appetite& appetite) : threads_{threads}, appetite_{appetite} {}
 
   /// Returns true if the job may run now, and sets its `lane`. Otherwise the lanes keep it.
@@ -65,7 +70,7 @@ class Lanes {
     return now < lane_for(lot).resting_until;
   }
 
-  /// Parks jobs that have waited too long for a slot.
+  /// Parks jobs that have waited too long for a slot, or for an answer.
   void park_stale(SteadyTime now);
   /// Gives up every waiting job, and with `slots_lost` every slot.
   std::vector<Task> evacuate(bool slots_lost);
@@ -77,13 +82,13 @@ class Lanes {
   SteadyTime next_event(bool room) const;
 
   /// What to ask Redis. `room` is how many parked jobs may be taken; it is reduced by those asked
-  /// for. Follow it with one `apply` for each request, then `finish_round`.
+  /// for. Follow each request with `apply` or `withdraw`; until then its lane asks nothing more.
   std::vector<store::LotRequest> requests(const gates::Policy& policy, std::size_t& room,
                                           SteadyTime now);
   void apply(const store::LotRequest& request, const store::LotAnswer& answer,
              std::span<const Task> taken, SteadyTime now);
-  /// Lanes whose answer did not come, or is out of date, ask again.
-  void finish_round(std::span<const store::LotRequest> requests);
+  /// For requests whose answer did not come, or is out of date. Their lanes ask again.
+  void withdraw(std::span<const store::LotRequest> requests);
 
   LaneExits exits;
 
@@ -91,6 +96,9 @@ class Lanes {
   Lane& lane_for(const std::shared_ptr<const store::Lot>& lot);
   store::LotRequest request_for(Lane& lane, const gates::Policy& policy, std::size_t share,
                                 SteadyTime now);
+  SteadyTime stale_at(const Lane& lane, const std::list<Task>& line) const;
+  void stop_asking(Lane& lane);
+  void park_fresh(Lane& lane);
   void set_limit(Lane& lane, const Limit& limit);
   void mark_changed(Lane& lane);
   void set_take_at(Lane& lane, std::optional<SteadyTime> time);
@@ -106,6 +114,7 @@ class Lanes {
   std::set<std::pair<SteadyTime, Lane*>> agenda_;
   /// The lanes that have admitted jobs waiting.
   std::set<Lane*> crowded_;
+  std::set<Lane*> asking_;
   std::size_t waiting_ = 0;
 };
 

@@ -43,10 +43,11 @@ bool Report::any_fate(const std::function<bool(const store::Fate&)>& matches) co
   });
 }
 
-std::vector<Task> Ledger::open(store::Batch jobs, std::shared_ptr<const store::Lot> lot,
-                               SteadyTime now) {
+std::vector<Task> Ledger::open(Source& source, store::Batch jobs,
+                               std::shared_ptr<const store::Lot> lot, SteadyTime now) {
   const auto batch = std::make_shared<HeldBatch>();
   batch->jobs = std::move(jobs);
+  batch->source = &source;
   batch->lot = std::move(lot);
   batch->arrived = now;
   batch->arrived_by_wall = wall_now() - (steady_now() - now);

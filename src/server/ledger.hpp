@@ -32,14 +32,14 @@ class Report {
   std::vector<Part> parts_;
 };
 
-/// The batches that this process holds, and what Redis has yet to hear about them. Not
-/// thread-safe.
+/// The batches that this process holds in one partition, and what Redis has yet to hear about
+/// them. Not thread-safe.
 class Ledger {
  public:
   /// Returns a task for each job of the batch that is not settled.
-  std::vector<Task> open(store::Batch jobs, std::shared_ptr<const store::Lot> lot, SteadyTime now);
+  std::vector<Task> open(Source& source, store::Batch jobs, std::shared_ptr<const store::Lot> lot,
+                         SteadyTime now);
   bool holds(std::int64_t batch) const { return batches_.contains(batch); }
-  bool empty() const { return batches_.empty(); }
 
   /// A whole batch is settled in one step, so outcomes wait a moment for the rest of theirs.
   /// Returns whether this one has brought `next_report` forward.

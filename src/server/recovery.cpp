@@ -27,17 +27,19 @@ std::string with_blame(std::string_view text, Blame::Kind kind, bool is_suspect)
   return edit.text();
 }
 
-Blame assign_blame(store::Store& store, std::string_view holder, const store::Holdings& holdings) {
+Blame assign_blame(const store::Partition& partition, std::string_view holder,
+                   const store::Holdings& holdings) {
   if (holdings.orderly) return {Blame::Kind::nobody};
   if (!holdings.trial) return {};
   const auto& [suspect, shared] = *holdings.trial;
-  const store::Batch batch = store::read_batch(store, holder, suspect.batch, "");
+  const store::Batch batch = store::read_batch(partition, holder, suspect.batch, "");
   if (suspect.index >= batch.payloads.size() ||
       store::Batch::is_settled(batch.payloads[suspect.index])) {
     return {};
   }
+  // A shard cannot tell what was running from other shards.
   const bool had_company =
-      shared && (holdings.batches.size() > 1 ||
+      shared && (partition.keys.is_shard() || holdings.batches.size() > 1 ||
                  std::ranges::count_if(batch.payloads, std::not_fn(store::Batch::is_settled)) > 1);
   return {had_company ? Blame::Kind::everybody : Blame::Kind::suspect, suspect};
 }
@@ -59,9 +61,9 @@ redis::Command recover_command(const store::Keyspace& keys, std::string_view hol
   return store::settle_command(keys, holder, store::Settler::recovery, {&settlement, 1});
 }
 
-std::int64_t recover(store::Store& store, std::string_view holder) {
-  const store::Holdings holdings = store::read_holdings(store, holder);
-  const Blame blame = assign_blame(store, holder, holdings);
+std::int64_t recover(const store::Partition& partition, std::string_view holder) {
+  const store::Holdings holdings = store::read_holdings(partition, holder);
+  const Blame blame = assign_blame(partition, holder, holdings);
 
   // The latest batch goes back first, so that the earliest ends up at the front. A suspect's goes
   // before all, or another server could find it left alone and take it for guilty.
@@ -75,13 +77,13 @@ std::int64_t recover(store::Store& store, std::string_view holder) {
   std::int64_t recovered = 0;
   for (const std::int64_t number : numbers) {
     const store::Batch batch =
-        store::read_batch(store, holder, number, holdings.batches.at(number));
+        store::read_batch(partition, holder, number, holdings.batches.at(number));
     const redis::Reply moved =
-        store.database.call(recover_command(store.keys, holder, batch, blame));
+        partition.database.call(recover_command(partition.keys, holder, batch, blame));
     if (moved.is_nil()) return recovered;
     recovered += moved.integer;
   }
-  store::remove_dead_holder(store, holder);
+  store::remove_dead_holder(partition, holder);
   return recovered;
 }
 

@@ -29,6 +29,6 @@ redis::Command recover_command(const store::Keyspace& keys, std::string_view hol
 
 /// Recovers every job of an overdue holder, a batch at a time, and removes it. Several servers
 /// may do so at once. Returns how many jobs this call put back.
-std::int64_t recover(store::Store& store, std::string_view holder);
+std::int64_t recover(const store::Partition& partition, std::string_view holder);
 
 }  // namespace interlock::server

@@ -47,6 +47,10 @@ FatePointer Runner::handle() {
   if (enqueued_at) latency_ = std::max(wall_start_ - *enqueued_at, Duration::zero());
 
   Route& route = routes_.find(task.queue(), payload_.class_name());
+  if (const int shard = task.source().keys.shard(); shard != route.names.shard) {
+    route.names.shard = shard;
+    route.paused_lot = route.unkeyed_lot = nullptr;
+  }
   Execution execution{payload_, route.names.queue, route.worker, seat_.stop, *this, log_};
   std::optional<Ending> ending;
   if (crashes >= crashes_for_conviction) {
@@ -174,13 +178,13 @@ Runner::Ending Runner::run(Route& route, Execution& execution) {
 }
 
 std::optional<std::string> Runner::load_cursor(std::string_view jid) {
-  return store::load_cursor(services_.store, jid);
+  return store::load_cursor(services_.store.partition(seat_.task->source().keys), jid);
 }
 
 void Runner::save_cursor(std::string_view jid, std::string_view json) {
   // Its rerun elsewhere may be further on by now.
   if (!services_.floor.still_owns(seat_)) throw Interrupted{"the heartbeat was lost"};
-  store::save_cursor(services_.store, jid, json);
+  store::save_cursor(services_.store.partition(seat_.task->source().keys), jid, json);
 }
 
 bool Runner::should_yield(Duration budget) const {

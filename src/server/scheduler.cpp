@@ -13,38 +13,51 @@ using store::Promotion;
 /// A job that is known ahead of this is moved on time; one due sooner may be this late.
 constexpr Duration poll_interval = 100ms;
 
-Promotion promotion_of(const std::string& member, job::Payload& payload, Time now) {
+Promotion promotion_of(const store::Keyspace& keys, const std::string& member,
+                       job::Payload& payload, Time now) {
   try {
     payload.read(member);
   } catch (const InvalidJob&) {
     return {member};
   }
+  const std::string_view queue = keys.queue_for(payload.queue());
+  job::Edit edit{payload};
+  if (queue != payload.queue()) edit.set_string("queue", queue);
   // A job that has been in a queue before has had its turn at the deduplication key.
-  return {member, std::string{payload.queue()},
-          job::Edit{payload}.set_time("enqueued_at", now).text(),
+  return {member, std::string{queue}, edit.set_time("enqueued_at", now).text(),
           payload.json("enqueued_at") ? std::nullopt : job::DeduplicationKey::of(payload)};
 }
 
 }  // namespace
 
-Duration Scheduler::step() {
+Duration Scheduler::operator()(const store::Partitions& partitions) {
   if (services_.floor.is_quiet()) return 1s;
-  const Duration until_retry = move_due(store::SortedSet::retry, retry_step_);
-  return std::min(until_retry, move_due(store::SortedSet::schedule, schedule_step_));
+  SteadyTime next = steady_now() + poll_interval;
+  for (const store::SortedSet set : {store::SortedSet::retry, store::SortedSet::schedule}) {
+    const store::Partitions due_soon =
+        partitions.size() == 1 ? partitions
+                               : store::with_due_jobs(partitions, set, wall_now() + poll_interval);
+    for (const store::Partition* partition : due_soon) {
+      const Duration rest = move_due(*partition, set);
+      next = std::min(next, steady_now() + rest);
+    }
+  }
+  return next - steady_now();
 }
 
-Duration Scheduler::move_due(store::SortedSet set, std::size_t& step_size) {
+Duration Scheduler::move_due(const store::Partition& partition, store::SortedSet set) {
+  std::size_t& step_size = step_sizes_.try_emplace({&partition, set}, least_step).first->second;
   const Time now = wall_now();
-  const store::DueJobs due = store::read_due(services_.store, set, now, step_size);
+  const store::DueJobs due = store::read_due(partition, set, now, step_size);
   std::vector<Promotion> promotions;
   promotions.reserve(due.payloads.size());
   std::size_t bytes = 0;
   for (job::Payload payload; const std::string& member : due.payloads) {
-    promotions.push_back(promotion_of(member, payload, now));
+    promotions.push_back(promotion_of(partition.keys, member, payload, now));
     bytes += member.size();
   }
-  store::promote(services_.store, set, promotions);
-  note_results(promotions);
+  store::promote(partition, set, promotions);
+  note_results(partition, promotions);
 
   const bool was_full = promotions.size() == step_size;
   const bool was_small = bytes < std::size_t{256} * 1024;
@@ -56,7 +69,8 @@ Duration Scheduler::move_due(store::SortedSet set, std::size_t& step_size) {
                   : poll_interval;
 }
 
-void Scheduler::note_results(std::span<const Promotion> promotions) {
+void Scheduler::note_results(const store::Partition& partition,
+                             std::span<const Promotion> promotions) {
   std::int64_t buried = 0;
   for (const Promotion& promotion : promotions) {
     if (promotion.result == Promotion::Result::buried) ++buried;
@@ -71,7 +85,7 @@ void Scheduler::note_results(std::span<const Promotion> promotions) {
       LogLevel::error,
       "due jobs went to dead, because they are unreadable or their queue is not a list",
       services_.logger.fields().integer("count", buried));
-  services_.trim_dead(services_.store);
+  services_.trim_dead(partition);
 }
 
 }  // namespace interlock::server

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 
 #include "server/services.hpp"
 #include "store/sorted_sets.hpp"
@@ -14,18 +15,18 @@ class Scheduler {
   explicit Scheduler(Services& services) : services_{services} {}
 
   /// Moves a bounded number, and returns how long it can rest.
-  Duration step();
+  Duration operator()(const store::Partitions& partitions);
 
  private:
-  Duration move_due(store::SortedSet set, std::size_t& step_size);
-  void note_results(std::span<const store::Promotion> promotions);
+  Duration move_due(const store::Partition& partition, store::SortedSet set);
+  void note_results(const store::Partition& partition,
+                    std::span<const store::Promotion> promotions);
 
   static constexpr std::size_t least_step = 16;
 
   Services& services_;
   /// These grow while steps are full and payloads small.
-  std::size_t retry_step_ = least_step;
-  std::size_t schedule_step_ = least_step;
+  std::map<std::pair<const store::Partition*, store::SortedSet>, std::size_t> step_sizes_;
 };
 
 }  // namespace interlock::server

@@ -20,8 +20,8 @@ struct Seat {
   /// Kept from job to job until it has been asked to stop.
   std::stop_source stop;
   std::atomic<StopReason> stop_reason = StopReason::none;
-  /// The floor's life when the job started.
-  std::uint64_t life = 0;
+  /// Whether another server may have been given the job since it started here.
+  bool disowned = false;
   std::optional<SteadyTime> deadline;
   bool asleep = false;
   std::condition_variable wakeup;

@@ -1,18 +1,15 @@
 #include <condition_variable>
-#include <list>
 #include <set>
 
 #include <fmt/format.h>
 
 #include <interlock/server.hpp>
 
-#include "server/activity_reporter.hpp"
-#include "server/cron_clock.hpp"
 #include "server/dispatcher.hpp"
 #include "server/endpoints.hpp"
 #include "server/heartbeat.hpp"
 #include "server/patrols.hpp"
-#include "server/scheduler.hpp"
+#include "server/upkeep.hpp"
 #include "store/queues.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
@@ -142,37 +139,14 @@ class Server::Parts {
     heartbeat.start();
     log_start();
 
-    const auto add_chore = [&](const char* name, const char* activity, const auto& step) -> Chore& {
-      return chores_.emplace_back(name, activity, services.logger, step);
-    };
-    add_chore("scheduler", "enqueue due jobs", [this] { return scheduler_.step(); });
-    add_chore("activity", "publish activity", [this] { return activity_.step(); });
-    add_chore("recovery", "recover jobs",
-              [this] { return recover_dead_servers(services, heartbeat); });
-    if (services.options.queues.empty()) {
-      add_chore("ruby-watch", "look for Ruby processes",
-                [this] { return give_up_ruby_queues(services); });
-    }
-    if (cron_.has_entries())
-      add_chore("cron", "enqueue cron jobs", [this] { return cron_.step(); });
-    for (const BackgroundTask& task : services.workers.tasks()) {
-      add_chore("task", task.activity.c_str(),
-                [step = task.step, context = task_context()] { return step(context); });
-    }
-    const Chore& parking = add_chore("parking", "look for parked jobs",
-                                     [this] { return look_for_parked_jobs(services); });
-    services.policy.start([this, &parking] {
+    upkeep_.start();
+    services.policy.start([this] {
       services.floor.news().notify();
-      parking.hurry();
+      upkeep_.look_for_parked_jobs_now();
       heartbeat.hurry();
     });
     dispatcher_.emplace(services, [this] { heartbeat.hurry(); });
     supervisor_ = std::thread{[this] { supervise(); }};
-  }
-
-  TaskContext task_context() {
-    return {tasks_stop_.get_token(), services.make_client({}), services.policy.flags(),
-            [this](std::string_view text, LogLevel level) { services.logger.write(level, text); }};
   }
 
   void log_start() {
@@ -246,12 +220,10 @@ class Server::Parts {
 
   void end_parts() {
     services.floor.close();
-    for (Chore& chore : chores_) chore.request_stop();
-    tasks_stop_.request_stop();
+    upkeep_.request_stop();
     services.policy.stop();
     dispatcher_.reset();
-    chores_.clear();
-    if (heartbeat.is_in_touch()) activity_.finish();
+    upkeep_.finish();
     heartbeat.leave(0s);
   }
 
@@ -304,10 +276,6 @@ class Server::Parts {
     log.write_status(level, status, duration, wall_now());
   }
 
-  Scheduler scheduler_{services};
-  CronClock cron_{services};
-  std::stop_source tasks_stop_;
-  std::list<Chore> chores_;
   std::optional<Dispatcher> dispatcher_;
 
   std::mutex mutex_;
@@ -316,7 +284,7 @@ class Server::Parts {
   std::optional<Ending> ending_;
 
   std::vector<std::unique_ptr<Runner>> runners_;
-  ActivityReporter activity_{services, runners_};
+  Upkeep upkeep_{services, heartbeat, runners_};
   std::thread supervisor_;
 };
 

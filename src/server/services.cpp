@@ -9,9 +9,11 @@
 #include "job/deduplication.hpp"
 #include "lease/service.hpp"
 #include "server/job_metrics.hpp"
+#include "store/shards.hpp"
 #include "store/sorted_sets.hpp"
 #include "support/host.hpp"
 #include "support/random.hpp"
+#include "support/text.hpp"
 
 namespace interlock::server {
 namespace {
@@ -59,6 +61,14 @@ std::vector<QueueOption> declared_queues(const Workers& workers) {
   return queues;
 }
 
+void refuse_retry_queues(const Workers& workers) {
+  for (const auto& [name, worker] : workers.definitions()) {
+    if (worker.options.retry_queue.value_or(worker.options.queue) == worker.options.queue) continue;
+    throw ConfigError{
+        fmt::format("cannot run the worker {}: {}", in_quotes(name), store::why_no_retry_queue)};
+  }
+}
+
 /// As in Sidekiq, naming a queue twice doubles its weight.
 std::vector<QueueOption> without_repeats(const std::vector<QueueOption>& named) {
   std::vector<QueueOption> queues;
@@ -80,14 +90,31 @@ Services::Services(Workers all_workers, ServerOptions server_options)
       options{std::move(server_options)},
       identity{fmt::format("{}:{}:{}", host_name(), ::getpid(), random_hex(6))},
       logger{options.log},
-      floor{static_cast<std::size_t>(options.concurrency)},
+      floor{static_cast<std::size_t>(options.concurrency), options.heartbeat_timeout},
       policy{workers, options, logger},
       store{options.redis_url},
       client{make_client(workers.client_middleware())},
       leases{lease::leases_of(
           std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))},
       queues_{std::make_shared<const std::vector<QueueOption>>(
-          options.queues.empty() ? declared_queues(workers) : without_repeats(options.queues))} {}
+          options.queues.empty() ? declared_queues(workers) : without_repeats(options.queues))} {
+  floor.source(store.home().keys);
+  if (!store.database.is_cluster()) return;
+  refuse_retry_queues(workers);
+  for (const QueueOption& queue : *queues_) floor.source(store.partition(queue.name).keys);
+}
+
+store::Partitions Services::partitions(store::Store& through) {
+  store::Partitions all;
+  for (const Source* source : floor.sources()) all.push_back(&through.partition(source->keys));
+  return all;
+}
+
+store::Partitions Services::job_partitions(store::Store& through) {
+  store::Partitions all = partitions(through);
+  if (through.database.is_cluster()) all.erase(all.begin());
+  return all;
+}
 
 Client Services::make_client(std::vector<ClientMiddleware> middleware) {
   return Client{std::make_shared<CountingSink>(*this), std::move(middleware)};
@@ -130,8 +157,8 @@ void Services::note_enqueued(const Job& job, const Receipt& receipt) {
   counters.add(enqueued_jobs, std::move(labels));
 }
 
-void Services::trim_dead(store::Store& through) {
-  const std::int64_t removed = store::trim_dead(through, options.dead);
+void Services::trim_dead(const store::Partition& partition) {
+  const std::int64_t removed = store::trim_dead(partition, options.dead);
   if (removed == 0) return;
   counters.add(removed_jobs, {{"reason", "dead_limit"}}, static_cast<double>(removed));
   logger.write(LogLevel::warn,

@@ -20,6 +20,9 @@ struct Services {
   /// The queues that it serves, less any that a Ruby process has turned out to serve.
   std::shared_ptr<const std::vector<QueueOption>> queues() const;
   void stop_serving(std::string_view queue);
+  /// Those of its sources, as seen through that connection; and of these, those that hold jobs.
+  store::Partitions partitions(store::Store& through);
+  store::Partitions job_partitions(store::Store& through);
 
   /// Its jobs show in this server's log and metrics.
   Client make_client(std::vector<ClientMiddleware> middleware);
@@ -28,7 +31,7 @@ struct Services {
                       std::string_view strategy);
   void note_enqueued(const Job& job, const Receipt& receipt);
   /// Call it after adding to `dead`.
-  void trim_dead(store::Store& through);
+  void trim_dead(const store::Partition& partition);
 
   const Workers workers;
   const ServerOptions options;

@@ -12,6 +12,7 @@
 namespace interlock::server {
 
 struct Lane;
+struct Source;
 
 /// Null for a job that simply finished, which is the usual case and so allocates nothing.
 using FatePointer = std::unique_ptr<store::Fate>;
@@ -25,6 +26,7 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
 
   // These never change, so any thread may read them.
   store::Batch jobs;
+  Source* source = nullptr;
   /// The lot that it was taken from, or null for its queue.
   std::shared_ptr<const store::Lot> lot;
   SteadyTime arrived;
@@ -43,6 +45,7 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
 struct Task {
   std::string_view payload() const { return batch->jobs.payloads[index]; }
   const std::string& queue() const { return batch->jobs.queue; }
+  Source& source() const { return *batch->source; }
 
   /// Whether it has passed the gates before, and then had to wait.
   bool was_held() const { return lane != nullptr || key_freed || on_trial; }

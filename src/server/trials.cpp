@@ -27,6 +27,7 @@ std::optional<store::Trial> Trials::to_announce(std::optional<SteadyTime> latest
   }
   const bool calm = !latest_start || now - *latest_start >= settled_in;
   if (phase_ != Phase::none || suspects_.empty() || !calm) return std::nullopt;
+  source_ = source();
   phase_ = Phase::naming;
   on_trial_ = {suspects_.front().task.batch->jobs.number, suspects_.front().task.index};
   return store::Trial{on_trial_, false};

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/task.hpp"
+#include "server/source.hpp"
 
 namespace interlock::server {
 
@@ -27,12 +27,16 @@ class Trials {
   std::size_t waiting() const { return suspects_.size(); }
 
   /// Whether other jobs have to wait.
-  bool isolating() const {
-    return phase_ != Phase::shared && (phase_ != Phase::none || !suspects_.empty());
+  bool isolating() const { return source() != nullptr && !has_to_wait(); }
+  /// The partition that has to hear of the trial, or null if none is under way or due. The
+  /// functions that speak of Redis are for the round trips with that one.
+  const Source* source() const {
+    if (phase_ != Phase::none) return source_;
+    return suspects_.empty() ? nullptr : &suspects_.front().task.source();
   }
   /// Suspects that cannot expect their turn soon.
   std::vector<Task> take_overflow() {
-    return phase_ == Phase::shared ? evacuate() : std::vector<Task>{};
+    return !suspects_.empty() && has_to_wait() ? evacuate() : std::vector<Task>{};
   }
   /// Gives up every suspect that has not started.
   std::vector<Task> evacuate();
@@ -58,7 +62,11 @@ class Trials {
     bool alone_to_the_end;
   };
 
+  /// Behind a long trial, or one whose primary is away.
+  bool has_to_wait() const { return phase_ == Phase::shared || !source()->is_alive; }
+
   std::deque<Suspect> suspects_;
+  const Source* source_ = nullptr;
   Phase phase_ = Phase::none;
   store::JobPosition on_trial_;
   SteadyTime alone_until_{};

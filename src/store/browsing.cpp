@@ -1,12 +1,61 @@
 #include "store/browsing.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
+#include <numeric>
+
+#include <fmt/format.h>
 
 #include "store/scripts.hpp"
+#include "support/text.hpp"
 
 namespace interlock::store {
+namespace {
 
 using redis::Command;
+using Counts = std::vector<std::int64_t>;
+
+double score_of(const ScoredJob& job) {
+  return parse_number<double>(job.score).value_or(0);
+}
+
+std::int64_t sum_of(const Counts& counts) {
+  return std::reduce(counts.begin(), counts.end());
+}
+
+/// `bound` is as for ZCOUNT.
+Counts count_below(const Partitions& partitions, SortedSet set, const std::string& bound) {
+  const auto count = [&](const Keyspace& keys) {
+    return Command{"ZCOUNT", key_of(keys, set), "-inf", bound};
+  };
+  Counts counts;
+  for (const redis::Reply& reply : ask_each(partitions, count)) counts.push_back(reply.integer);
+  return counts;
+}
+
+/// How many of the first `skip` jobs are in each partition. It finds the score at which they end
+/// by halving, over the bits of a double, which for positive numbers have the same order.
+Counts share_out(const Partitions& partitions, SortedSet set, std::int64_t skip, Counts most) {
+  Counts least(partitions.size());
+  std::uint64_t low = 0;
+  auto high = std::bit_cast<std::uint64_t>(std::numeric_limits<double>::infinity());
+  while (partitions.size() > 1 && sum_of(least) < skip && skip < sum_of(most) && high - low > 1) {
+    const std::uint64_t middle = std::midpoint(low, high);
+    Counts counts = count_below(partitions, set, fmt::format("{}", std::bit_cast<double>(middle)));
+    const bool is_too_many = sum_of(counts) > skip;
+    (is_too_many ? high : low) = middle;
+    (is_too_many ? most : least) = std::move(counts);
+  }
+  // The rest have one score.
+  for (std::size_t index = 0; index < least.size(); ++index) {
+    least[index] =
+        std::max(least[index], std::min(least[index] + skip - sum_of(least), most[index]));
+  }
+  return least;
+}
+
+}  // namespace
 
 void PageSize::learn_from(const redis::Reply& page) {
   std::int64_t bytes = 1;
@@ -19,7 +68,7 @@ std::vector<ScoredJob> SetReader::next() {
   if (last_) {
     read = Command{scripts::page_after}.keys(key_).add(last_->score, last_->payload, page_.get());
   }
-  redis::Reply reply = store_.database.call(read);
+  redis::Reply reply = partition_.database.call(read);
   page_.learn_from(reply);
   std::vector<ScoredJob> jobs;
   for (std::size_t word = 0; word + 1 < reply.elements.size(); word += 2) {
@@ -29,11 +78,44 @@ std::vector<ScoredJob> SetReader::next() {
   return jobs;
 }
 
-ListReader::ListReader(Store& store, std::string key, std::int64_t skip)
-    : store_{store},
+MergedSetReader::MergedSetReader(const Partitions& partitions, SortedSet set, std::int64_t skip) {
+  const std::vector<std::int64_t> sizes = count_below(partitions, set, "+inf");
+  const std::vector<std::int64_t> skips = share_out(partitions, set, skip, sizes);
+  for (std::size_t index = 0; index < partitions.size(); ++index) {
+    if (skips[index] >= sizes[index]) continue;
+    parts_.push_back({partitions[index], SetReader{*partitions[index], set, skips[index]}});
+  }
+}
+
+// It stops at the first part that runs dry, whose next job may be the earliest.
+std::vector<MergedSetReader::Job> MergedSetReader::next() {
+  for (Part& part : parts_) {
+    if (part.ahead.empty()) part.refill();
+  }
+  std::erase_if(parts_, [](const Part& part) { return part.ahead.empty(); });
+  std::vector<Job> jobs;
+  while (!parts_.empty()) {
+    Part& part = *std::ranges::min_element(parts_, {}, &Part::score);
+    jobs.push_back({std::move(part.ahead.back()), part.partition});
+    part.ahead.pop_back();
+    if (part.ahead.empty()) break;
+    if (parts_.size() > 1) part.score = score_of(part.ahead.back());
+    if (std::ssize(jobs) == PageSize::most_jobs) break;
+  }
+  return jobs;
+}
+
+void MergedSetReader::Part::refill() {
+  ahead = reader.next();
+  std::ranges::reverse(ahead);
+  if (!ahead.empty()) score = score_of(ahead.back());
+}
+
+ListReader::ListReader(const Partition& partition, std::string key, std::int64_t skip)
+    : partition_{partition},
       key_{std::move(key)},
       depth_{skip},
-      remaining_{list_length(store, key_) - skip} {}
+      remaining_{list_length(partition, key_) - skip} {}
 
 std::vector<std::string> ListReader::next() {
   if (remaining_ <= 0) return {};
@@ -46,7 +128,8 @@ std::vector<std::string> ListReader::next() {
 }
 
 std::vector<std::string> ListReader::read(std::int64_t depth, std::int64_t count) {
-  redis::Reply reply = store_.database.call(Command{"LRANGE", key_, -depth - count, -depth - 1});
+  redis::Reply reply =
+      partition_.database.call(Command{"LRANGE", key_, -depth - count, -depth - 1});
   page_.learn_from(reply);
   std::vector<std::string> jobs;
   jobs.reserve(reply.elements.size());
@@ -75,27 +158,28 @@ std::vector<std::string> ListReader::read_after_last() {
   return read(0, page_.get());
 }
 
-std::int64_t size_of(Store& store, SortedSet set) {
-  return store.database.call(Command{"ZCARD", key_of(store.keys, set)}).integer;
+std::int64_t size_of(const Partitions& partitions, SortedSet set) {
+  return sum_of(count_below(partitions, set, "+inf"));
 }
 
-std::int64_t list_length(Store& store, const std::string& key) {
-  return store.database.call(Command{"LLEN", key}).integer;
+std::int64_t list_length(const Partition& partition, const std::string& key) {
+  return partition.database.call(Command{"LLEN", key}).integer;
 }
 
-bool for_each_lot(Store& store, const ParkedClass& owner,
+bool for_each_lot(const Partition& partition, const ParkedClass& owner,
                   const std::function<bool(const Lot&, std::int64_t)>& visit) {
   std::string cursor = "0";
   do {
-    const redis::Reply page = store.database.call(
-        Command{"ZSCAN", store.keys.lots(owner), cursor, "COUNT", PageSize::most_jobs});
+    const redis::Reply page = partition.database.call(
+        Command{"ZSCAN", partition.keys.lots(owner), cursor, "COUNT", PageSize::most_jobs});
     cursor = page[0].text;
     std::vector<Lot> lots;
     std::vector<Command> reads;
     for (std::size_t word = 0; word < page[1].elements.size(); word += 2) {
-      reads.emplace_back("LLEN", store.keys.lot(lots.emplace_back(Lot{owner, page[1][word].text})));
+      reads.emplace_back("LLEN",
+                         partition.keys.lot(lots.emplace_back(Lot{owner, page[1][word].text})));
     }
-    const std::vector<redis::Reply> lengths = store.database.call(reads);
+    const std::vector<redis::Reply> lengths = partition.database.call(reads);
     for (std::size_t index = 0; index < lots.size(); ++index) {
       if (lengths[index].integer > 0 && !visit(lots[index], lengths[index].integer)) return false;
     }

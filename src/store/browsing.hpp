@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,24 +37,50 @@ struct ScoredJob {
 /// A sorted set, earliest first.
 class SetReader {
  public:
-  SetReader(Store& store, SortedSet set, std::int64_t skip = 0)
-      : store_{store}, key_{key_of(store.keys, set)}, skip_{skip} {}
+  SetReader(const Partition& partition, SortedSet set, std::int64_t skip = 0)
+      : partition_{partition}, key_{key_of(partition.keys, set)}, skip_{skip} {}
 
   /// Empty at the end.
   std::vector<ScoredJob> next();
 
  private:
-  Store& store_;
+  const Partition& partition_;
   std::string key_;
   std::int64_t skip_;
   std::optional<ScoredJob> last_;
   PageSize page_;
 };
 
+/// One sorted set of several partitions, as if it were one. Equal scores go by partition.
+class MergedSetReader {
+ public:
+  struct Job : ScoredJob {
+    const Partition* partition;
+  };
+
+  MergedSetReader(const Partitions& partitions, SortedSet set, std::int64_t skip);
+
+  /// Empty at the end.
+  std::vector<Job> next();
+
+ private:
+  struct Part {
+    void refill();
+
+    const Partition* partition;
+    SetReader reader;
+    /// What was read and not yet passed on, the earliest last.
+    std::vector<ScoredJob> ahead{};
+    double score = 0;
+  };
+
+  std::list<Part> parts_;
+};
+
 /// A queue or a lot, oldest first. It ends even if jobs keep arriving.
 class ListReader {
  public:
-  ListReader(Store& store, std::string key, std::int64_t skip = 0);
+  ListReader(const Partition& partition, std::string key, std::int64_t skip = 0);
 
   /// Empty at the end.
   std::vector<std::string> next();
@@ -62,7 +89,7 @@ class ListReader {
   std::vector<std::string> read(std::int64_t depth, std::int64_t count);
   std::vector<std::string> read_after_last();
 
-  Store& store_;
+  const Partition& partition_;
   std::string key_;
   /// How many jobs lay between the old end and the next page, when we last looked.
   std::int64_t depth_;
@@ -71,12 +98,12 @@ class ListReader {
   PageSize page_;
 };
 
-std::int64_t size_of(Store& store, SortedSet set);
-std::int64_t list_length(Store& store, const std::string& key);
+std::int64_t size_of(const Partitions& partitions, SortedSet set);
+std::int64_t list_length(const Partition& partition, const std::string& key);
 
 /// Each lot of a class that has jobs, with their number, until `visit` returns false. A limit with
 /// a key argument can make any number of lots. Returns whether it got to the end.
-bool for_each_lot(Store& store, const ParkedClass& owner,
+bool for_each_lot(const Partition& partition, const ParkedClass& owner,
                   const std::function<bool(const Lot&, std::int64_t jobs)>& visit);
 
 }  // namespace interlock::store

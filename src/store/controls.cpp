@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "flags/flag_store.hpp"
+#include "store/dump.hpp"
 #include "store/scripts.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -23,10 +24,6 @@ constexpr std::array<std::string_view, 7> kind_names{"drop",  "defer", "pause", 
 
 std::string field_of(Kind kind, std::string_view target) {
   return fmt::format("{}:{}", to_string(kind), target);
-}
-
-std::string dump(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 double seconds_of(Time time) {
@@ -90,12 +87,13 @@ Command change_command(const Keyspace& keys, const std::optional<AuditEntry>& en
   return call;
 }
 
-void add_switch(Command& call, Kind kind, std::string_view target, bool set) {
+void add_switch(Store& store, Command& call, Kind kind, std::string_view target, bool set) {
   if (kind != Kind::drop && kind != Kind::defer) return;
   const bool drops = kind == Kind::drop;
-  call.keys(flags::names_key,
-            fmt::format("{}{}", drops ? drop_flag_prefix : run_flag_prefix, target));
-  call.add(!set ? "remove" : drops ? "on" : "off");
+  const std::string name = fmt::format("{}{}", drops ? drop_flag_prefix : run_flag_prefix, target);
+  flags::FlagStore flags{store.database};
+  call.keys(flags.key(flags::names_key), flags.key(name));
+  call.add(!set ? "remove" : drops ? "on" : "off", name);
 }
 
 }  // namespace
@@ -106,11 +104,11 @@ std::string_view to_string(Kind kind) {
 
 std::int64_t read_controls_version(Store& store) {
   return static_cast<std::int64_t>(
-      store.database.call(Command{"GET", store.keys.controls_version()}).number());
+      store.database.call(Command{"GET", store.home().keys.controls_version()}).number());
 }
 
 std::vector<Control> read_controls(Store& store) {
-  const redis::Reply hash = store.database.call(Command{"HGETALL", store.keys.controls()});
+  const redis::Reply hash = store.database.call(Command{"HGETALL", store.home().keys.controls()});
   std::vector<Control> controls;
   for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
     if (auto control = decode(hash[word].text, hash[word + 1].text)) {
@@ -122,40 +120,40 @@ std::vector<Control> read_controls(Store& store) {
 
 std::int64_t set_control(Store& store, const Control& control,
                          const std::optional<AuditEntry>& entry) {
-  Command call = change_command(store.keys, entry);
+  Command call = change_command(store.home().keys, entry);
   call.add(field_of(control.kind, control.target), "", encode(control));
-  add_switch(call, control.kind, control.target, true);
+  add_switch(store, call, control.kind, control.target, true);
   return store.database.call(call).integer;
 }
 
 std::int64_t clear_control(Store& store, Kind kind, std::string_view target,
                            const std::optional<AuditEntry>& entry, SwitchFlag flag) {
-  Command call = change_command(store.keys, entry);
+  Command call = change_command(store.home().keys, entry);
   call.add(field_of(kind, target), "", "");
-  if (flag == SwitchFlag::remove) add_switch(call, kind, target, false);
+  if (flag == SwitchFlag::remove) add_switch(store, call, kind, target, false);
   return store.database.call(call).integer;
 }
 
 bool lift_control(Store& store, const Control& control, const AuditEntry& entry) {
   const std::string field = field_of(control.kind, control.target);
   const std::string stored =
-      store.database.call(Command{"HGET", store.keys.controls(), field}).text;
+      store.database.call(Command{"HGET", store.home().keys.controls(), field}).text;
   if (decode(field, stored) != control) return false;
-  Command call = change_command(store.keys, entry);
+  Command call = change_command(store.home().keys, entry);
   call.add(field, stored, "");
-  add_switch(call, control.kind, control.target, false);
+  add_switch(store, call, control.kind, control.target, false);
   return !store.database.call(call).is_nil();
 }
 
 std::int64_t record_change(Store& store, const AuditEntry& entry) {
-  return store.database.call(change_command(store.keys, entry).add("", "", "")).integer;
+  return store.database.call(change_command(store.home().keys, entry).add("", "", "")).integer;
 }
 
 std::vector<AuditEntry> read_audit(Store& store, std::int64_t most) {
   std::vector<AuditEntry> entries;
   if (most <= 0) return entries;
   const redis::Reply lines =
-      store.database.call(Command{"LRANGE", store.keys.audit(), 0, most - 1});
+      store.database.call(Command{"LRANGE", store.home().keys.audit(), 0, most - 1});
   for (const redis::Reply& line : lines.elements) {
     const json entry = json::parse(line.text, nullptr, false);
     if (!entry.is_object()) continue;

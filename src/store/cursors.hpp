@@ -9,9 +9,9 @@
 namespace interlock::store {
 
 /// A resumable job's last checkpoint, as JSON.
-std::optional<std::string> load_cursor(Store& store, std::string_view jid);
+std::optional<std::string> load_cursor(const Partition& partition, std::string_view jid);
 
 /// It is kept until the job ends, or for 30 days after the last save.
-void save_cursor(Store& store, std::string_view jid, std::string_view json);
+void save_cursor(const Partition& partition, std::string_view jid, std::string_view json);
 
 }  // namespace interlock::store

@@ -3,19 +3,31 @@
 #include <interlock/errors.hpp>
 
 namespace interlock::store {
+namespace {
+
+constexpr std::chrono::seconds longest_wait{10};
+
+}  // namespace
 
 // Moving the next job to where it already is changes nothing. The wait has an end so that an idle
 // connection is not dropped unseen by something on the way.
 void Doorbell::arm(std::unique_ptr<Exchange> fetch) {
-  const redis::Command wait{"BLMOVE", key_, key_, "RIGHT", "RIGHT", 30};
+  const redis::Command wait{"BLMOVE", key_, key_, "RIGHT", "RIGHT", longest_wait.count()};
   std::vector<const redis::Command*> commands{&wait};
   for (const redis::Command& command : fetch->commands()) commands.push_back(&command);
 
   std::unique_ptr<redis::Connection> connection = std::move(connection_);
-  if (!connection) connection = store_->database.dedicated_connection(key_);
+  if (!connection) connection = database_->dedicated_connection(key_);
   connection->send(commands);
   connection_ = std::move(connection);
   fetch_ = std::move(fetch);
+  armed_at_ = steady_now();
+}
+
+void Doorbell::give_up_if_silent() {
+  if (!is_armed() || steady_now() - armed_at_ < longest_wait * 3 / 2) return;
+  fetch_.reset();
+  connection_.reset();
 }
 
 Doorbell::Ring Doorbell::answer() {

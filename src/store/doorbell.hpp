@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "store/exchange.hpp"
+#include "support/time.hpp"
 
 namespace interlock::store {
 
@@ -14,7 +15,8 @@ namespace interlock::store {
 /// the holder finds the batch in its holdings.
 class Doorbell {
  public:
-  Doorbell(Store& store, std::string_view queue) : store_{&store}, key_{store.keys.queue(queue)} {}
+  Doorbell(const Partition& partition, std::string_view queue)
+      : database_{&partition.database}, key_{partition.keys.queue(queue)} {}
 
   /// `fetch` is the work of `Exchange::fetch_once`. Throws if Redis cannot be reached.
   void arm(std::unique_ptr<Exchange> fetch);
@@ -23,6 +25,9 @@ class Doorbell {
   int descriptor() const { return is_armed() ? connection_->descriptor() : -1; }
   /// Whether that batch is the one that it would bring.
   bool expects(std::int64_t batch) const { return is_armed() && fetch_->fills(batch); }
+
+  /// Disarms it if its wait should long have ended, so that the connection must be dead.
+  void give_up_if_silent();
 
   struct Ring {
     std::vector<Batch> batches;
@@ -33,10 +38,11 @@ class Doorbell {
   Ring answer();
 
  private:
-  Store* store_;
+  redis::Database* database_;
   std::string key_;
   std::unique_ptr<redis::Connection> connection_;
   std::unique_ptr<Exchange> fetch_;
+  SteadyTime armed_at_;
 };
 
 }  // namespace interlock::store

@@ -1,6 +1,7 @@
 #include "store/editing.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "store/browsing.hpp"
 #include "store/script_call.hpp"
@@ -26,13 +27,21 @@ void add_jobs(ScriptCall& call, const Keyspace& keys, std::span<const std::strin
   }
 }
 
+const Partition& partition_for(Router& router, const Restoration& job, unsigned turn) {
+  if (!router.store.database.is_cluster()) return router.store.home();
+  const auto payload = job::Payload::try_parse(job.payload);
+  std::string_view queue = job.queue;
+  if (job.set) queue = payload && !payload->queue().empty() ? payload->queue() : "default";
+  return router.route(queue, payload ? job::DeduplicationKey::of(*payload) : std::nullopt, turn);
+}
+
 /// A list that is turned to bring its middle within reach.
 class Turn {
  public:
-  Turn(Store& store, const std::string& key) : store_{store}, key_{key} {}
+  Turn(const Partition& partition, const std::string& key) : partition_{partition}, key_{key} {}
 
   void advance(std::int64_t count, std::int64_t step) {
-    if (turned_ == 0) newest_ = store_.database.call(Command{"LINDEX", key_, 0}).text;
+    if (turned_ == 0) newest_ = partition_.database.call(Command{"LINDEX", key_, 0}).text;
     step_ = step;
     turned_ += rotate(count, false);
   }
@@ -40,7 +49,7 @@ class Turn {
   /// Goes on until the newest job is on the left again.
   void complete() {
     if (turned_ == 0) return;
-    const std::int64_t length = list_length(store_, key_);
+    const std::int64_t length = list_length(partition_, key_);
     rotate(length - turned_, false);
     // Short by as many jobs as servers took meanwhile.
     rotate(length, true);
@@ -54,14 +63,14 @@ class Turn {
       Command call{scripts::rotate};
       call.keys(key_).add(asked);
       if (until_newest) call.add(newest_);
-      const std::int64_t done = store_.database.call(call).integer;
+      const std::int64_t done = partition_.database.call(call).integer;
       moved += done;
       if (done < asked) break;
     }
     return moved;
   }
 
-  Store& store_;
+  const Partition& partition_;
   const std::string& key_;
   std::string newest_;
   std::int64_t turned_ = 0;
@@ -70,24 +79,24 @@ class Turn {
 
 }  // namespace
 
-std::int64_t delete_from_set(Store& store, SortedSet set,
+std::int64_t delete_from_set(const Partition& partition, SortedSet set,
                              std::span<const std::string_view> payloads) {
   ScriptCall call{scripts::delete_members};
-  call.keys(key_of(store.keys, set));
-  add_jobs(call, store.keys, payloads);
-  return store.database.call(call).integer;
+  call.keys(key_of(partition.keys, set));
+  add_jobs(call, partition.keys, payloads);
+  return partition.database.call(call).integer;
 }
 
 // From the newest end, where servers change no index. A push only shifts jobs that were not yet
 // looked at further along, so none is skipped.
-void delete_from_list(Store& store, const std::string& key,
+void delete_from_list(const Partition& partition, const std::string& key,
                       const std::function<bool(std::string_view)>& doomed,
                       const std::function<void(std::int64_t)>& deleted) {
-  Turn turn{store, key};
+  Turn turn{partition, key};
   PageSize page;
   for (std::int64_t index = 0;;) {
     const redis::Reply jobs =
-        store.database.call(Command{"LRANGE", key, index, index + page.get() - 1});
+        partition.database.call(Command{"LRANGE", key, index, index + page.get() - 1});
     const std::int64_t count = std::ssize(jobs.elements);
     if (count == 0) break;
     page.learn_from(jobs);
@@ -98,13 +107,13 @@ void delete_from_list(Store& store, const std::string& key,
 
     std::int64_t gone = 0;
     if (!payloads.empty()) {
-      if (index > reach && list_length(store, key) - index > reach) {
+      if (index > reach && list_length(partition, key) - index > reach) {
         turn.advance(std::exchange(index, 0), 2 * page.get());
       }
       ScriptCall call{scripts::delete_elements};
       call.keys(key).add(index, index + 2 * count - 1);
-      add_jobs(call, store.keys, payloads);
-      gone = store.database.call(call).integer;
+      add_jobs(call, partition.keys, payloads);
+      gone = partition.database.call(call).integer;
       deleted(gone);
     }
     index += std::max<std::int64_t>(count - gone, 0);
@@ -112,23 +121,30 @@ void delete_from_list(Store& store, const std::string& key,
   turn.complete();
 }
 
-std::int64_t reschedule(Store& store, std::span<const Rescheduling> jobs) {
+std::int64_t reschedule(const Partition& partition, std::span<const Rescheduling> jobs) {
   Command call{scripts::reschedule};
-  call.keys(store.keys.schedule());
+  call.keys(partition.keys.schedule());
   for (const Rescheduling& job : jobs) call.add(job.member, epoch_seconds(job.due), job.payload);
-  return store.database.call(call).integer;
+  return partition.database.call(call).integer;
 }
 
-void restore(Store& store, std::span<const Restoration> jobs) {
-  const Keyspace& keys = store.keys;
-  ScriptCall call{scripts::push};
-  call.keys(keys.queues(), keys.duplicate_count());
+void restore(Router& router, std::span<const Restoration> jobs) {
+  const unsigned turn = router.next_turn();
+  std::map<const Partition*, ScriptCall> calls;
   for (const Restoration& job : jobs) {
+    const Partition& partition = partition_for(router, job, turn);
+    const Keyspace& keys = partition.keys;
+    const auto [entry, is_new] = calls.try_emplace(&partition, scripts::push);
+    ScriptCall& call = entry->second;
+    if (is_new) call.keys(keys.queues(), keys.duplicate_count());
     call.add_claim(keys, std::nullopt);
     call.add(call.position_of(job.set ? key_of(keys, *job.set) : keys.queue(job.queue)),
              job.set ? job.score : "", job.queue, job.payload);
   }
-  store.database.call(call);
+  std::vector<Command> commands;
+  commands.reserve(calls.size());
+  for (auto& [partition, call] : calls) commands.push_back(std::move(call));
+  router.store.database.call(commands);
 }
 
 }  // namespace interlock::store

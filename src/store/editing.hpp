@@ -10,13 +10,13 @@
 #include <string>
 #include <string_view>
 
+#include "store/shards.hpp"
 #include "store/sorted_sets.hpp"
-#include "store/store.hpp"
 
 namespace interlock::store {
 
 /// At most a page of jobs. Returns how many were still there.
-std::int64_t delete_from_set(Store& store, SortedSet set,
+std::int64_t delete_from_set(const Partition& partition, SortedSet set,
                              std::span<const std::string_view> payloads);
 
 /// Deletes the jobs of a queue or a lot for which `doomed` holds, in bounded steps, and calls
@@ -25,7 +25,7 @@ std::int64_t delete_from_set(Store& store, SortedSet set,
 /// Redis cannot reach into the middle of a long list quickly, so such a list is turned through one
 /// full circle. Its order is the same afterwards, but jobs that come or go during the turn do so
 /// out of order.
-void delete_from_list(Store& store, const std::string& key,
+void delete_from_list(const Partition& partition, const std::string& key,
                       const std::function<bool(std::string_view payload)>& doomed,
                       const std::function<void(std::int64_t)>& deleted);
 
@@ -36,7 +36,7 @@ struct Rescheduling {
 };
 
 /// At most a page of jobs of `schedule`. Returns how many were still there.
-std::int64_t reschedule(Store& store, std::span<const Rescheduling> jobs);
+std::int64_t reschedule(const Partition& partition, std::span<const Rescheduling> jobs);
 
 /// A job to put back exactly as it was.
 struct Restoration {
@@ -48,6 +48,6 @@ struct Restoration {
 };
 
 /// At most a page of jobs.
-void restore(Store& store, std::span<const Restoration> jobs);
+void restore(Router& router, std::span<const Restoration> jobs);
 
 }  // namespace interlock::store

@@ -25,60 +25,91 @@ bool is_lasting(const Reply& reply) {
   return reply.is_error("WRONGTYPE") || reply.is_error("NOPERM");
 }
 
+/// The arguments that `read_demand` in shared/grant.lua reads.
+void add_demand(ScriptCall& call, const Keyspace& keys, std::string_view holder,
+                const LotRequest& request) {
+  const Lot& lot = *request.lot;
+  const auto& [concurrency, rate, key_argument] = request.limit;
+  std::string field = fmt::format("{} {}", holder, lot.owner.queue);
+  if (lot.owner.shard > 0) field += fmt::format("\n{}", lot.owner.shard);
+  call.add(concurrency ? call.position_of_new(keys.slots(lot)) : 0, field, concurrency.value_or(0));
+  const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
+  call.add(rate ? call.position_of_new(keys.rate(lot)) : 0, fmt::format("{}", spacing * 1000));
+  call.add(request.slots_in_use, request.admitted, request.fresh, request.most_slots,
+           std::min(request.to_take, most_jobs_per_batch), request.ahead);
+}
+
+Grant to_grant(const Reply& grant) {
+  return {static_cast<std::size_t>(grant[0].integer), static_cast<std::size_t>(grant[1].integer),
+          std::chrono::milliseconds{grant[2].integer}, grant[3].integer == 1};
+}
+
 }  // namespace
 
 void Exchange::settle(std::span<const Settlement> settlements) {
   if (settlements.empty()) return;
-  commands_.push_back(settle_command(store_.keys, holder_, Settler::holder, settlements));
+  commands_.push_back(settle_command(partition_.keys, holder_, Settler::holder, settlements));
 }
 
 void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
   if (keys.empty()) return;
   Command& call = commands_.emplace_back(scripts::free_keys);
-  for (const auto& key : keys) call.keys(store_.keys.deduplication(key.name)).add(key.jid);
+  for (const auto& key : keys) call.keys(partition_.keys.deduplication(key.name)).add(key.jid);
 }
 
 void Exchange::announce(const Trial& trial) {
   commands_.emplace_back(scripts::announce_trial)
-      .keys(store_.keys.held(holder_))
+      .keys(partition_.keys.held(holder_))
       .add(fmt::format("{}:{}:{}", trial.suspect.batch, trial.suspect.index,
                        trial.shared ? "shared" : "alone"));
 }
 
+void Exchange::ask_for_grants(std::span<const LotRequest> requests) {
+  if (requests.empty()) return;
+  const Keyspace& keys = partition_.keys;
+  ScriptCall call{scripts::grant};
+  call.keys(keys.holders(), keys.held(holder_)).add(holder_, ++last_number_);
+  for (const LotRequest& request : requests) {
+    add_demand(call, keys, holder_, request);
+    call.add(request.has_parked);
+  }
+  grant_command_ = commands_.size();
+  commands_.push_back(std::move(call));
+}
+
 void Exchange::admit(std::span<const LotRequest> requests) {
   if (requests.empty()) return;
-  const Keyspace& keys = store_.keys;
+  const Keyspace& keys = partition_.keys;
   ScriptCall call{scripts::admit};
   call.keys(keys.holders(), keys.held(holder_), keys.parked_classes());
   call.add(holder_, last_number_ + std::ssize(requests), batch_byte_budget);
   const std::int64_t first_number = last_number_ + 1;
   for (const LotRequest& request : requests) {
     const Lot& lot = *request.lot;
-    const auto& [concurrency, rate, key_argument] = request.limit;
     const std::int64_t number = ++last_number_;
     call.add(call.position_of_new(keys.lot(lot)), call.position_of(keys.lots(lot.owner)), lot.name,
              lot.owner.id(), keys.queue(lot.owner.queue));
     call.add(call.position_of_new(keys.batch(holder_, number)), number);
-    call.add(concurrency ? call.position_of_new(keys.slots(lot)) : 0,
-             fmt::format("{} {}", holder_, lot.owner.queue), concurrency.value_or(0));
-    const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
-    call.add(rate ? call.position_of_new(keys.rate(lot)) : 0, fmt::format("{}", spacing * 1000));
-    call.add(request.slots_in_use, request.admitted, request.fresh, request.most_slots,
-             std::min(request.to_take, most_jobs_per_batch), request.ahead);
+    call.add(request.grant.has_value());
+    if (const std::optional<Grant>& grant = request.grant) {
+      call.add(grant->slots, grant->starts, to_milliseconds(grant->wait), grant->is_full);
+    } else {
+      add_demand(call, keys, holder_, request);
+    }
   }
   admit_command_ = commands_.size();
   commands_.push_back(std::move(call));
   for (std::int64_t number = first_number; const LotRequest& request : requests) {
-    lot_readings_.emplace_back(request.lot->owner.queue, request.to_take > 0
-                                                             ? std::optional{read_batch(number)}
-                                                             : std::nullopt);
+    const bool may_take = request.grant ? request.grant->starts > 0 : request.to_take > 0;
+    lot_readings_.emplace_back(request.lot->owner.queue,
+                               may_take ? std::optional{read_batch(number)} : std::nullopt);
     ++number;
   }
 }
 
 void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable) {
   if (queues.empty() || count == 0) return;
-  const Keyspace& keys = store_.keys;
+  const Keyspace& keys = partition_.keys;
   const std::size_t draws = std::min(count, most_queues_per_fetch);
   const auto batch_count = static_cast<std::int64_t>(std::min(draws, queues.size()));
   const std::int64_t first_number = last_number_ + 1;
@@ -104,7 +135,7 @@ void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
 }
 
 Exchange::Reading Exchange::read_batch(std::int64_t number) {
-  commands_.push_back(read_batch_command(store_.keys, holder_, number));
+  commands_.push_back(read_batch_command(partition_.keys, holder_, number));
   return {number, commands_.size() - 1};
 }
 
@@ -112,7 +143,8 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
   Answer answer;
   for (std::size_t index = 0; index < replies.size(); ++index) {
     const Reply& reply = replies[index];
-    const bool takes_jobs = index == admit_command_ || index == fetch_command_;
+    const bool takes_jobs =
+        index == grant_command_ || index == admit_command_ || index == fetch_command_;
     if (commands_[index].script() == &scripts::settle &&
         (reply.is_error("OOM") || is_lasting(reply))) {
       answer.unsettled = reply.is_error("OOM") ? "Redis is out of memory" : printable(reply.text);
@@ -123,6 +155,10 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
       answer.unregistered = answer.unregistered || (takes_jobs && reply.is_nil());
     }
   }
+  if (grant_command_) {
+    std::ranges::transform(replies[*grant_command_].elements, std::back_inserter(answer.grants),
+                           to_grant);
+  }
   if (admit_command_) collect_lots(replies, answer);
   if (fetch_command_) collect_fetched(replies, answer);
   return answer;
@@ -131,7 +167,7 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
 Batch Exchange::collect(const Reading& reading, std::string queue, std::vector<Reply>& replies) {
   Reply& jobs = replies[reading.command];
   // After SCRIPT FLUSH the script runs second, so the first reading came too early.
-  if (jobs.text.empty()) jobs = store_.database.call(commands_[reading.command]);
+  if (jobs.text.empty()) jobs = partition_.database.call(commands_[reading.command]);
   return to_batch(reading.number, std::move(queue), std::move(jobs));
 }
 
@@ -155,7 +191,7 @@ void Exchange::collect_fetched(std::vector<Reply>& replies, Answer& answer) {
   for (std::size_t index = 0; const Reply& source : replies[*fetch_command_].elements) {
     const Reading& reading = fetch_readings_.at(index++);
     if (source.text.empty()) continue;
-    answer.batches.push_back(collect(reading, store_.keys.queue_name(source.text), replies));
+    answer.batches.push_back(collect(reading, partition_.keys.queue_name(source.text), replies));
   }
 }
 

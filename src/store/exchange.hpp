@@ -18,6 +18,14 @@ namespace interlock::store {
 /// No batch is larger, so that no script runs long.
 inline constexpr std::size_t most_jobs_per_batch = 1000;
 
+/// What a limit allows a holder.
+struct Grant {
+  std::size_t slots = 0;
+  std::size_t starts = 0;
+  Duration wait{};
+  bool is_full = false;
+};
+
 /// What a holder asks of one lot.
 struct LotRequest {
   std::shared_ptr<const Lot> lot;
@@ -34,6 +42,11 @@ struct LotRequest {
   /// The most parked jobs to take, and how many of those may go without a slot of their own.
   std::size_t to_take = 0;
   std::size_t ahead = 0;
+
+  // On a Cluster a limit lives in the home partition, which has to answer first.
+  /// Whether the lot holds jobs, as far as the holder knows.
+  bool has_parked = false;
+  std::optional<Grant> grant{};
 };
 
 struct LotAnswer {
@@ -60,22 +73,24 @@ class Exchange {
     std::vector<Batch> batches{};
     /// One for each request, or none.
     std::vector<LotAnswer> lots{};
+    std::vector<Grant> grants{};
   };
 
-  /// `last_number` is the holder's counter of batches.
-  Exchange(Store& store, std::string_view holder, std::int64_t& last_number)
-      : store_{store}, holder_{holder}, last_number_{last_number} {}
+  /// `last_number` is the holder's counter of batches in this partition.
+  Exchange(const Partition& partition, std::string_view holder, std::int64_t& last_number)
+      : partition_{partition}, holder_{holder}, last_number_{last_number} {}
 
   // Call each at most once, in this order.
   void settle(std::span<const Settlement> settlements);
   void free_keys(std::span<const job::DeduplicationKey> keys);
   void announce(const Trial& trial);
+  void ask_for_grants(std::span<const LotRequest> requests);
   void admit(std::span<const LotRequest> requests);
   void fetch(std::span<const QueueOption> queues, std::size_t count) {
     add_fetch(queues, count, true);
   }
 
-  Answer send() { return interpret(store_.database.attempt(commands_)); }
+  Answer send() { return interpret(partition_.database.attempt(commands_)); }
 
   // For a Doorbell, whose fetch runs at an unknown time, out of turn with the holder's others.
   void fetch_once(std::span<const QueueOption> queues) { add_fetch(queues, 1, false); }
@@ -96,10 +111,11 @@ class Exchange {
   void collect_lots(std::vector<redis::Reply>& replies, Answer& answer);
   void collect_fetched(std::vector<redis::Reply>& replies, Answer& answer);
 
-  Store& store_;
+  const Partition& partition_;
   std::string_view holder_;
   std::int64_t& last_number_;
   std::vector<redis::Command> commands_;
+  std::optional<std::size_t> grant_command_;
   std::optional<std::size_t> admit_command_;
   std::optional<std::size_t> fetch_command_;
   std::vector<std::pair<std::string, std::optional<Reading>>> lot_readings_;

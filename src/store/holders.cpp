@@ -1,5 +1,7 @@
 #include "store/holders.hpp"
 
+#include <array>
+
 #include "store/scripts.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -23,14 +25,14 @@ std::pair<std::int64_t, std::string_view> split_number(std::string_view text, ch
   return {parse_number<std::int64_t>(text.substr(0, end)).value_or(0), text.substr(end + 1)};
 }
 
-bool remove_holder(Store& store, std::string_view holder, std::string_view mode) {
-  const Keyspace& keys = store.keys;
+bool remove_holder(const Partition& partition, std::string_view holder, std::string_view mode) {
+  const Keyspace& keys = partition.keys;
   Command call{scripts::leave};
   call.keys(keys.holders(), keys.held(holder), keys.processes(), keys.process(holder),
             keys.work(holder), keys.workers(holder), keys.signals(holder));
   call.add(holder, mode);
-  for (const auto& [key, field] : read_holdings(store, holder).slots) call.keys(key).add(field);
-  return store.database.call(call).integer == 1;
+  for (const auto& [key, field] : read_holdings(partition, holder).slots) call.keys(key).add(field);
+  return partition.database.call(call).integer == 1;
 }
 
 }  // namespace
@@ -48,22 +50,44 @@ Batch to_batch(std::int64_t number, std::string queue, redis::Reply jobs) {
   return {number, std::move(queue), redis::unpack(*bytes), bytes};
 }
 
-std::vector<std::string> all_holders(Store& store) {
-  return texts(store.database.call(Command{"ZRANGE", store.keys.holders(), 0, -1}));
+std::vector<std::string> all_holders(const Partition& partition) {
+  return texts(partition.database.call(Command{"ZRANGE", partition.keys.holders(), 0, -1}));
 }
 
-std::vector<std::string> overdue_holders(Store& store) {
-  return texts(store.database.call(Command{scripts::overdue}.keys(store.keys.holders()).add(1000)));
+std::vector<bool> renew(std::span<const Partition* const> partitions, std::string_view holder,
+                        Duration timeout) {
+  const auto call = [&](const Keyspace& keys) {
+    return Command{scripts::renew}.keys(keys.holders()).add(holder, to_milliseconds(timeout));
+  };
+  std::vector<bool> was_alive;
+  for (const redis::Reply& reply : ask_each(partitions, call))
+    was_alive.push_back(reply.integer == 1);
+  return was_alive;
 }
 
-Holdings read_holdings(Store& store, std::string_view holder) {
-  const redis::Reply hash = store.database.call(Command{"HGETALL", store.keys.held(holder)});
+std::vector<std::vector<std::string>> overdue_holders(
+    std::span<const Partition* const> partitions) {
+  const auto call = [](const Keyspace& keys) {
+    return Command{scripts::overdue}.keys(keys.holders()).add(1000);
+  };
+  std::vector<std::vector<std::string>> holders;
+  for (redis::Reply& reply : ask_each(partitions, call)) holders.push_back(texts(std::move(reply)));
+  return holders;
+}
+
+std::vector<std::string> overdue_holders(const Partition& partition) {
+  return overdue_holders(std::array{&partition}).front();
+}
+
+Holdings read_holdings(const Partition& partition, std::string_view holder) {
+  const redis::Reply hash =
+      partition.database.call(Command{"HGETALL", partition.keys.held(holder)});
   Holdings holdings;
   for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
     const std::string_view field = hash[word].text;
     const std::string& value = hash[word + 1].text;
     if (const auto number = parse_number<std::int64_t>(field)) {
-      holdings.batches.emplace(*number, store.keys.queue_name(value));
+      holdings.batches.emplace(*number, partition.keys.queue_name(value));
     } else if (field == "trial") {
       const auto [batch, index] = split_number(value, ':');
       const auto [position, state] = split_number(index, ':');
@@ -78,17 +102,18 @@ Holdings read_holdings(Store& store, std::string_view holder) {
   return holdings;
 }
 
-Batch read_batch(Store& store, std::string_view holder, std::int64_t number, std::string queue) {
+Batch read_batch(const Partition& partition, std::string_view holder, std::int64_t number,
+                 std::string queue) {
   return to_batch(number, std::move(queue),
-                  store.database.call(read_batch_command(store.keys, holder, number)));
+                  partition.database.call(read_batch_command(partition.keys, holder, number)));
 }
 
-void leave(Store& store, std::string_view holder, Duration delay) {
-  remove_holder(store, holder, std::to_string(to_milliseconds(delay)));
+bool leave(const Partition& partition, std::string_view holder, Duration delay) {
+  return remove_holder(partition, holder, std::to_string(to_milliseconds(delay)));
 }
 
-bool remove_dead_holder(Store& store, std::string_view holder) {
-  return remove_holder(store, holder, "dead");
+bool remove_dead_holder(const Partition& partition, std::string_view holder) {
+  return remove_holder(partition, holder, "dead");
 }
 
 }  // namespace interlock::store

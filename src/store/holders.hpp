@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,17 +57,23 @@ struct Holdings {
   std::vector<std::pair<std::string, std::string>> slots;
 };
 
-std::vector<std::string> all_holders(Store& store);
+std::vector<std::string> all_holders(const Partition& partition);
+/// Extends a holder's life in each partition. Returns, for each, whether it was alive until now.
+std::vector<bool> renew(std::span<const Partition* const> partitions, std::string_view holder,
+                        Duration timeout);
 /// Holders whose heartbeat has run out, by Redis's clock.
-std::vector<std::string> overdue_holders(Store& store);
+std::vector<std::vector<std::string>> overdue_holders(std::span<const Partition* const> partitions);
+std::vector<std::string> overdue_holders(const Partition& partition);
 
-Holdings read_holdings(Store& store, std::string_view holder);
+Holdings read_holdings(const Partition& partition, std::string_view holder);
 /// It has no payloads if it has ended meanwhile.
-Batch read_batch(Store& store, std::string_view holder, std::int64_t number, std::string queue);
+Batch read_batch(const Partition& partition, std::string_view holder, std::int64_t number,
+                 std::string queue);
 
-/// Removes this process. Any jobs that it still holds are recovered after `delay`.
-void leave(Store& store, std::string_view holder, Duration delay);
+/// Removes this process. Any jobs that it still holds are recovered after `delay`. Returns whether
+/// it is gone.
+bool leave(const Partition& partition, std::string_view holder, Duration delay);
 /// Removes an overdue holder that has no jobs left, and frees its slots. Returns whether it did.
-bool remove_dead_holder(Store& store, std::string_view holder);
+bool remove_dead_holder(const Partition& partition, std::string_view holder);
 
 }  // namespace interlock::store

@@ -9,9 +9,28 @@
 namespace interlock::store {
 
 /// The name of every key that holds jobs or their bookkeeping. docs/storage.md has the formats.
+///
+/// A single Redis has one keyspace, with Sidekiq's names. On a Cluster the same names stand behind
+/// a hash tag: one for each shard of each queue, and one for what belongs to no queue.
 class Keyspace {
  public:
   using Name = std::string_view;
+
+  Keyspace() = default;
+  static Keyspace of_cluster();
+  static Keyspace of_shard(Name queue, int shard);
+
+  /// Empty unless this is a shard.
+  const std::string& only_queue() const { return only_queue_; }
+  int shard() const { return shard_; }
+  bool is_whole() const { return tag_.empty(); }
+  bool is_shard() const { return !only_queue_.empty(); }
+  /// Whether that queue's jobs, or some of them, are here.
+  bool holds(Name queue) const { return is_whole() || queue == only_queue_; }
+  /// The queue that a job goes to from here, if its payload names `wanted`.
+  Name queue_for(Name wanted) const { return is_shard() ? only_queue_ : wanted; }
+  std::uint16_t hash_slot() const;
+  bool operator==(const Keyspace& other) const { return tag_ == other.tag_; }
 
   // Sidekiq's keys.
   std::string queues() const { return key("queues"); }
@@ -43,6 +62,7 @@ class Keyspace {
   std::string slots(const Lot& lot) const { return limit_key("interlock:slots:", lot); }
   std::string rate(const Lot& lot) const { return limit_key("interlock:rate:", lot); }
 
+  std::string shard_counts() const { return key("interlock:shards"); }
   std::string deduplication(Name name) const { return key("interlock:dedup:", name); }
   std::string duplicate_count() const { return key("interlock:duplicates"); }
   std::string cron_ticks() const { return key("interlock:cron"); }
@@ -59,7 +79,8 @@ class Keyspace {
   template <class... Parts>
   std::string key(const Parts&... parts) const {
     std::string joined;
-    joined.reserve((Name{parts}.size() + ...));
+    joined.reserve((tag_.size() + ... + Name{parts}.size()));
+    joined.append(tag_);
     (joined.append(parts), ...);
     return joined;
   }
@@ -68,6 +89,10 @@ class Keyspace {
   std::string limit_key(Name prefix, const Lot& lot) const {
     return key(prefix, lot.name, ":", lot.owner.class_name);
   }
+
+  std::string tag_;
+  std::string only_queue_;
+  int shard_ = 0;
 };
 
 }  // namespace interlock::store

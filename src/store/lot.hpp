@@ -16,6 +16,8 @@ struct ParkedClass {
 
   std::string queue;
   std::string class_name;
+  /// Of the queue, on a Cluster.
+  int shard = 0;
 };
 
 /// A line of parked jobs that wait for the same thing.

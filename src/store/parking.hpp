@@ -7,13 +7,20 @@
 
 namespace interlock::store {
 
+Partitions with_parked_jobs(std::span<const Partition* const> partitions);
+
 /// The classes that have parked jobs. A server unlists a lot when it finds it empty.
-std::vector<ParkedClass> parked_classes(Store& store);
+std::vector<ParkedClass> parked_classes(const Partition& partition);
 
 /// Every lot of one class. A lot is a list with its oldest job on the right, like a queue.
-std::vector<Lot> lots_of(Store& store, const ParkedClass& owner);
+std::vector<Lot> lots_of(const Partition& partition, const ParkedClass& owner);
 
 /// Those that may have a job to start by now, longest waiting first.
-std::vector<Lot> lots_to_try(Store& store, const ParkedClass& owner, std::size_t most);
+std::vector<Lot> lots_to_try(const Partition& partition, const ParkedClass& owner,
+                             std::size_t most);
+
+/// Moves up to `most` of a lot's newest jobs to the front of their queue, so that repeating it
+/// keeps their order. Returns how many.
+std::int64_t unpark(const Partition& partition, const Lot& lot, std::int64_t most);
 
 }  // namespace interlock::store

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "store/dump.hpp"
 #include "store/holders.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
@@ -14,10 +15,6 @@ namespace {
 
 using nlohmann::json;
 using redis::Command;
-
-std::string dump(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace);
-}
 
 /// Null, and any other type, reads as the default: Ruby writes `null` for a missing tag.
 template <class T>
@@ -71,7 +68,7 @@ std::vector<ActiveStrategy> strategies_from(const std::string& text) {
 }
 
 std::vector<Process> read_processes_except(Store& store, const std::vector<std::string>& skipped) {
-  redis::Reply identities = store.database.call(Command{"SMEMBERS", store.keys.processes()});
+  redis::Reply identities = store.database.call(Command{"SMEMBERS", store.home().keys.processes()});
   std::erase_if(identities.elements, [&](const redis::Reply& identity) {
     return std::ranges::find(skipped, identity.text) != skipped.end();
   });
@@ -79,8 +76,9 @@ std::vector<Process> read_processes_except(Store& store, const std::vector<std::
   std::vector<Command> reads;
   reads.reserve(identities.elements.size());
   for (const redis::Reply& identity : identities.elements) {
-    reads.emplace_back("HMGET", store.keys.process(identity.text), "info", "beat", "busy", "quiet",
-                       "rss", "rtt_us", "concurrency", "controls_version", "active_strategies");
+    reads.emplace_back("HMGET", store.home().keys.process(identity.text), "info", "beat", "busy",
+                       "quiet", "rss", "rtt_us", "concurrency", "controls_version",
+                       "active_strategies");
   }
   std::vector<Process> processes;
   for (std::size_t index = 0; const redis::Reply& hash : store.database.call(reads)) {
@@ -141,7 +139,7 @@ std::string to_json(const ProcessInfo& info) {
 }
 
 BeatAnswer beat(Store& store, const Beat& beat) {
-  const Keyspace& keys = store.keys;
+  const Keyspace& keys = store.home().keys;
   const ProcessStatus& status = beat.status;
   const std::string today = iso8601(status.beat).substr(0, 10);
   Command call{scripts::beat};
@@ -178,7 +176,7 @@ std::vector<Process> read_processes(Store& store) {
 }
 
 std::vector<Process> read_ruby_processes(Store& store) {
-  std::vector<Process> processes = read_processes_except(store, all_holders(store));
+  std::vector<Process> processes = read_processes_except(store, all_holders(store.home()));
   std::erase_if(processes, [now = wall_now()](const Process& process) {
     return process.info.interlock_version || !process.seems_alive(now);
   });
@@ -187,8 +185,8 @@ std::vector<Process> read_ruby_processes(Store& store) {
 
 std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identity) {
   const std::vector<redis::Reply> hashes =
-      store.database.call(std::array{Command{"HGETALL", store.keys.work(identity)},
-                                     Command{"HGETALL", store.keys.workers(identity)}});
+      store.database.call(std::array{Command{"HGETALL", store.home().keys.work(identity)},
+                                     Command{"HGETALL", store.home().keys.workers(identity)}});
   const redis::Reply& hash = hashes[0].elements.empty() ? hashes[1] : hashes[0];
   std::vector<RunningJob> jobs;
   for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
@@ -201,7 +199,8 @@ std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identit
 }
 
 void send_signal(Store& store, std::string_view identity, std::string_view signal) {
-  store.database.call(Command{scripts::signal}.keys(store.keys.signals(identity)).add(signal));
+  store.database.call(
+      Command{scripts::signal}.keys(store.home().keys.signals(identity)).add(signal));
 }
 
 std::string cancel_signal(std::string_view jid) {

@@ -1,6 +1,7 @@
 #include "store/push.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -8,6 +9,7 @@
 
 #include "store/script_call.hpp"
 #include "store/scripts.hpp"
+#include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace interlock::store {
@@ -18,6 +20,7 @@ using redis::Command;
 
 // Each step keeps Redis busy for about a millisecond.
 constexpr std::size_t most_plain_jobs = 2000;
+constexpr std::size_t most_scheduled_jobs = 500;
 constexpr std::size_t most_scripted_jobs = 250;
 constexpr std::size_t most_bytes = std::size_t{1} << 20;
 
@@ -28,7 +31,7 @@ ScriptCall push_call(const redis::Script& script, const Keyspace& keys) {
 }
 
 void add_job(ScriptCall& call, const Keyspace& keys, const NewJob& job) {
-  call.add_claim(keys, job.key);
+  call.add_claim(keys, job.takes_key() ? job.key : std::nullopt);
   call.add(call.position_of(job.at ? keys.schedule() : keys.queue(job.queue)),
            job.at ? epoch_seconds(*job.at) : "", job.queue, job.payload);
 }
@@ -37,21 +40,22 @@ Receipt receipt_for(std::string_view jid, const std::string& rival) {
   return rival.empty() ? Receipt{std::string{jid}} : Receipt{rival, Receipt::Status::duplicate};
 }
 
-/// Jobs that go to Redis as one command, which takes all of them or none.
+/// Jobs that go to Redis in one round trip. Each partition takes all of its share or none.
 struct Step {
   std::span<const NewJob> jobs;
-  /// Whether they all go to the same key and take no deduplication key.
+  /// Whether each share goes to one key, and takes no deduplication key.
   bool plain = true;
 };
 
-Step next_step(std::span<const NewJob> jobs) {
+Step next_step(std::span<const NewJob> jobs, bool queues_are_apart) {
   const NewJob& first = jobs.front();
   Step step;
   std::size_t count = 0;
-  for (std::size_t bytes = 0; count < std::min(jobs.size(), most_plain_jobs); ++count) {
+  const std::size_t most = std::min(jobs.size(), first.at ? most_scheduled_jobs : most_plain_jobs);
+  for (std::size_t bytes = 0; count < most; ++count) {
     const NewJob& job = jobs[count];
-    const bool alike =
-        !job.key && (first.at ? job.at.has_value() : !job.at && job.queue == first.queue);
+    const bool alike = !job.takes_key() && job.at.has_value() == first.at.has_value() &&
+                       (job.at || queues_are_apart || job.queue == first.queue);
     if (bytes >= most_bytes || (count >= most_scripted_jobs && !(alike && step.plain))) break;
     step.plain = step.plain && alike;
     bytes += job.payload.size();
@@ -60,51 +64,86 @@ Step next_step(std::span<const NewJob> jobs) {
   return step;
 }
 
-std::vector<Command> commands_for(const Step& step, const Keyspace& keys) {
-  std::vector<Command> commands;
-  commands.reserve(2);
-  const NewJob& first = step.jobs.front();
-  if (!step.plain) {
+using Share = std::vector<const NewJob*>;
+
+std::map<const Partition*, Share> share_out(Router& router, std::span<const NewJob> jobs) {
+  std::map<const Partition*, Share> shares;
+  const unsigned turn = router.next_turn();
+  Share* share = nullptr;
+  for (const NewJob& job : jobs) {
+    const bool follows =
+        share != nullptr && !job.key && !share->back()->key && share->back()->queue == job.queue;
+    if (!follows) share = &shares[&router.route(job.queue, job.key, turn)];
+    share->push_back(&job);
+  }
+  return shares;
+}
+
+/// Only the last of the commands that it adds decides whether the jobs are in.
+void add_commands(std::vector<Command>& commands, const Keyspace& keys, const Share& share,
+                  bool plain) {
+  const NewJob& first = *share.front();
+  if (!plain) {
     ScriptCall call = push_call(scripts::push, keys);
-    for (const NewJob& job : step.jobs) add_job(call, keys, job);
+    for (const NewJob* job : share) add_job(call, keys, *job);
     commands.push_back(std::move(call));
   } else if (first.at) {
     Command& add = commands.emplace_back("ZADD", keys.schedule());
-    for (const NewJob& job : step.jobs) add.add(epoch_seconds(*job.at), job.payload);
+    for (const NewJob* job : share) add.add(epoch_seconds(*job->at), job->payload);
   } else {
     commands.emplace_back("SADD", keys.queues(), first.queue);
     Command& add = commands.emplace_back("LPUSH", keys.queue(first.queue));
-    for (const NewJob& job : step.jobs) add.add(job.payload);
+    for (const NewJob* job : share) add.add(job->payload);
   }
-  return commands;
 }
 
-void push_step(Store& store, const Step& step, std::vector<Receipt>& receipts) {
-  const std::vector<Command> commands = commands_for(step, store.keys);
-  // Only the last command decides whether the jobs are in.
-  const auto [replies, confirmed] = store.database.send({.commands = commands, .confirm = true});
-  redis::throw_if_refused(commands.back(), replies.back());
-  for (std::size_t index = 0; index < step.jobs.size(); ++index) {
-    receipts.push_back(
-        receipt_for(step.jobs[index].jid, step.plain ? "" : replies.back()[index].text));
-    receipts.back().confirmed = confirmed || !receipts.back();
+void push_step(Router& router, const Step& step, std::span<Receipt> receipts) {
+  const std::map<const Partition*, Share> shares = share_out(router, step.jobs);
+  std::vector<Command> commands;
+  commands.reserve(2 * shares.size());
+  for (const auto& [partition, share] : shares) {
+    add_commands(commands, partition->keys, share, step.plain);
+  }
+  const redis::Answer answer = router.store.database.send({.commands = commands, .confirm = true});
+
+  const std::size_t stride = commands.size() / shares.size();
+  std::size_t refusals = 0;
+  std::size_t refused = 0;
+  for (std::size_t last = stride - 1; const auto& [partition, share] : shares) {
+    const redis::Reply& reply = answer.replies[last];
+    if (reply.is_error()) {
+      ++refusals;
+      refused = last;
+    }
+    for (std::size_t index = 0; index < share.size() && !reply.is_error(); ++index) {
+      Receipt& receipt = receipts[share[index] - step.jobs.data()];
+      receipt = receipt_for(share[index]->jid, step.plain ? "" : reply[index].text);
+      receipt.confirmed = answer.confirmed || !receipt;
+    }
+    last += stride;
+  }
+  if (refusals == shares.size())
+    redis::throw_if_refused(commands[refused], answer.replies[refused]);
+  if (refusals > 0) {
+    throw OutcomeUnknown{"only some primaries took theirs: " +
+                         printable(answer.replies[refused].text)};
   }
 }
 
 }  // namespace
 
-std::vector<Receipt> push(Store& store, std::span<const NewJob> jobs) {
-  std::vector<Receipt> receipts;
-  receipts.reserve(jobs.size());
-  while (receipts.size() < jobs.size()) {
-    const Step step = next_step(jobs.subspan(receipts.size()));
+std::vector<Receipt> push(Router& router, std::span<const NewJob> jobs) {
+  std::vector<Receipt> receipts(jobs.size());
+  for (std::size_t done = 0; done < jobs.size();) {
+    Step step{jobs};
     const auto explain = [&](const Error& cause, std::string_view fate) {
       if (jobs.size() == 1) return fmt::format("enqueueing job {}: {}", jobs[0].jid, cause.what());
       return fmt::format("enqueueing {} jobs: the first {} are in, the next {} {}: {}", jobs.size(),
-                         receipts.size(), step.jobs.size(), fate, cause.what());
+                         done, step.jobs.size(), fate, cause.what());
     };
     try {
-      push_step(store, step, receipts);
+      step = next_step(jobs.subspan(done), router.store.database.is_cluster());
+      push_step(router, step, std::span{receipts}.subspan(done));
     } catch (const OutcomeUnknown& cause) {
       throw OutcomeUnknown{explain(cause, "may be")};
     } catch (const RedisUnavailable& cause) {
@@ -112,6 +151,7 @@ std::vector<Receipt> push(Store& store, std::span<const NewJob> jobs) {
     } catch (const RedisError& cause) {
       throw RedisError{explain(cause, "were refused")};
     }
+    done += step.jobs.size();
   }
   return receipts;
 }
@@ -120,16 +160,18 @@ std::string cron_id(std::string_view name, std::string_view expression) {
   return fmt::format("{}\n{}", name, expression);
 }
 
-std::vector<std::chrono::sys_seconds> begin_cron(Store& store, std::span<const std::string> ids,
+std::vector<std::chrono::sys_seconds> begin_cron(const Partition& partition,
+                                                 std::span<const std::string> ids,
                                                  std::chrono::sys_seconds now) {
   std::vector<Command> commands;
-  Command read{"HMGET", store.keys.cron_ticks()};
+  Command read{"HMGET", partition.keys.cron_ticks()};
   for (const std::string& id : ids) {
-    commands.emplace_back("HSETNX", store.keys.cron_ticks(), id, now.time_since_epoch().count());
+    commands.emplace_back("HSETNX", partition.keys.cron_ticks(), id,
+                          now.time_since_epoch().count());
     read.add(id);
   }
   commands.push_back(std::move(read));
-  const std::vector<redis::Reply> replies = store.database.call(commands);
+  const std::vector<redis::Reply> replies = partition.database.call(commands);
   std::vector<std::chrono::sys_seconds> ticks;
   ticks.reserve(ids.size());
   for (const redis::Reply& tick : replies.back().elements) {
@@ -138,19 +180,19 @@ std::vector<std::chrono::sys_seconds> begin_cron(Store& store, std::span<const s
   return ticks;
 }
 
-std::optional<Receipt> record_tick(Store& store, std::string_view id, std::chrono::sys_seconds tick,
-                                   const NewJob* job) {
-  ScriptCall call = push_call(scripts::cron_tick, store.keys);
-  call.keys(store.keys.cron_ticks()).add(id, tick.time_since_epoch().count());
-  if (job != nullptr) add_job(call, store.keys, *job);
-  const redis::Reply rival = store.database.call(call);
+std::optional<Receipt> record_tick(const Partition& partition, std::string_view id,
+                                   std::chrono::sys_seconds tick, const NewJob* job) {
+  ScriptCall call = push_call(scripts::cron_tick, partition.keys);
+  call.keys(partition.keys.cron_ticks()).add(id, tick.time_since_epoch().count());
+  if (job != nullptr) add_job(call, partition.keys, *job);
+  const redis::Reply rival = partition.database.call(call);
   if (rival.is_nil()) return std::nullopt;
   return receipt_for(job != nullptr ? job->jid : "", rival.text);
 }
 
-Time redis_time(Store& store) {
-  const redis::Reply time = store.database.call(Command{"TIME"});
-  return from_epoch_seconds(time[0].number() + time[1].number() / 1e6);
+Time redis_time(const Partition& partition) {
+  const Command ask = Command{scripts::now}.keys(partition.keys.cron_ticks());
+  return from_epoch_seconds(partition.database.call(ask).number() / 1000);
 }
 
 }  // namespace interlock::store

@@ -14,12 +14,17 @@ struct QueueState {
   std::int64_t size = 0;
   /// How long its oldest job has waited.
   Duration latency{};
+  int shards = 1;
 };
 
 /// The queues that anything has been pushed to, sorted.
 std::vector<std::string> queue_names(Store& store);
 
 std::vector<QueueState> read_queues(Store& store, std::span<const std::string> names);
+
+/// The partitions in which a job waits: for a shard in its queue, and else in any of `names`.
+Partitions with_waiting_jobs(std::span<const Partition* const> partitions,
+                             std::span<const std::string> names);
 
 /// Throws ConfigError if this Redis is too old, or may evict jobs to free memory. A Redis that
 /// does not tell passes.

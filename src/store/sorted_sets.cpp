@@ -16,10 +16,17 @@ std::string key_of(const Keyspace& keys, SortedSet set) {
   return set == SortedSet::retry ? keys.retry() : keys.dead();
 }
 
-DueJobs read_due(Store& store, SortedSet set, Time now, std::size_t most) {
-  const std::string key = key_of(store.keys, set);
+Partitions with_due_jobs(std::span<const Partition* const> partitions, SortedSet set, Time time) {
+  const std::string score = epoch_seconds(time);
+  return where_any(partitions, [&](const Keyspace& keys) {
+    return Command{"ZCOUNT", key_of(keys, set), "-inf", score};
+  });
+}
+
+DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most) {
+  const std::string key = key_of(partition.keys, set);
   const std::string score = epoch_seconds(now);
-  std::vector<redis::Reply> replies = store.database.call(
+  std::vector<redis::Reply> replies = partition.database.call(
       std::array{Command{"ZRANGE", key, "-inf", score, "BYSCORE", "LIMIT", 0, most},
                  std::move(Command{scripts::next_due}.keys(key).add(score))});
   DueJobs due;
@@ -28,12 +35,12 @@ DueJobs read_due(Store& store, SortedSet set, Time now, std::size_t most) {
   return due;
 }
 
-void promote(Store& store, SortedSet from, std::span<Promotion> promotions) {
+void promote(const Partition& partition, SortedSet from, std::span<Promotion> promotions) {
   if (promotions.empty()) return;
   std::map<std::optional<std::string>, std::vector<Promotion*>> by_queue;
   for (Promotion& promotion : promotions) by_queue[promotion.queue].push_back(&promotion);
 
-  const Keyspace& keys = store.keys;
+  const Keyspace& keys = partition.keys;
   ScriptCall call{scripts::promote};
   call.keys(key_of(keys, from), keys.queues(), keys.duplicate_count(), keys.dead());
   call.add(epoch_seconds(wall_now()));
@@ -46,20 +53,20 @@ void promote(Store& store, SortedSet from, std::span<Promotion> promotions) {
     }
   }
 
-  const std::string results = store.database.call(call).text;
+  const std::string results = partition.database.call(call).text;
   for (std::size_t index = 0; const auto& [queue, group] : by_queue) {
     for (Promotion* promotion : group) promotion->result = Promotion::Result{results.at(index++)};
   }
 }
 
-std::int64_t trim_dead(Store& store, const DeadLimits& limits) {
+std::int64_t trim_dead(const Partition& partition, const DeadLimits& limits) {
   constexpr std::int64_t most_at_once = 2000;
   Command trim{scripts::trim_dead};
-  trim.keys(store.keys.dead())
+  trim.keys(partition.keys.dead())
       .add(epoch_seconds(wall_now() - limits.max_age), limits.max_jobs, most_at_once);
   std::int64_t total = 0;
   for (std::int64_t removed = most_at_once; removed == most_at_once; total += removed) {
-    removed = store.database.call(trim).integer;
+    removed = partition.database.call(trim).integer;
   }
   return total;
 }

@@ -24,8 +24,11 @@ struct DueJobs {
   std::optional<Time> next;
 };
 
+/// The partitions in which a job of that set is due by then.
+Partitions with_due_jobs(std::span<const Partition* const> partitions, SortedSet set, Time time);
+
 /// Reads, earliest first, and removes nothing.
-DueJobs read_due(Store& store, SortedSet set, Time now, std::size_t most);
+DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most);
 
 /// One job's move from a sorted set to a queue.
 struct Promotion {
@@ -46,9 +49,9 @@ struct Promotion {
 inline constexpr std::size_t most_promotions = 500;
 
 /// Moves each job that is still in the set, keeping their order within each queue.
-void promote(Store& store, SortedSet from, std::span<Promotion> promotions);
+void promote(const Partition& partition, SortedSet from, std::span<Promotion> promotions);
 
 /// Applies the limits of `dead`, and returns how many jobs that removed.
-std::int64_t trim_dead(Store& store, const DeadLimits& limits);
+std::int64_t trim_dead(const Partition& partition, const DeadLimits& limits);
 
 }  // namespace interlock::store

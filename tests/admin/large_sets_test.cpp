@@ -26,13 +26,13 @@ int number_of(std::string_view payload) {
 
 struct LargeSets : ::testing::Test {
   void push(int count) {
-    redis::Command command{"LPUSH", "queue:q"};
+    redis::Command command{"LPUSH", redis.key("queue:default")};
     while (count-- > 0) command.add(numbered(pushed++));
     redis.database().call(command);
   }
 
   void add(std::string_view set, int count, std::string_view score, std::string_view more = "") {
-    redis::Command command{"ZADD", set};
+    redis::Command command{"ZADD", redis.key(set)};
     while (count-- > 0) command.add(score, numbered(pushed++, more));
     redis.database().call(command);
   }
@@ -40,7 +40,7 @@ struct LargeSets : ::testing::Test {
   /// The oldest first.
   std::vector<int> queued() {
     std::vector<int> numbers;
-    for (const std::string& payload : redis.strings("LRANGE", "queue:q", 0, -1))
+    for (const std::string& payload : redis.strings("LRANGE", "queue:default", 0, -1))
       numbers.push_back(number_of(payload));
     std::ranges::reverse(numbers);
     return numbers;
@@ -49,7 +49,7 @@ struct LargeSets : ::testing::Test {
   test::RedisServer redis;
   Store store{redis.url()};
   const Author author{"test"};
-  const JobFilter queue{.set = JobSet::queue, .queue = "q"};
+  const JobFilter queue{.set = JobSet::queue, .queue = "default"};
   int pushed = 0;
 };
 
@@ -59,7 +59,7 @@ TEST_F(LargeSets, AWalkThroughAMovingQueueSeesEachStayingJobOnce) {
   std::vector<int> seen;
   for_each_page(store, queue, [&](std::span<FoundJob> page) {
     for (const FoundJob& job : page) seen.push_back(number_of(job.payload));
-    redis.call("RPOP", "queue:q", random() % (random() % 8 == 0 ? 900 : 150));
+    redis.call("RPOP", "queue:default", random() % (random() % 8 == 0 ? 900 : 150));
     push(300);
     return true;
   });
@@ -89,10 +89,11 @@ TEST_F(LargeSets, DeletingFromALongQueueKeepsItsOrderWhileServersTakeJobs) {
   std::int64_t deleted = 0;
   std::vector<int> taken;
   store::delete_from_list(
-      store, "queue:q", [](std::string_view payload) { return number_of(payload) % 30 == 7; },
+      store.partition("default"), redis.key("queue:default"),
+      [](std::string_view payload) { return number_of(payload) % 30 == 7; },
       [&](std::int64_t more) {
         deleted += more;
-        taken.push_back(number_of(redis.call("RPOP", "queue:q").text));
+        taken.push_back(number_of(redis.call("RPOP", "queue:default").text));
       });
   const std::vector<int> left = queued();
   EXPECT_EQ(deleted + std::ssize(taken) + std::ssize(left), count);
@@ -101,7 +102,7 @@ TEST_F(LargeSets, DeletingFromALongQueueKeepsItsOrderWhileServersTakeJobs) {
 }
 
 TEST_F(LargeSets, ARetryEnqueuesEveryReadableJob) {
-  add("retry", 900, "5", R"(,"queue":"q","enqueued_at":1800.0)");
+  add("retry", 900, "5", R"(,"queue":"default","enqueued_at":1800.0)");
   redis.call("ZADD", "retry", 6, "unreadable");
   const Retried retried = retry_jobs(store, author, {JobSet::retry});
   EXPECT_EQ(retried.enqueued, 900);

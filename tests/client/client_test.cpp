@@ -20,7 +20,8 @@ struct Resize {
 TEST_F(Enqueueing, WritesSidekiqsFormat) {
   const Receipt receipt = client.enqueue<Resize>(42, "small");
   EXPECT_THAT(receipt.jid, MatchesRegex("[0-9a-f]{24}"));
-  EXPECT_EQ(redis.strings("SMEMBERS", "queues"), std::vector<std::string>{"images"});
+  EXPECT_EQ(redis.strings("SMEMBERS", redis.key("queues", "images")),
+            std::vector<std::string>{"images"});
   EXPECT_THAT(queued("images").at(0),
               MatchesRegex(R"(\{"class":"Images::ResizeWorker","args":\[42,"small"\],)"
                            R"("queue":"images","retry":5,"jid":")" +
@@ -33,7 +34,8 @@ TEST_F(Enqueueing, SchedulesOnlyWhatIsInTheFuture) {
   client.enqueue_at<Resize>(Time{4'000'000'000s + 250ms}, 1, "later");
   client.enqueue_in<Resize>(-1s, 2, "now");
   const std::string later = members("schedule").at(0);
-  EXPECT_EQ(redis.call("ZSCORE", "schedule", later).number(), 4'000'000'000.25);
+  EXPECT_EQ(redis.call("ZSCORE", redis.key("schedule", "images"), later).number(),
+            4'000'000'000.25);
   EXPECT_EQ(field(later, "enqueued_at") + field(later, "at"), "");
   EXPECT_EQ(queued("images").size(), 1);
 }

@@ -60,7 +60,8 @@ TEST_F(FeatureFlags, AgreeWithFlipper) {
 TEST_F(FeatureFlags, UseFlippersLayoutAndTellOffFromUndefined) {
   flag_store.enable_actor("search", "User;1");
   flag_store.enable("search");
-  EXPECT_EQ(redis.strings("HGETALL", "search"), (std::vector<std::string>{"boolean", "true"}));
+  EXPECT_EQ(redis.strings("HGETALL", flag_store.key("search")),
+            (std::vector<std::string>{"boolean", "true"}));
   const Flags flags{redis.url()};
   EXPECT_TRUE(flags.enabled("search"));
 
@@ -81,7 +82,7 @@ TEST_F(FeatureFlags, APercentageOfTimeIsAChance) {
 }
 
 TEST_F(FeatureFlags, NeverOverwriteOtherData) {
-  redis.call("HSET", "sessions", "a", "b");
+  redis.call("HSET", flag_store.key("sessions"), "a", "b");
   for (const char* name : {"schedule", "retry", "queues", "queue:default", "sessions"}) {
     EXPECT_REFUSED(flag_store.disable(name), Error, "that key is for other data") << name;
   }

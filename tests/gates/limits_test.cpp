@@ -49,13 +49,18 @@ class Limits : public test::Engine {
 
 TEST_F(Limits, ConcurrencyIsExactAcrossServersAndLostReplies) {
   add("A", {.limit = {.concurrency = 3}}, [&](Context& job) {
-    crowds[0].stay([&] { job.sleep_for(job.arguments()[0].back() == '0' ? 2ms : 0ms); });
+    crowds[0].stay([&] {
+      latch.wait();
+      job.sleep_for(job.arguments()[0].back() == '0' ? 2ms : 0ms);
+    });
   });
   start();
   start();
   options.redis_url = proxy.url();
   start();
   enqueue_numbers("A", 3000);
+  ASSERT_EVENTUALLY(crowds[0].most() >= 3);
+  latch.open();
   for (int drops = 1; drops <= 10; ++drops) {
     proxy.drop_reply_to("interlock:slots");
     ASSERT_EVENTUALLY(proxy.replies_dropped() == drops || finished.size() == 3000);

@@ -79,7 +79,7 @@ TEST_F(Switches, UnreadableFlagsKeepTheirLastValuesAndHoldAStartingServer) {
   add("A");
   set_control({drop, "A"});
   start();
-  redis.call("RENAME", "flipper_features", "aside");
+  redis.call("RENAME", "flipper_features", flag_store.key("aside"));
   redis.call("SET", "flipper_features", "broken");
   ASSERT_EVENTUALLY(log.count({"cannot read the flags"}) == 1);
   Server& late = servers.emplace_back(workers, options);
@@ -89,7 +89,7 @@ TEST_F(Switches, UnreadableFlagsKeepTheirLastValuesAndHoldAStartingServer) {
   enqueue_numbers("A", 20);
   ASSERT_EVENTUALLY(log.count({R"("job_status":"dropped")"}) == 20);
   EXPECT_EQ(started.size(), 0);
-  redis.call("RENAME", "aside", "flipper_features");
+  redis.call("RENAME", flag_store.key("aside"), redis.key("flipper_features"));
   ASSERT_EVENTUALLY(late.ready());
 }
 

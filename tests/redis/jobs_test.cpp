@@ -102,13 +102,6 @@ TEST_P(SentinelFailover, LosesNoConfirmedJobUnderLoad) {
 INSTANTIATE_TEST_SUITE_P(Primary, SentinelFailover, ::testing::Bool(),
                          [](const auto& each) { return each.param ? "Killed" : "Deposed"; });
 
-TEST(JobServer, RefusesACluster) {
-  const test::ReservedPort bus;
-  const RedisServer node{
-      {"--cluster-enabled", "yes", "--cluster-port", std::to_string(bus.number())}};
-  EXPECT_REFUSED(Server({}, options_for(node.url())), ConfigError, "is a Cluster: jobs need");
-}
-
 TEST(JobServer, CountsPushesThatWereNotConfirmed) {
   RedisServer redis;
   Numbers ran;

@@ -188,7 +188,6 @@ TEST(Cluster, RoutesThroughAReshardingForARestrictedUser) {
   restricted_url(cluster.node(2));
   Database database{restricted_url(cluster.node(0)) + "?timeout=60s"};
   EXPECT_TRUE(database.is_cluster());
-  EXPECT_REFUSED(Client{cluster.url()}.enqueue("Mail"), ConfigError, "is a Cluster: jobs need");
   std::vector<Command> writes;
   writes.reserve(30);
   for (int key = 0; key < 30; ++key) writes.push_back(Command{increment}.keys(key));

@@ -44,7 +44,8 @@ TEST_F(Cron, AMissedTickRunsOnceUnlessTheEntryOptsOut) {
   workers.add_cron({.name = "new", .cron = yearly, .job = job("New")});
   workers.add_cron({.name = "off", .cron = yearly, .job = job("Off"), .enabled = false});
   for (const char* name : {"late", "skips", "off"}) {
-    redis.call("HSET", "interlock:cron", store::cron_id(name, yearly), 1'500'000'000);
+    redis.call("HSET", redis.key("interlock:cron", "ticks"), store::cron_id(name, yearly),
+               1'500'000'000);
   }
   start();
   start();
@@ -56,7 +57,8 @@ TEST_F(Cron, AMissedTickRunsOnceUnlessTheEntryOptsOut) {
 
 TEST_F(Cron, ATickIsRecordedOnlyWithItsJob) {
   workers.add_cron({.name = "a", .cron = "0 0 1 1 * UTC", .job = job("A")});
-  redis.call("HSET", "interlock:cron", store::cron_id("a", "0 0 1 1 * UTC"), 1'500'000'000);
+  redis.call("HSET", redis.key("interlock:cron", "ticks"), store::cron_id("a", "0 0 1 1 * UTC"),
+             1'500'000'000);
   redis.call("SET", "queue:ticks", "not a list");
   start();
   ASSERT_EVENTUALLY(log.count({"cannot enqueue cron jobs"}) == 1);

@@ -27,7 +27,7 @@ class Faults : public test::Engine {
     redis.call("ZADD", "interlock:holders", 1, "ghost");
     std::vector<store::Batch> fetched;
     for (std::int64_t number = 0; number < batches;) {
-      store::Exchange exchange{store, "ghost", number};
+      store::Exchange exchange{partition, "ghost", number};
       exchange.fetch(std::vector<QueueOption>{{"default"}}, size);
       fetched.push_back(exchange.send().batches.at(0));
     }
@@ -158,8 +158,8 @@ TEST_F(Faults, AServerCarriesOnWhenRedisLosesEverything) {
 TEST_F(Faults, ABatchThatRedisBringsBackIsNotStranded) {
   add("A");
   const std::string identity = start().identity();
-  redis.call("RPUSH", store.keys.batch(identity, 0), R"({"class":"A","args":[]})");
-  redis.call("HSET", store.keys.held(identity), 0, "queue:default");
+  redis.call("RPUSH", partition.keys.batch(identity, 0), R"({"class":"A","args":[]})");
+  redis.call("HSET", partition.keys.held(identity), 0, redis.key("queue:default"));
   ASSERT_EVENTUALLY(finished.size() == 1 && nothing_in_flight());
 }
 
@@ -208,8 +208,8 @@ TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
     enqueue("Crash", 1);
     EXPECT_EQ(victim.wait().signal, SIGABRT);
   }
-  const std::string holder = store::all_holders(store).at(0);
-  ASSERT_EVENTUALLY(server::recover(store, holder) == 2);
+  const std::string holder = store::all_holders(partition).at(0);
+  ASSERT_EVENTUALLY(server::recover(partition, holder) == 2);
   for (const std::string& job : queued()) {
     EXPECT_EQ(field(job, "interrupted_count") + field(job, "isolated"),
               field(job, "args") == "[0]" ? "2true" : "1");
@@ -219,10 +219,10 @@ TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
 TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
   enqueue_numbers("A", 2);
   const store::Batch batch = fetch_as_dead_server(1, 2).front();
-  const redis::Command recovery = server::recover_command(store.keys, "ghost", batch, {});
+  const redis::Command recovery = server::recover_command(partition.keys, "ghost", batch, {});
   const store::Settlement first_done{batch.number, "default", {{0, nullptr}}};
   store.database.call(
-      store::settle_command(store.keys, "ghost", store::Settler::holder, {&first_done, 1}));
+      store::settle_command(partition.keys, "ghost", store::Settler::holder, {&first_done, 1}));
   EXPECT_EQ(store.database.call(recovery).integer, 1);
   EXPECT_EQ(store.database.call(recovery).integer, 0);
   ASSERT_EQ(queued().size(), 1);
@@ -233,7 +233,7 @@ TEST_F(Faults, ManyOrphansAreRecoveredInOrderAndInBoundedSteps) {
   enqueue_numbers("A", 20'000);
   fetch_as_dead_server(20, 1000);
   redis.call("CONFIG", "RESETSTAT");
-  EXPECT_EQ(server::recover(store, "ghost"), 20'000);
+  EXPECT_EQ(server::recover(partition, "ghost"), 20'000);
   EXPECT_THAT(redis.call("INFO", "commandstats").text,
               ::testing::HasSubstr("cmdstat_rpush:calls=20,"));
   for (int number = 0; const std::string& job : queued()) {
@@ -251,7 +251,7 @@ TEST_F(Faults, KillsLoseNoJob) {
   }
   const Victim survivor{redis};
   ASSERT_EVENTUALLY(size_of("finished") == 3000 && nothing_in_flight());
-  ASSERT_EVENTUALLY(store::all_holders(store).size() == 1 && size_of("processes") == 1);
+  ASSERT_EVENTUALLY(store::all_holders(partition).size() == 1 && size_of("processes") == 1);
   EXPECT_TRUE(members("dead").empty());
 }
 
@@ -279,11 +279,11 @@ TEST_F(Faults, AFrozenServerStopsItsJobsAndStartsNoneThatItHadFetched) {
   frozen.signal(SIGSTOP);
   {
     const Victim other{redis};
-    ASSERT_EVENTUALLY(size_of("finished") == 20'000 && store::all_holders(store).size() == 1);
+    ASSERT_EVENTUALLY(size_of("finished") == 20'000 && store::all_holders(partition).size() == 1);
     redis.call("SET", "go", 1);
     ASSERT_EVENTUALLY(size_of("finished") == 20'001 && nothing_in_flight());
   }
-  redis.call("DEL", "go", "finished");
+  for (const char* key : {"go", "finished"}) redis.call("DEL", key);
   frozen.signal(SIGCONT);
   ASSERT_EVENTUALLY(frozen.printed("lost_heartbeat") && frozen.printed("heartbeat had run out"));
   enqueue("Trace", 20'000);

@@ -54,8 +54,8 @@ TEST_F(Running, RunsEachOfManyJobsOnceAndLeavesNothingBehind) {
   std::ranges::sort(ran, {}, [](const std::string& number) { return std::stoi(number); });
   EXPECT_EQ(ran, numbers(20'000));
   EXPECT_EQ(redis.call("GET", "stat:processed").text, "20000");
-  EXPECT_THAT(keys("*"),
-              ::testing::Each(::testing::AnyOf("queues", ::testing::StartsWith("stat:"))));
+  EXPECT_THAT(keys("*"), ::testing::Each(::testing::AnyOf("queues", ::testing::StartsWith("stat:"),
+                                                          ::testing::StartsWith("j|"))));
 }
 
 TEST_F(Running, TakesStrictQueuesInOrder) {
@@ -207,7 +207,9 @@ TEST_F(Running, WrapsJobsInMiddlewareAndPassesTheCorrelationIdOn) {
   ASSERT_EVENTUALLY(finished.size() == 3);
   EXPECT_THAT(order.all(), ElementsAre("outer none", "inner none", "outer 7", "inner 7",
                                        "request-1", "outer none", "inner none", "request-1"));
-  EXPECT_EQ(log.count({"Parent JID", R"("redis_calls":4,)"}), 1);
+  // On a Cluster, the server's client first asks for the queue's shards.
+  const int calls = test::tests_use_cluster() ? 5 : 4;
+  EXPECT_EQ(log.count({"Parent JID", fmt::format(R"("redis_calls":{},)", calls)}), 1);
 }
 
 TEST_F(Running, LogsGitLabsFieldsAndHidesArguments) {

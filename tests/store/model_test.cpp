@@ -27,6 +27,8 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
   };
 
   std::size_t pick(std::size_t count) { return random_() % count; }
+  /// Without its hash tag, if it has one.
+  static std::string plain(const std::string& key) { return key.substr(key.find("interlock:")); }
   static std::string id_of(std::string_view payload) { return test::field(payload, "args"); }
 
   void push() {
@@ -43,8 +45,8 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
   }
 
   void fetch(Holder& holder, bool from_lot) {
-    redis.call("ZADD", store.keys.holders(), "+inf", holder.name);
-    Exchange exchange{store, holder.name, holder.last_batch};
+    redis.call("ZADD", partition.keys.holders(), "+inf", holder.name);
+    Exchange exchange{partition, holder.name, holder.last_batch};
     const std::size_t count = 1 + pick(6);
     const LotRequest request{.lot = lot_, .limit = {}, .most_slots = 9, .to_take = count};
     from_lot ? exchange.admit({&request, 1}) : exchange.fetch(queues_, count);
@@ -53,8 +55,8 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
     for (Batch& batch : answer.batches) {
       for (const std::string_view payload : batch.payloads) {
         std::string& place = model_.at(id_of(payload));
-        ASSERT_EQ(place, from_lot ? store.keys.lot(*lot_) : "queue:default");
-        place = store.keys.batch(holder.name, batch.number);
+        ASSERT_EQ(place, from_lot ? plain(partition.keys.lot(*lot_)) : "queue:default");
+        place = plain(partition.keys.batch(holder.name, batch.number));
       }
       holder.batches.push_back(std::move(batch));
     }
@@ -72,7 +74,8 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
         if (pick(2) == 0) fate.lot = lot_;
         settlement.entries.push_back({index, &fate});
         const auto job = model_.find(id_of(fate.payload));
-        if (job != model_.end() && job->second == store.keys.batch(holder.name, batch.number)) {
+        if (job != model_.end() &&
+            job->second == plain(partition.keys.batch(holder.name, batch.number))) {
           fate.place == Place::nowhere ? void(model_.erase(job))
                                        : void(job->second = key_for(fate));
         }
@@ -80,7 +83,7 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
       settlement.ends_batch = settlement.ends_batch && payload.empty();
       ++index;
     }
-    Exchange exchange{store, holder.name, holder.last_batch};
+    Exchange exchange{partition, holder.name, holder.last_batch};
     exchange.settle({&settlement, 1});
     send(exchange);
     if (settlement.ends_batch) {
@@ -89,7 +92,8 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
   }
 
   std::string key_for(const Fate& fate) {
-    if (fate.place <= Place::back) return fate.lot ? store.keys.lot(*lot_) : "queue:default";
+    if (fate.place <= Place::back)
+      return fate.lot ? plain(partition.keys.lot(*lot_)) : "queue:default";
     return fate.place == Place::schedule ? "schedule"
            : fate.place == Place::retry  ? "retry"
                                          : "dead";
@@ -97,20 +101,20 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
 
   void promote_some() {
     const auto set = static_cast<SortedSet>(pick(3));
-    const DueJobs due = read_due(store, set, Time::max(), 3);
+    const DueJobs due = read_due(partition, set, Time::max(), 3);
     std::vector<Promotion> promotions;
     for (const std::string& member : due.payloads) {
       promotions.push_back({member, "default", member});
       model_.at(id_of(member)) = "queue:default";
     }
     // A second scheduler has read the same jobs.
-    for (std::size_t count = 1 + pick(2); count > 0; --count) promote(store, set, promotions);
+    for (std::size_t count = 1 + pick(2); count > 0; --count) promote(partition, set, promotions);
   }
 
   void try_to_recover(const Holder& holder) {
     const bool is_overdue = pick(2) == 0;
-    redis.call("ZADD", store.keys.holders(), is_overdue ? "1" : "+inf", holder.name);
-    server::recover(store, holder.name);
+    redis.call("ZADD", partition.keys.holders(), is_overdue ? "1" : "+inf", holder.name);
+    server::recover(partition, holder.name);
     for (auto& [id, place] : model_) {
       if (is_overdue && place.starts_with("interlock:batch:" + holder.name))
         place = "queue:default";

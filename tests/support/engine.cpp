@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <sstream>
 
+#include "admin/jobs.hpp"
 #include "store/processes.hpp"
+#include "store/shards.hpp"
 #include "support/waiting.hpp"
 
 namespace interlock::test {
@@ -47,8 +49,9 @@ std::vector<std::string> numbers(int count) {
   return texts;
 }
 
-Engine::Engine() {
-  options.redis_url = redis.url();
+Engine::Engine(const std::optional<std::string>& other_url)
+    : store{other_url.value_or(redis.url())}, client{other_url.value_or(redis.url())} {
+  options.redis_url = other_url.value_or(redis.url());
   options.listen.reset();
   options.shutdown_timeout = std::chrono::seconds{0};
   options.log.sink = [this](std::string_view lines) {
@@ -93,31 +96,35 @@ void Engine::enqueue_numbers(std::string_view name, int count) {
 }
 
 void Engine::push_raw(std::string_view payload, std::string_view queue) {
-  redis.call("LPUSH", store.keys.queue(queue), payload);
+  if (store.database.is_cluster()) store::enlist_queue(store, queue);
+  redis.call("LPUSH", store.partition(queue).keys.queue(queue), payload);
 }
 
 std::vector<std::string> Engine::members(std::string_view set) {
-  return redis.strings("ZRANGE", set, 0, -1);
+  std::vector<std::string> payloads;
+  admin::for_each_page(store, {admin::parse_job_set(set)}, [&](std::span<admin::FoundJob> page) {
+    for (admin::FoundJob& job : page) payloads.push_back(std::move(job.payload));
+    return true;
+  });
+  return payloads;
 }
 
 std::vector<std::string> Engine::queued(std::string_view queue) {
-  std::vector<std::string> jobs = redis.strings("LRANGE", store.keys.queue(queue), 0, -1);
+  std::vector<std::string> jobs =
+      redis.strings("LRANGE", store.partition(queue).keys.queue(queue), 0, -1);
   std::ranges::reverse(jobs);
   return jobs;
 }
 
-std::vector<std::string> Engine::keys(std::string_view pattern) {
-  return redis.strings("KEYS", pattern);
-}
-
 std::int64_t Engine::parked() {
-  std::int64_t count = 0;
-  for (const std::string& lot : keys("interlock:lot:*")) count += redis.call("LLEN", lot).integer;
-  return count;
+  return admin::count_jobs(store, {admin::JobSet::parked});
 }
 
 void Engine::make_due(std::string_view set) {
-  redis.call("ZUNIONSTORE", set, 1, set, "WEIGHTS", "0.5");
+  for (const store::Partition* each : store::partitions_of(store)) {
+    const std::string key = redis.key(set, each->keys.only_queue());
+    redis.call("ZUNIONSTORE", key, 1, key, "WEIGHTS", "0.5");
+  }
 }
 
 void Engine::set_control(const store::Control& control) {

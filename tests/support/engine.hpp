@@ -55,7 +55,8 @@ std::vector<std::string> numbers(int count);
 /// A private Redis, and servers inside the test's own process.
 class Engine : public ::testing::Test {
  protected:
-  Engine();
+  /// With a URL, servers, `store` and `client` use that instead of `redis`.
+  explicit Engine(const std::optional<std::string>& other_url = std::nullopt);
   ~Engine() override;
 
   /// Adds a worker. Each run notes its first argument in `started`, and in `finished` if `body`
@@ -83,7 +84,7 @@ class Engine : public ::testing::Test {
   std::vector<std::string> members(std::string_view set);
   /// The jobs in a queue, next one first.
   std::vector<std::string> queued(std::string_view queue = "default");
-  std::vector<std::string> keys(std::string_view pattern);
+  std::vector<std::string> keys(std::string_view pattern) { return redis.keys(pattern); }
   std::int64_t parked();
   bool nothing_in_flight() { return keys("interlock:batch:*").empty(); }
   void make_due(std::string_view set);
@@ -95,8 +96,10 @@ class Engine : public ::testing::Test {
   RedisServer redis;
   /// For a test that points `options.redis_url` at it.
   Proxy proxy{redis.port()};
-  store::Store store{redis.url()};
-  Client client{redis.url()};
+  store::Store store;
+  /// That of the default queue.
+  const store::Partition& partition = store.partition("default");
+  Client client;
   Workers workers;
   ServerOptions options;
   Notes started;

@@ -90,7 +90,13 @@ bool Proxy::forward_request(Link& link) {
 }
 
 bool Proxy::forward_reply(Link& link) {
-  const std::string bytes = read_some(link.server);
+  std::string bytes = read_some(link.server);
+  // A Cluster's answer to CLUSTER SLOTS would lead the client past the proxy.
+  const auto announcement = [](std::uint16_t port) { return fmt::format(":{}\r\n$40\r\n", port); };
+  const std::string direct = announcement(redis_port_);
+  if (const std::size_t place = bytes.find(direct); place != std::string::npos) {
+    bytes.replace(place, direct.size(), announcement(port_.number()));
+  }
   if (link.drops_next_reply || triggers(reply_trigger_, bytes)) {
     ++replies_dropped_;
     return false;

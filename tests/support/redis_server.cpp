@@ -1,12 +1,16 @@
 #include "support/redis_server.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include "redis/slots.hpp"
+#include "store/shards.hpp"
 #include "support/eventually.hpp"
+#include "support/redis_topologies.hpp"
 
 namespace interlock::test {
 
@@ -15,9 +19,52 @@ std::string redis_program() {
   return program != nullptr && *program != '\0' ? program : "redis-server";
 }
 
+bool tests_use_cluster() {
+  return std::getenv("INTERLOCK_TEST_CLUSTER") != nullptr;
+}
+
+RedisServer::RedisServer() : RedisServer{{}, tests_use_cluster()} {}
+
 RedisServer::RedisServer(std::vector<std::string> options)
-    : options_{std::move(options)}, database_{"unix://" + socket_path() + "?timeout=30s"} {
+    : RedisServer{std::move(options), false} {}
+
+RedisServer::RedisServer(std::vector<std::string> options, bool is_cluster)
+    : options_{std::move(options)},
+      database_{(is_cluster ? url() : "unix://" + socket_path()) + "?timeout=30s"} {
+  if (is_cluster) {
+    const std::string bus = std::to_string(cluster_bus_.emplace().number());
+    options_ = {"--cluster-enabled", "yes", "--cluster-port", bus};
+  }
   start();
+}
+
+std::string RedisServer::key(std::string_view name, std::string_view queue) const {
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  };
+  const std::string plain{name};
+  if (!cluster_bus_) return plain;
+  if (name.starts_with("queue:")) return fmt::format("{{0:{}}}:{}", name.substr(6), name);
+  if (starts_with_any(
+          {"processes", "stat:processed", "stat:failed", "flipper_features", "interlock:slots"})) {
+    return "{interlock}:" + plain;
+  }
+  const bool is_of_a_queue =
+      starts_with_any({"schedule", "retry", "dead", "queues", "it-", "interlock:"});
+  return is_of_a_queue && !name.starts_with("interlock:clickhouse")
+             ? fmt::format("{{0:{}}}:{}", queue, name)
+             : plain;
+}
+
+std::vector<std::string> RedisServer::keys(std::string_view pattern) {
+  std::vector<std::string> names = database_.scan(pattern);
+  if (!cluster_bus_) return names;
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('{'); });
+  for (const std::string& name : database_.scan(fmt::format("{{*}}:{}", pattern))) {
+    if (!name.ends_with(":shards") && name != "{interlock}:queues")
+      names.push_back(name.substr(name.find("}:") + 2));
+  }
+  return names;
 }
 
 std::string RedisServer::url() const {
@@ -37,6 +84,18 @@ void RedisServer::start() {
     throw std::runtime_error{"redis-server did not start:\n" + program_->output() +
                              program_->errors()};
   }
+  if (cluster_bus_) await_cluster();
+}
+
+void RedisServer::await_cluster() {
+  // Refused after a restart, when it still has them.
+  ask(port(), redis::Command{"CLUSTER", "ADDSLOTSRANGE", 0, redis::slot_count - 1});
+  if (!eventually([&] { return program_->printed("Cluster state changed: ok"); })) {
+    throw std::runtime_error{"the Cluster did not come up:\n" + program_->output()};
+  }
+  // Tests write to this queue's keys directly.
+  store::Store store{url()};
+  store::enlist_queue(store, "default");
 }
 
 void RedisServer::stop() {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "redis/cluster.hpp"
+#include "redis/slots.hpp"
 #include "support/eventually.hpp"
 
 namespace interlock::test {
@@ -12,9 +12,9 @@ namespace {
 
 using redis::Command;
 using redis::Reply;
+using redis::slot_count;
 
 constexpr int primary_count = 3;
-constexpr int slot_count = 16384;
 
 void await(std::string_view what, const std::function<bool()>& condition) {
   if (!eventually(condition)) throw std::runtime_error{fmt::format("never happened: {}", what)};

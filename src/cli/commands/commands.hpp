@@ -9,14 +9,14 @@ namespace interlock::cli {
 
 /// Each is one file of this folder.
 using CommandGroup = std::vector<Command>();
-CommandGroup run_commands, enqueue_commands, fleet_commands, job_commands, control_commands,
-    why_commands, flag_commands, cron_commands, lease_commands, lease_move_commands,
-    completion_commands;
+CommandGroup run_commands, enqueue_commands, fleet_commands, shard_commands, job_commands,
+    release_commands, control_commands, why_commands, flag_commands, cron_commands, lease_commands,
+    lease_move_commands, completion_commands;
 
 /// In the order of `--help`.
-inline constexpr std::array command_groups{run_commands,        enqueue_commands,   fleet_commands,
-                                           job_commands,        control_commands,   why_commands,
-                                           flag_commands,       cron_commands,      lease_commands,
-                                           lease_move_commands, completion_commands};
+inline constexpr std::array command_groups{
+    run_commands,     enqueue_commands,    fleet_commands,     shard_commands, job_commands,
+    release_commands, control_commands,    why_commands,       flag_commands,  cron_commands,
+    lease_commands,   lease_move_commands, completion_commands};
 
 }  // namespace interlock::cli

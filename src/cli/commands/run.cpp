@@ -84,7 +84,8 @@ class Launcher {
     } catch (const RedisUnavailable& cause) {
       return cause.what();
     } catch (const RedisError& cause) {
-      if (std::string_view{cause.what()}.find("LOADING") == std::string_view::npos) throw;
+      const std::string_view text = cause.what();
+      if (text.find("LOADING") == text.npos && text.find("CLUSTERDOWN") == text.npos) throw;
       return cause.what();
     }
   }

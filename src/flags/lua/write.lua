@@ -1,16 +1,16 @@
 #!lua flags=allow-oom
 -- Changes one flag, even on a full Redis, where a drop switch may be the remedy.
--- KEYS: the set of names, the flag. ARGV: action, field, value.
+-- KEYS: the set of names, the flag. ARGV: its name, action, field, value.
 -- Returns 0 if the key holds something that is not a flag.
 local names, flag = KEYS[1], KEYS[2]
-local action, field, value = ARGV[1], ARGV[2], ARGV[3]
+local name, action, field, value = unpack(ARGV)
 
 local kind = redis.call('TYPE', flag).ok
-if kind ~= 'none' and (kind ~= 'hash' or redis.call('SISMEMBER', names, flag) == 0) then
+if kind ~= 'none' and (kind ~= 'hash' or redis.call('SISMEMBER', names, name) == 0) then
   return 0
 end
 
-redis.call(action == 'remove' and 'SREM' or 'SADD', names, flag)
+redis.call(action == 'remove' and 'SREM' or 'SADD', names, name)
 if action == 'remove' or action == 'replace' then
   redis.call('DEL', flag)
 end

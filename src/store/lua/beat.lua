@@ -8,13 +8,12 @@
 -- Returns whether the holder was alive until now, and the signals sent to it.
 -- include arguments
 -- include clock
+-- include renew
 local holders, processes, process, signals = KEYS[1], KEYS[2], KEYS[3], KEYS[6]
 local holder, timeout = read(), read_number()
 local sidekiq_ttl, statistics_ttl = math.max(60, math.ceil(timeout / 1000)), 157680000
 
-local now = now_ms()
-local was_alive = tonumber(redis.call('ZSCORE', holders, holder) or 0) > now
-redis.call('ZADD', holders, now + timeout, holder)
+local was_alive = renew(holders, holder, timeout)
 
 -- A signal stays until the next beat confirms it, in case the reply that carried it is lost.
 for _ = 1, read_number() do redis.call('LREM', signals, -1, read()) end
@@ -45,4 +44,4 @@ for _, work in ipairs({KEYS[4], KEYS[5]}) do
   redis.call('EXPIRE', work, sidekiq_ttl)
 end
 
-return {was_alive and 1 or 0, redis.call('LRANGE', signals, 0, -1)}
+return {was_alive, redis.call('LRANGE', signals, 0, -1)}

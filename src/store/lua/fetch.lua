@@ -6,15 +6,30 @@
 -- repeated; for weighted queues then one weight for each queue, and random fractions, each of which
 -- picks a queue for a share.
 -- Returns the key of each batch's queue, or nil if the holder is not registered.
+-- include request
 -- include take
 local holders, held = KEYS[1], KEYS[2]
 local first_number, batch_count, wanted = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local queue_count = #KEYS - 2 - batch_count
 local function queue_key(index) return KEYS[2 + batch_count + index] end
 
+-- The indexes of the queues that may have jobs, until `enough` are known to. Asking about many at
+-- once spares a call for each of hundreds.
+local function candidates(enough)
+  local indexes, known, group = {}, 0, 24
+  for first = 1, queue_count, group do
+    local last, offset = math.min(first + group - 1, queue_count), 2 + batch_count
+    local count = queue_count == 1 and 1 or redis.call('EXISTS', unpack(KEYS, offset + first, offset + last))
+    for index = first, count > 0 and last or 0 do indexes[#indexes + 1] = index end
+    known = known + count
+    if known >= enough then break end
+  end
+  return indexes
+end
+
 local function plan_strictly()
   local plan = {}
-  for index = 1, queue_count do
+  for _, index in ipairs(candidates(batch_count)) do
     local count = math.min(wanted, redis.call('LLEN', queue_key(index)))
     if count > 0 then plan[#plan + 1] = {index = index, count = count} end
     wanted = wanted - count
@@ -23,28 +38,32 @@ local function plan_strictly()
   return plan
 end
 
+-- A queue is measured only once it is drawn. If it is empty, the draw is made again without it.
 local function plan_by_weight()
-  local waiting, total = {}, 0
-  for index = 1, queue_count do
-    local length = redis.call('LLEN', queue_key(index))
-    if length > 0 then
-      local weight = tonumber(ARGV[6 + index])
-      waiting[#waiting + 1] = {index = index, count = 0, length = length, weight = weight}
-      total = total + weight
-    end
+  local waiting, weights, total = candidates(math.huge), {}, 0
+  for _, index in ipairs(waiting) do
+    weights[index] = tonumber(ARGV[6 + index])
+    total = total + weights[index]
   end
-  local plan = {}
-  for draw = 7 + queue_count, #ARGV do
-    if #waiting == 0 or wanted == 0 then break end
-    local point, chosen = tonumber(ARGV[draw]) * total, 1
-    while chosen < #waiting and point >= waiting[chosen].weight do
-      point, chosen = point - waiting[chosen].weight, chosen + 1
+  local plan, parts, draw = {}, {}, 7 + queue_count
+  local fraction = tonumber(ARGV[draw])
+  while fraction and #waiting > 0 and wanted > 0 do
+    local point, chosen = fraction * total, 1
+    while chosen < #waiting and point >= weights[waiting[chosen]] do
+      point, chosen = point - weights[waiting[chosen]], chosen + 1
     end
-    local queue = waiting[chosen]
-    if queue.count == 0 then plan[#plan + 1] = queue end
-    local share = math.min(math.ceil(wanted / (#ARGV - draw + 1)), queue.length - queue.count)
-    queue.count, wanted = queue.count + share, wanted - share
-    if queue.count == queue.length then total = total - table.remove(waiting, chosen).weight end
+    local index = waiting[chosen]
+    local part = parts[index] or {index = index, count = 0, length = redis.call('LLEN', queue_key(index))}
+    if part.length > 0 then
+      if not parts[index] then parts[index], plan[#plan + 1] = part, part end
+      local share = math.min(math.ceil(wanted / (#ARGV - draw + 1)), part.length - part.count)
+      part.count, wanted, draw = part.count + share, wanted - share, draw + 1
+      fraction = tonumber(ARGV[draw])
+    else
+      -- Where it fell within this queue's share is a fraction that has decided nothing yet.
+      fraction = point / weights[index]
+    end
+    if part.count == part.length then total = total - weights[table.remove(waiting, chosen)] end
   end
   return plan
 end

@@ -1,11 +1,3 @@
--- Whether a request is new. A holder numbers its requests and repeats one whose reply was lost,
--- and a late copy of an old one must change nothing either.
-local function is_new_request(held, last_number)
-  if tonumber(redis.call('HGET', held, 'last') or 0) >= tonumber(last_number) then return false end
-  redis.call('HSET', held, 'last', last_number)
-  return true
-end
-
 -- How many of the next `count` jobs fit in `bytes`, judging by the largest of a sample.
 local function fitting(source, count, bytes)
   local least, fit = 8, count

@@ -1,0 +1,78 @@
+#include "admin/release.hpp"
+
+#include <algorithm>
+
+#include "admin/jobs.hpp"
+#include "server/recovery.hpp"
+#include "store/browsing.hpp"
+#include "store/parking.hpp"
+#include "store/shards.hpp"
+
+namespace interlock::admin {
+namespace {
+
+using store::Partition;
+
+std::set<std::string> live_servers(Store& store) {
+  const std::vector<std::string> all = store::all_holders(store.home());
+  std::set<std::string> live{all.begin(), all.end()};
+  for (const std::string& holder : store::overdue_holders(store.home())) live.erase(holder);
+  return live;
+}
+
+std::int64_t count_orphans(const Partition& partition) {
+  std::int64_t count = 0;
+  for (const std::string& holder : store::overdue_holders(partition)) {
+    for (const auto& [number, queue] : store::read_holdings(partition, holder).batches) {
+      count += std::ranges::count_if(store::read_batch(partition, holder, number, queue).payloads,
+                                     std::not_fn(store::Batch::is_settled));
+    }
+  }
+  return count;
+}
+
+void unpark_all(const Partition& partition, const Tally& tally) {
+  for (const store::ParkedClass& owner : store::parked_classes(partition)) {
+    store::for_each_lot(partition, owner, [&](const store::Lot& lot, std::int64_t length) {
+      // No more than there were, or it would never end beside a server that parks them again.
+      for (std::int64_t moved = 1; length > 0 && moved > 0; length -= moved) {
+        moved = store::unpark(partition, lot, std::min(length, 2 * store::PageSize::most_jobs));
+        tally(moved);
+      }
+      return true;
+    });
+  }
+}
+
+}  // namespace
+
+Stranded find_stranded(Store& store) {
+  Stranded found{.parked = count_jobs(store, {JobSet::parked}),
+                 .live_servers = live_servers(store)};
+  for (const Partition* partition : store::partitions_of(store)) {
+    found.orphaned += count_orphans(*partition);
+  }
+  return found;
+}
+
+// Orphans go second, and so ahead: some of them came out of a lot.
+Stranded release_stranded(Store& store, const Author& author) {
+  Stranded released;
+  const auto release = [&](const Tally& tally) {
+    for (const Partition* partition : store::partitions_of(store)) {
+      unpark_all(*partition, tally);
+      for (const std::string& holder : store::overdue_holders(*partition)) {
+        const std::int64_t count = server::recover(*partition, holder);
+        released.orphaned += count;
+        tally(count);
+      }
+    }
+  };
+  const std::int64_t total =
+      audited(store, author.entry("jobs release", "parked and orphaned"), release);
+  released.parked = total - released.orphaned;
+  released.live_servers = live_servers(store);
+  return released;
+}
+
+}  // namespace interlock::admin

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <mutex>
+#include <vector>
+
+#include "server/chore.hpp"
+#include "store/store.hpp"
+
+namespace interlock::server {
+
+/// A chore that concerns many partitions. It has a thread for each primary, so that one in trouble
+/// delays only its own. Each thread has its own copy of `step`. When slots move, two of them may
+/// be given the same partition for a moment.
+class Rounds {
+ public:
+  using List = std::function<store::Partitions()>;
+  using Step = std::function<Duration(const store::Partitions&)>;
+
+  /// `list` gives partitions of `store`, and is asked again now and then.
+  Rounds(const char* thread_name, const char* activity, telemetry::Logger& logger,
+         store::Store& store, List list, Step step);
+  ~Rounds();
+
+  /// Reads the list again, and cuts the waits short.
+  void hurry();
+  void request_stop();
+
+ private:
+  void add_thread();
+  store::Partitions group(std::size_t number);
+
+  const char* thread_name_;
+  const char* activity_;
+  telemetry::Logger& logger_;
+  store::Store& store_;
+  List list_;
+  Step step_;
+
+  std::mutex mutex_;
+  std::vector<store::Partitions> groups_;
+  SteadyTime regroup_at_{};
+  bool stopping_ = false;
+  std::list<Chore> chores_;
+};
+
+}  // namespace interlock::server

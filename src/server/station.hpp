@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+#include "server/services.hpp"
+#include "store/doorbell.hpp"
+
+namespace interlock::server {
+
+/// All traffic with one partition. Each round trip settles the jobs that have ended and fetches
+/// more; with nothing to do, it waits in Redis for a job. One thread at a time may use it.
+class Station {
+ public:
+  /// How things stand in the server.
+  struct Orders {
+    std::shared_ptr<const std::vector<QueueOption>> queues;
+    std::uint64_t life = 0;
+    bool quiet = false;
+    /// Whether to wait for jobs if there are none.
+    bool listens = false;
+  };
+
+  /// `on_unregistered` is called when Redis has forgotten this process.
+  Station(Services& services, Source& from, redis::Database& database,
+          const std::function<void()>& on_unregistered);
+
+  /// Makes the planned round trip, if there is one, and then does whatever else is due.
+  void serve(const Orders& orders, Plan* plan, const std::stop_token& stop);
+  /// When it next needs `serve` without a plan, unless a doorbell rings before.
+  SteadyTime due(const Orders& orders) const;
+  /// Adds those of the doorbells that are armed.
+  void add_descriptors(std::vector<pollfd>& descriptors) const;
+
+  Source& source;
+
+ private:
+  bool is_outdated(const Orders& orders) const;
+  bool wants_to_arm(const Orders& orders) const;
+  void follow(const Orders& orders);
+  void exchange(Plan& plan, const std::stop_token& stop);
+  std::optional<store::Exchange::Answer> send_until_answered(store::Exchange& exchange,
+                                                             const std::stop_token& stop);
+  void arm_doorbells();
+  void answer_doorbells();
+  void do_housekeeping();
+
+  Services& services_;
+  const store::Partition partition_;
+  const std::function<void()>& on_unregistered_;
+  std::int64_t last_batch_ = 0;
+  Orders followed_;
+  /// Those of the server's queues that are here.
+  std::vector<QueueOption> queues_;
+  std::vector<store::Doorbell> doorbells_;
+  std::vector<pollfd> descriptors_;
+  /// While doorbells cannot be armed, the queues are polled.
+  SteadyTime next_arming_{};
+  SteadyTime poll_until_{};
+  SteadyTime next_audit_;
+  bool dead_has_grown_ = false;
+  Trouble trouble_;
+  Trouble fullness_;
+};
+
+}  // namespace interlock::server

@@ -1,0 +1,98 @@
+#include "server/turns.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "support/random.hpp"
+
+namespace interlock::server {
+
+using namespace std::chrono_literals;
+using enum Source::Response;
+
+void Turns::follow(std::span<Source* const> sources, std::span<const QueueOption> queues) {
+  std::map<std::string_view, std::size_t> positions;
+  for (const QueueOption& queue : queues) positions.emplace(queue.name, positions.size());
+  contenders_.clear();
+  for (Source* source : sources) {
+    const auto found =
+        source->keys.is_whole() ? positions.begin() : positions.find(source->keys.only_queue());
+    contenders_.push_back(
+        {source, found != positions.end() ? std::optional{found->second} : std::nullopt});
+  }
+  weights_.clear();
+  drawn_.reset();
+  const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
+  if (sources.size() == 1 || std::ranges::none_of(queues, has_weight)) return;
+  for (const QueueOption& queue : queues) weights_.push_back(std::max(queue.weight.value_or(1), 1));
+}
+
+bool Turns::Contender::contends() const {
+  return queue && source->has_jobs && source->takes_jobs() &&
+         (source->is_idle || source->response == brisk);
+}
+
+Turns::Turn Turns::next(SteadyTime now) {
+  Turn turn{.patience_ends = judge_responses(now)};
+  const std::optional<std::size_t> queue = choose_queue();
+  const Contender* chosen = nullptr;
+  for (const Contender& each : contenders_) {
+    if (each.queue != queue || !each.source->is_idle || !each.contends()) continue;
+    if (chosen == nullptr || each.last_turn < chosen->last_turn) chosen = &each;
+  }
+  if (chosen != nullptr) turn.source = chosen->source;
+  return turn;
+}
+
+void Turns::taken(const Source& source) {
+  contenders_.at(source.index).last_turn = ++turns_;
+  drawn_.reset();
+}
+
+/// Returns when the next source that is away will count as stalled.
+SteadyTime Turns::judge_responses(SteadyTime now) {
+  Duration best = Duration::max();
+  for (const Contender& each : contenders_) {
+    if (const Duration pace = each.source->pace; pace > 0s) best = std::min(best, pace);
+  }
+  const Duration usual = best == Duration::max() ? 0s : 4 * best;
+
+  SteadyTime next = SteadyTime::max();
+  for (const Contender& each : contenders_) {
+    Source& source = *each.source;
+    source.is_idle = !source.is_away;
+    source.response = source.pace.load() > usual + 2ms ? slow : brisk;
+    if (source.is_idle) continue;
+    const SteadyTime overdue = source.left_at + usual + 50ms;
+    if (now >= overdue) {
+      source.response = stalled;
+    } else {
+      next = std::min(next, overdue);
+    }
+  }
+  return next;
+}
+
+std::optional<std::size_t> Turns::choose_queue() {
+  std::optional<std::size_t> first;
+  bool draw_stands = false;
+  for (const Contender& each : contenders_) {
+    if (!each.contends()) continue;
+    if (!first || each.queue < first) first = each.queue;
+    draw_stands = draw_stands || each.queue == drawn_;
+  }
+  if (weights_.empty() || !first) return first;
+  if (draw_stands) return drawn_;
+
+  std::vector<double> bounds(weights_.size());
+  for (const Contender& each : contenders_) {
+    if (each.contends()) bounds[*each.queue] = weights_[*each.queue];
+  }
+  std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
+  const auto hit = std::ranges::upper_bound(bounds, random_fraction() * bounds.back());
+  drawn_ = hit != bounds.end() ? std::optional<std::size_t>{hit - bounds.begin()} : first;
+  return drawn_;
+}
+
+}  // namespace interlock::server

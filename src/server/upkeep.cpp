@@ -1,0 +1,73 @@
+#include "server/upkeep.hpp"
+
+#include "server/patrols.hpp"
+#include "server/scheduler.hpp"
+
+namespace interlock::server {
+
+void Upkeep::start() {
+  start_rounds();
+  start_chores();
+}
+
+void Upkeep::start_rounds() {
+  const auto add = [&](const char* name, const char* activity, Rounds::List list,
+                       Rounds::Step step) -> Rounds& {
+    return rounds_.emplace_back(name, activity, services_.logger, services_.store, std::move(list),
+                                std::move(step));
+  };
+  const auto all = [this] { return services_.partitions(services_.store); };
+  const auto with_jobs = [this] { return services_.job_partitions(services_.store); };
+  const auto services = std::ref(services_);
+  const bool is_cluster = services_.store.database.is_cluster();
+
+  add("scheduler", "enqueue due jobs", with_jobs, Scheduler{services_});
+  add("recovery", "recover jobs", all, std::bind_front(recover_dead_servers, services));
+  parking_ = &add("parking", "look for parked jobs", with_jobs,
+                  std::bind_front(look_for_parked_jobs, services));
+  if (!cron_.partitions().empty()) {
+    add("cron", "enqueue cron jobs", std::bind_front(&CronClock::partitions, &cron_),
+        std::bind_front(&CronClock::step, &cron_));
+  }
+  if (is_cluster || !partitions_to_poll(services_).empty()) {
+    add("lookout", "poll the queues", std::bind_front(partitions_to_poll, services),
+        std::bind_front(poll_queues, services));
+  }
+  if (is_cluster) {
+    add("shards", "look for new shards", with_jobs, [this](const store::Partitions& partitions) {
+      return look_for_shards(services_, partitions, [this] { heartbeat_.hurry(); });
+    });
+  }
+}
+
+void Upkeep::start_chores() {
+  const auto add = [&](const char* name, const char* activity, const auto& step) {
+    chores_.emplace_back(name, activity, services_.logger, step);
+  };
+  add("activity", "publish activity", [this] { return activity_.step(); });
+  if (services_.options.queues.empty()) {
+    add("ruby-watch", "look for Ruby processes", [this] { return give_up_ruby_queues(services_); });
+  }
+  const auto log = [this](std::string_view text, LogLevel level) {
+    services_.logger.write(level, text);
+  };
+  for (const BackgroundTask& task : services_.workers.tasks()) {
+    const TaskContext context{tasks_stop_.get_token(), services_.make_client({}),
+                              services_.policy.flags(), log};
+    add("task", task.activity.c_str(), [step = task.step, context] { return step(context); });
+  }
+}
+
+void Upkeep::request_stop() {
+  for (Chore& chore : chores_) chore.request_stop();
+  for (Rounds& rounds : rounds_) rounds.request_stop();
+  tasks_stop_.request_stop();
+}
+
+void Upkeep::finish() {
+  chores_.clear();
+  rounds_.clear();
+  if (heartbeat_.is_in_touch()) activity_.finish();
+}
+
+}  // namespace interlock::server

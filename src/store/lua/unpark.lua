@@ -1,0 +1,14 @@
+#!lua flags=allow-oom
+-- Moves a lot's newest jobs to the front of their queue.
+-- KEYS: the lot, the queue, queues, the class's lots, parked classes.
+-- ARGV: the most to move, the queue's name, the lot's name, the class's id. Returns how many.
+-- include unlist
+local moved, bytes = 0, 0
+redis.call('SADD', KEYS[3], ARGV[2])
+while moved < tonumber(ARGV[1]) and bytes < 1048576 do
+  local payload = redis.call('LMOVE', KEYS[1], KEYS[2], 'LEFT', 'RIGHT')
+  if not payload then break end
+  moved, bytes = moved + 1, bytes + #payload
+end
+if redis.call('EXISTS', KEYS[1]) == 0 then unlist(KEYS[4], ARGV[3], KEYS[5], ARGV[4]) end
+return moved
