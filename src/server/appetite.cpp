@@ -13,6 +13,7 @@ void Appetite::fetched(std::size_t jobs, std::size_t bytes) {
 }
 
 void Appetite::round_trip_took(Duration duration) {
+  distance_ = std::min(distance_, duration);
   horizon_ = (3 * horizon_ + least_horizon + 2 * std::min<Duration>(duration, 25ms)) / 4;
 }
 
@@ -26,13 +27,21 @@ void Appetite::update() {
 }
 
 std::size_t Appetite::jobs_ahead(std::size_t threads, Duration job_length) const {
-  // One batch runs while the next is fetched.
-  constexpr std::size_t most_jobs = 2 * store::most_jobs_per_batch;
-  constexpr std::size_t most_bytes = std::size_t{2} << 20;
+  // One fetch's jobs run while the next are on their way.
+  const std::size_t most_jobs = 2 * most_per_fetch();
+  const std::size_t most_bytes = batches_per_fetch() * (std::size_t{2} << 20);
   if (job_length > hold_limit() / 2 + 2ms) return 0;
   const auto by_time = static_cast<std::size_t>(static_cast<std::int64_t>(threads) * horizon_ /
                                                 std::max(job_length, Duration{1}));
   return std::min({by_time, most_jobs, most_bytes / job_bytes_});
+}
+
+std::size_t Appetite::batches_per_fetch() const {
+  return static_cast<std::size_t>(1 + std::min<std::int64_t>(distance_ / 300us, 3));
+}
+
+std::size_t Appetite::most_per_fetch() const {
+  return batches_per_fetch() * store::most_jobs_per_batch;
 }
 
 std::size_t Appetite::useful_threads() const {

@@ -22,6 +22,8 @@ class Appetite {
   /// For `threads` threads that get through jobs of the usual length, or of the given one.
   std::size_t jobs_ahead(std::size_t threads) const { return jobs_ahead(threads, job_length_); }
   std::size_t jobs_ahead(std::size_t threads, Duration job_length) const;
+  /// The further away Redis is, the more one round trip has to bring.
+  std::size_t most_per_fetch() const;
   /// A job that has waited here this long goes back to Redis.
   Duration hold_limit() const { return 4 * horizon_; }
   /// On jobs of a microsecond, a second thread would only contend with the first.
@@ -30,11 +32,15 @@ class Appetite {
  private:
   static constexpr Duration least_horizon = std::chrono::milliseconds{2};
 
+  std::size_t batches_per_fetch() const;
+
   Duration recent_time_{};
   std::size_t recent_jobs_ = 0;
   Duration job_length_ = std::chrono::milliseconds{100};
   std::size_t job_bytes_ = 1;
   Duration horizon_ = least_horizon;
+  /// The quickest round trip so far. Others also measure how much they carried.
+  Duration distance_ = Duration::max();
 };
 
 }  // namespace interlock::server

@@ -102,7 +102,7 @@ std::size_t Floor::plan_intake(Agenda& agenda, const gates::Policy& policy, cons
       (limit_is_elsewhere ? sources_.front().grants : source.lots).push_back(std::move(request));
     }
   }
-  return std::min(room + for_lots, store::most_jobs_per_batch);
+  return std::min(room + for_lots, appetite_.most_per_fetch());
 }
 
 // Room is kept for what is on its way. A slow primary must not tie up all of it, and a stalled one

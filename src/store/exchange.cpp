@@ -107,30 +107,35 @@ void Exchange::admit(std::span<const LotRequest> requests) {
   }
 }
 
+void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
+  for (std::size_t asked = 0; asked < count; asked += most_jobs_per_batch) {
+    add_fetch(queues, std::min(count - asked, most_jobs_per_batch), true);
+  }
+}
+
 void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable) {
-  if (queues.empty() || count == 0) return;
+  if (queues.empty()) return;
   const Keyspace& keys = partition_.keys;
   const std::size_t draws = std::min(count, most_queues_per_fetch);
   const auto batch_count = static_cast<std::int64_t>(std::min(draws, queues.size()));
   const std::int64_t first_number = last_number_ + 1;
   last_number_ += batch_count;
 
-  fetch_command_ = commands_.size();
+  Fetch& fetch = fetches_.emplace_back(Fetch{commands_.size()});
   Command& call = commands_.emplace_back(scripts::fetch);
   call.keys(keys.holders(), keys.held(holder_));
   for (auto number = first_number; number <= last_number_; ++number) {
     call.keys(keys.batch(holder_, number));
   }
   for (const QueueOption& queue : queues) call.keys(keys.queue(queue.name));
-  call.add(holder_, first_number, batch_count, std::min(count, most_jobs_per_batch),
-           batch_byte_budget, repeatable);
+  call.add(holder_, first_number, batch_count, count, batch_byte_budget, repeatable);
   const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
   if (queues.size() > 1 && std::ranges::any_of(queues, has_weight)) {
     for (const QueueOption& queue : queues) call.add(std::max(queue.weight.value_or(1), 1));
     for (std::size_t draw = 0; draw < draws; ++draw) call.add(fmt::format("{}", random_fraction()));
   }
   for (auto number = first_number; number <= last_number_; ++number) {
-    fetch_readings_.push_back(read_batch(number));
+    fetch.readings.push_back(read_batch(number));
   }
 }
 
@@ -143,8 +148,8 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
   Answer answer;
   for (std::size_t index = 0; index < replies.size(); ++index) {
     const Reply& reply = replies[index];
-    const bool takes_jobs =
-        index == grant_command_ || index == admit_command_ || index == fetch_command_;
+    const bool takes_jobs = index == grant_command_ || index == admit_command_ ||
+                            commands_[index].script() == &scripts::fetch;
     if (commands_[index].script() == &scripts::settle &&
         (reply.is_error("OOM") || is_lasting(reply))) {
       answer.unsettled = reply.is_error("OOM") ? "Redis is out of memory" : printable(reply.text);
@@ -160,7 +165,7 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
                            to_grant);
   }
   if (admit_command_) collect_lots(replies, answer);
-  if (fetch_command_) collect_fetched(replies, answer);
+  for (const Fetch& fetch : fetches_) collect_fetched(fetch, replies, answer);
   return answer;
 }
 
@@ -187,9 +192,9 @@ void Exchange::collect_lots(std::vector<Reply>& replies, Answer& answer) {
   }
 }
 
-void Exchange::collect_fetched(std::vector<Reply>& replies, Answer& answer) {
-  for (std::size_t index = 0; const Reply& source : replies[*fetch_command_].elements) {
-    const Reading& reading = fetch_readings_.at(index++);
+void Exchange::collect_fetched(const Fetch& fetch, std::vector<Reply>& replies, Answer& answer) {
+  for (std::size_t index = 0; const Reply& source : replies[fetch.command].elements) {
+    const Reading& reading = fetch.readings.at(index++);
     if (source.text.empty()) continue;
     answer.batches.push_back(collect(reading, partition_.keys.queue_name(source.text), replies));
   }

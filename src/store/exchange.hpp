@@ -86,9 +86,7 @@ class Exchange {
   void announce(const Trial& trial);
   void ask_for_grants(std::span<const LotRequest> requests);
   void admit(std::span<const LotRequest> requests);
-  void fetch(std::span<const QueueOption> queues, std::size_t count) {
-    add_fetch(queues, count, true);
-  }
+  void fetch(std::span<const QueueOption> queues, std::size_t count);
 
   Answer send() { return interpret(partition_.database.attempt(commands_)); }
 
@@ -96,7 +94,7 @@ class Exchange {
   void fetch_once(std::span<const QueueOption> queues) { add_fetch(queues, 1, false); }
   std::span<const redis::Command> commands() const { return commands_; }
   Answer interpret(std::vector<redis::Reply> replies);
-  bool fills(std::int64_t batch) const { return fetch_readings_.at(0).number == batch; }
+  bool fills(std::int64_t batch) const { return fetches_.at(0).readings.at(0).number == batch; }
 
  private:
   /// A batch that a script may fill, and where its LRANGE is among the commands.
@@ -105,11 +103,17 @@ class Exchange {
     std::size_t command;
   };
 
+  /// One call of the fetch script.
+  struct Fetch {
+    std::size_t command;
+    std::vector<Reading> readings{};
+  };
+
   void add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable);
   Reading read_batch(std::int64_t number);
   Batch collect(const Reading& reading, std::string queue, std::vector<redis::Reply>& replies);
   void collect_lots(std::vector<redis::Reply>& replies, Answer& answer);
-  void collect_fetched(std::vector<redis::Reply>& replies, Answer& answer);
+  void collect_fetched(const Fetch& fetch, std::vector<redis::Reply>& replies, Answer& answer);
 
   const Partition& partition_;
   std::string_view holder_;
@@ -117,9 +121,8 @@ class Exchange {
   std::vector<redis::Command> commands_;
   std::optional<std::size_t> grant_command_;
   std::optional<std::size_t> admit_command_;
-  std::optional<std::size_t> fetch_command_;
   std::vector<std::pair<std::string, std::optional<Reading>>> lot_readings_;
-  std::vector<Reading> fetch_readings_;
+  std::vector<Fetch> fetches_;
 };
 
 }  // namespace interlock::store

@@ -40,22 +40,21 @@ Receipt receipt_for(std::string_view jid, const std::string& rival) {
   return rival.empty() ? Receipt{std::string{jid}} : Receipt{rival, Receipt::Status::duplicate};
 }
 
-/// Jobs that go to Redis in one round trip. Each partition takes all of its share or none.
+/// Jobs that go to Redis in one round trip. Each share of them is one command.
 struct Step {
   std::span<const NewJob> jobs;
   /// Whether each share goes to one key, and takes no deduplication key.
   bool plain = true;
 };
 
-Step next_step(std::span<const NewJob> jobs, bool queues_are_apart) {
+Step next_step(std::span<const NewJob> jobs) {
   const NewJob& first = jobs.front();
   Step step;
   std::size_t count = 0;
   const std::size_t most = std::min(jobs.size(), first.at ? most_scheduled_jobs : most_plain_jobs);
   for (std::size_t bytes = 0; count < most; ++count) {
     const NewJob& job = jobs[count];
-    const bool alike = !job.takes_key() && job.at.has_value() == first.at.has_value() &&
-                       (job.at || queues_are_apart || job.queue == first.queue);
+    const bool alike = !job.takes_key() && job.at.has_value() == first.at.has_value();
     if (bytes >= most_bytes || (count >= most_scripted_jobs && !(alike && step.plain))) break;
     step.plain = step.plain && alike;
     bytes += job.payload.size();
@@ -66,14 +65,20 @@ Step next_step(std::span<const NewJob> jobs, bool queues_are_apart) {
 
 using Share = std::vector<const NewJob*>;
 
-std::map<const Partition*, Share> share_out(Router& router, std::span<const NewJob> jobs) {
-  std::map<const Partition*, Share> shares;
+/// By partition, and if they go straight to a list, by queue.
+using Shares = std::map<std::pair<const Partition*, std::string_view>, Share>;
+
+Shares share_out(Router& router, const Step& step) {
+  Shares shares;
   const unsigned turn = router.next_turn();
   Share* share = nullptr;
-  for (const NewJob& job : jobs) {
+  for (const NewJob& job : step.jobs) {
     const bool follows =
         share != nullptr && !job.key && !share->back()->key && share->back()->queue == job.queue;
-    if (!follows) share = &shares[&router.route(job.queue, job.key, turn)];
+    if (!follows) {
+      share = &shares[{&router.route(job.queue, job.key, turn),
+                       step.plain && !job.at ? job.queue : ""}];
+    }
     share->push_back(&job);
   }
   return shares;
@@ -98,18 +103,18 @@ void add_commands(std::vector<Command>& commands, const Keyspace& keys, const Sh
 }
 
 void push_step(Router& router, const Step& step, std::span<Receipt> receipts) {
-  const std::map<const Partition*, Share> shares = share_out(router, step.jobs);
+  const Shares shares = share_out(router, step);
   std::vector<Command> commands;
   commands.reserve(2 * shares.size());
-  for (const auto& [partition, share] : shares) {
-    add_commands(commands, partition->keys, share, step.plain);
+  for (const auto& [place, share] : shares) {
+    add_commands(commands, place.first->keys, share, step.plain);
   }
   const redis::Answer answer = router.store.database.send({.commands = commands, .confirm = true});
 
   const std::size_t stride = commands.size() / shares.size();
   std::size_t refusals = 0;
   std::size_t refused = 0;
-  for (std::size_t last = stride - 1; const auto& [partition, share] : shares) {
+  for (std::size_t last = stride - 1; const auto& [place, share] : shares) {
     const redis::Reply& reply = answer.replies[last];
     if (reply.is_error()) {
       ++refusals;
@@ -125,7 +130,7 @@ void push_step(Router& router, const Step& step, std::span<Receipt> receipts) {
   if (refusals == shares.size())
     redis::throw_if_refused(commands[refused], answer.replies[refused]);
   if (refusals > 0) {
-    throw OutcomeUnknown{"only some primaries took theirs: " +
+    throw OutcomeUnknown{"Redis took some and refused others: " +
                          printable(answer.replies[refused].text)};
   }
 }
@@ -135,14 +140,13 @@ void push_step(Router& router, const Step& step, std::span<Receipt> receipts) {
 std::vector<Receipt> push(Router& router, std::span<const NewJob> jobs) {
   std::vector<Receipt> receipts(jobs.size());
   for (std::size_t done = 0; done < jobs.size();) {
-    Step step{jobs};
+    const Step step = next_step(jobs.subspan(done));
     const auto explain = [&](const Error& cause, std::string_view fate) {
       if (jobs.size() == 1) return fmt::format("enqueueing job {}: {}", jobs[0].jid, cause.what());
       return fmt::format("enqueueing {} jobs: the first {} are in, the next {} {}: {}", jobs.size(),
                          done, step.jobs.size(), fate, cause.what());
     };
     try {
-      step = next_step(jobs.subspan(done), router.store.database.is_cluster());
       push_step(router, step, std::span{receipts}.subspan(done));
     } catch (const OutcomeUnknown& cause) {
       throw OutcomeUnknown{explain(cause, "may be")};

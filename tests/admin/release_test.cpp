@@ -1,5 +1,6 @@
 #include "admin/release.hpp"
 
+#include "admin/jobs.hpp"
 #include "cli/console.hpp"
 #include "support/engine.hpp"
 #include "support/victim.hpp"
@@ -10,6 +11,10 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using Releasing = test::Engine;
+
+std::string argument_of(const std::string& payload) {
+  return std::string{job::Payload{payload}.arguments()[0]};
+}
 
 TEST_F(Releasing, PutsOrphanedAndParkedJobsAheadOfTheirQueueInOrder) {
   test::Console interlock;
@@ -24,6 +29,11 @@ TEST_F(Releasing, PutsOrphanedAndParkedJobsAheadOfTheirQueueInOrder) {
                     HasSubstr("These servers keep their jobs")));
 
   victim.kill();
+  std::vector<std::string> expected{"0"};
+  for (const admin::FoundJob& job : admin::list_jobs(store, {admin::JobSet::parked}, 0, 1200)) {
+    expected.push_back(argument_of(job.payload));
+  }
+  expected.emplace_back("1201");
   enqueue("Trace", 1201);
   ASSERT_EVENTUALLY(admin::find_stranded(store).orphaned == 1 &&
                     admin::find_stranded(store).live_servers.empty());
@@ -32,8 +42,8 @@ TEST_F(Releasing, PutsOrphanedAndParkedJobsAheadOfTheirQueueInOrder) {
             "Returned 1200 parked jobs and 1 orphaned job to their queues.");
 
   std::vector<std::string> order;
-  for (const std::string& job : queued()) order.emplace_back(job::Payload{job}.arguments()[0]);
-  EXPECT_EQ(order, test::numbers(1202));
+  for (const std::string& job : queued()) order.push_back(argument_of(job));
+  EXPECT_EQ(order, expected);
   EXPECT_TRUE(nothing_in_flight() && keys("interlock:lot*").empty() &&
               keys("interlock:parked").empty());
   EXPECT_EQ(store::read_audit(store, 1).at(0).details, "1201 jobs");

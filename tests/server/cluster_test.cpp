@@ -222,6 +222,7 @@ TEST_F(ThreePrimaries, AJobNeverLeavesItsQueue) {
     if (started.size() == 1) throw Error{"once"};
   });
   start();
+  store::enlist_queue(store, "default");
   store.database.call(redis::Command{"LPUSH", key_of("default"),
                                      R"({"class":"A","args":[],"jid":"j","retry_queue":"slow"})"});
   ASSERT_EVENTUALLY(count(JobSet::retry) == 1);
