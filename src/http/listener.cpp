@@ -6,6 +6,7 @@
 #include <microhttpd.h>
 #include <netdb.h>
 
+#include "http/exchange.hpp"
 #include "support/file_descriptor.hpp"
 #include "support/text.hpp"
 
@@ -48,26 +49,25 @@ std::uint16_t port_of(const FileDescriptor& socket) {
   return ntohs(address.sin6_port);
 }
 
-Response respond(const Listener::Handler& handler, std::string_view method, const char* path) {
-  if (method != "GET" && method != "HEAD") return {405, "only GET and HEAD are served\n"};
-  try {
-    return handler(path);
-  } catch (const std::exception& error) {
-    return {500, printable(error.what()) + '\n'};
+MHD_Result on_request(void* handler, MHD_Connection* connection, const char* path,
+                      const char* method, const char* /*version*/, const char* upload,
+                      std::size_t* upload_size, void** state) {
+  auto* exchange = static_cast<Exchange*>(*state);
+  bool goes_on = false;
+  if (exchange == nullptr) {
+    *state = exchange = new Exchange{connection, method};
+    goes_on = exchange->begin();
+  } else if (*upload_size > 0) {
+    goes_on = exchange->receive({upload, std::exchange(*upload_size, 0)});
+  } else {
+    goes_on = exchange->finish(path, *static_cast<const Listener::Handler*>(handler));
   }
+  return goes_on ? MHD_YES : MHD_NO;
 }
 
-MHD_Result on_request(void* handler, MHD_Connection* connection, const char* path,
-                      const char* method, const char* /*version*/, const char* /*upload*/,
-                      std::size_t* /*upload_size*/, void** /*state*/) {
-  Response answer = respond(*static_cast<const Listener::Handler*>(handler), method, path);
-  const std::unique_ptr<MHD_Response, decltype(&MHD_destroy_response)> response{
-      MHD_create_response_from_buffer(answer.body.size(), answer.body.data(),
-                                      MHD_RESPMEM_MUST_COPY),
-      MHD_destroy_response};
-  if (!response) return MHD_NO;
-  MHD_add_response_header(response.get(), "Content-Type", answer.content_type.c_str());
-  return MHD_queue_response(connection, answer.status, response.get());
+void on_end(void* /*handler*/, MHD_Connection* /*connection*/, void** state,
+            MHD_RequestTerminationCode /*why*/) {
+  delete static_cast<Exchange*>(std::exchange(*state, nullptr));
 }
 
 }  // namespace
@@ -76,13 +76,19 @@ Listener::Listener(const std::string& host, std::uint16_t port, Handler handler)
     : handler_{std::move(handler)}, daemon_{nullptr, MHD_stop_daemon} {
   FileDescriptor socket = listen_on(host, port);
   port_ = port_of(socket);
-  daemon_.reset(
-      MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
-                       0, nullptr, nullptr, on_request, &handler_, MHD_OPTION_LISTEN_SOCKET,
-                       socket.get(), MHD_OPTION_CONNECTION_LIMIT, most_connections,
-                       MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, MHD_OPTION_END));
+  daemon_.reset(MHD_start_daemon(
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr,
+      nullptr, on_request, &handler_, MHD_OPTION_LISTEN_SOCKET, socket.get(),
+      MHD_OPTION_CONNECTION_LIMIT, most_connections, MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
+      MHD_OPTION_NOTIFY_COMPLETED, on_end, nullptr, MHD_OPTION_END));
   if (!daemon_) throw Error{"cannot start the HTTP listener"};
   socket.release();
 }
+
+Listener::Listener(const std::string& host, std::uint16_t port, PathHandler handler)
+    : Listener{host, port, [handler = std::move(handler)](const Request& request) {
+                 return request.is_post ? Response{405, "only GET and HEAD are served\n"}
+                                        : handler(request.path);
+               }} {}
 
 }  // namespace interlock::http

@@ -8,28 +8,28 @@
 
 #include <interlock/errors.hpp>
 
+#include "http/message.hpp"
+
 struct MHD_Daemon;
 
 namespace interlock::http {
-
-struct Response {
-  unsigned status = 200;
-  std::string body;
-  std::string content_type = "text/plain; charset=utf-8";
-};
 
 class PortTaken : public Error {
  public:
   using Error::Error;
 };
 
-/// Answers GET and HEAD requests until it is destroyed, each connection on a thread of its own.
+/// Answers requests until it is destroyed, each connection on a thread of its own.
 class Listener {
  public:
-  using Handler = std::function<Response(std::string_view path)>;
+  /// For GET, HEAD, and POST with a form of up to 64 KiB.
+  using Handler = std::function<Response(const Request&)>;
+  /// For GET and HEAD alone.
+  using PathHandler = std::function<Response(std::string_view path)>;
 
   /// Port 0 is any free port. Throws PortTaken, or ConfigError for a host that is not this one.
   Listener(const std::string& host, std::uint16_t port, Handler handler);
+  Listener(const std::string& host, std::uint16_t port, PathHandler handler);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
