@@ -7,6 +7,7 @@ option(INTERLOCK_POSTGRES "Build interlock::postgres, which needs libpq" ${INTER
 option(INTERLOCK_CELLS "Build interlock::cells, which needs gRPC" ${INTERLOCK_BINARY})
 option(INTERLOCK_CLICKHOUSE "Build interlock::clickhouse, which needs libcurl and libpq"
        ${INTERLOCK_POSTGRES})
+option(INTERLOCK_WEB "Build interlock::web, the dashboard" ${INTERLOCK_BINARY})
 option(INTERLOCK_EXAMPLES "Build the examples" OFF)
 option(INTERLOCK_TESTS "Build the tests" OFF)
 option(INTERLOCK_BENCHMARKS "Build the benchmarks" OFF)
@@ -19,6 +20,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/embed_files.cmake)
 include(cmake/embed_lua.cmake)
 include(cmake/module.cmake)
 
@@ -45,6 +47,13 @@ if(INTERLOCK_CELLS)
 endif()
 if(INTERLOCK_CLICKHOUSE)
   include(cmake/modules/clickhouse.cmake)
+endif()
+if(INTERLOCK_WEB)
+  # Header-only too, and private to the module.
+  find_path(INTERLOCK_MUSTACHE_DIR kainjow/mustache.hpp)
+  if(NOT INTERLOCK_MUSTACHE_DIR)
+    message(FATAL_ERROR "The dashboard needs libkainjow-mustache-dev; or use -DINTERLOCK_WEB=OFF")
+  endif()
 endif()
 
 add_subdirectory(src)

@@ -9,6 +9,9 @@
 #ifdef INTERLOCK_WITH_CELLS
 #include <interlock/cells.hpp>
 #endif
+#ifdef INTERLOCK_WITH_WEB
+#include <interlock/web.hpp>
+#endif
 
 int main(int argc, char** argv) {
   std::vector<interlock::Extension> modules;
@@ -20,6 +23,9 @@ int main(int argc, char** argv) {
 #endif
 #ifdef INTERLOCK_WITH_CLICKHOUSE
   modules.push_back(interlock::clickhouse::extension());
+#endif
+#ifdef INTERLOCK_WITH_WEB
+  modules.push_back(interlock::web::extension());
 #endif
   return interlock::run_cli(argc, argv, {}, modules);
 }

@@ -1,0 +1,1 @@
+# The dashboard links only what the core does.

@@ -1,0 +1,114 @@
+#include "web/job_text.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include <openssl/evp.h>
+#include <zlib.h>
+
+#include <interlock/errors.hpp>
+
+#include "support/digest.hpp"
+#include "support/random.hpp"
+#include "support/text.hpp"
+
+namespace interlock::web {
+namespace {
+
+constexpr char digest_mark = '~';
+constexpr std::size_t longest_jid = 100;
+constexpr std::size_t most_backtrace_bytes = 500'000;
+
+/// Empty if it is not base64 of zlib, or is too large.
+std::string unpack(std::string_view packed) {
+  if (packed.size() > most_backtrace_bytes) return "";
+  std::vector<unsigned char> bytes(packed.size() + 1);
+  int size = 0;
+  const std::unique_ptr<EVP_ENCODE_CTX, decltype(&EVP_ENCODE_CTX_free)> base64{EVP_ENCODE_CTX_new(),
+                                                                               EVP_ENCODE_CTX_free};
+  EVP_DecodeInit(base64.get());
+  EVP_DecodeUpdate(base64.get(), bytes.data(), &size,
+                   reinterpret_cast<const unsigned char*>(packed.data()),
+                   static_cast<int>(packed.size()));
+  int rest = 0;
+  EVP_DecodeFinal(base64.get(), &bytes[size], &rest);
+
+  std::string text(most_backtrace_bytes, '\0');
+  uLongf length = text.size();
+  const int result =
+      ::uncompress(reinterpret_cast<Bytef*>(text.data()), &length, bytes.data(), size + rest);
+  text.resize(result == Z_OK ? length : 0);
+  return text;
+}
+
+}  // namespace
+
+JobText::JobText(const cli::Configuration& configuration)
+    : configuration_{configuration}, salt_{random_hex(16)} {}
+
+std::string JobText::id_of(const admin::FoundJob& job) const {
+  const auto payload = job::Payload::try_parse(job.payload);
+  const std::string_view jid = payload ? payload->jid() : "";
+  if (!jid.empty() && jid.size() <= longest_jid && is_plain_ascii(jid)) return std::string{jid};
+  return digest_mark + sha256_hex(salt_ + job.payload).substr(0, 24);
+}
+
+bool JobText::has_id(const admin::FoundJob& job, std::string_view id) const {
+  const bool may_have = id.starts_with(digest_mark) || job.payload.find(id) != std::string::npos ||
+                        job.payload.find('\\') != std::string::npos;
+  return may_have && id_of(job) == id;
+}
+
+std::vector<std::optional<std::string_view>> JobText::arguments_of(const job::Payload& payload,
+                                                                   Arguments arguments) const {
+  const auto all = payload.arguments();
+  std::vector<std::optional<std::string_view>> shown{all.begin(), all.end()};
+  if (arguments == Arguments::revealed) return shown;
+  // Those that come through the logs' filter unchanged.
+  const WorkerOptions* options = configuration_.options_for(payload.class_name());
+  const std::string filtered = job::filtered_arguments(
+      payload, options != nullptr ? options->loggable_arguments : std::vector<std::size_t>{});
+  const std::vector<std::string_view> logged = job::split_array(filtered);
+  for (std::size_t index = 0; index < shown.size(); ++index) {
+    if (index >= logged.size() || logged[index] != all[index]) shown[index].reset();
+  }
+  return shown;
+}
+
+bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
+                       Arguments arguments) const {
+  const auto payload = job::Payload::try_parse(job.payload);
+  std::string seen = job.queue + '\n' + job.place;
+  const auto add = [&](std::string_view json) {
+    const bool is_escaped = json.starts_with('"') && json.find('\\') != std::string_view::npos;
+    (seen += '\n') += is_escaped ? job::unescape(json) : json;
+  };
+  if (payload) {
+    (seen += '\n') += payload->class_name();
+    for (const auto& [name, json] : payload->fields()) {
+      if (name != "args" && name != "error_backtrace") add(json);
+    }
+    for (const auto& json : arguments_of(*payload, arguments)) add(json.value_or(""));
+  } else if (arguments == Arguments::revealed) {
+    seen += job.payload;
+  }
+  return lowercase(seen).find(text) != std::string::npos;
+}
+
+std::vector<std::string> backtrace_of(const job::Payload& payload) {
+  // Sidekiq before 6 wrote the array as it is.
+  const auto packed = payload.string("error_backtrace");
+  const std::string json =
+      packed ? unpack(*packed) : std::string{payload.json("error_backtrace").value_or("[]")};
+  std::vector<std::string> lines;
+  try {
+    for (const std::string_view line : job::split_array(json)) {
+      lines.push_back(line.starts_with('"') ? job::unescape(line) : std::string{line});
+    }
+  } catch (const InvalidJob&) {
+    // ignored: the rest of the job is still worth showing.
+  }
+  return lines;
+}
+
+}  // namespace interlock::web

@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include "cli/views.hpp"
+#include "flags/flag_store.hpp"
+#include "support/spelling.hpp"
+#include "support/text.hpp"
+#include "web/pages/pages.hpp"
+#include "web/pages/tables.hpp"
+#include "web/wording.hpp"
+
+namespace interlock::web {
+namespace {
+
+Data flag_row(const flags::Flag& flag) {
+  Fields row;
+  for (const auto& [name, value] : cli::flag_record(flag)) {
+    row.emplace_back(name, value.text() == "-" ? "" : shortened(value.text(), 300));
+    if (name == "state") row.emplace_back("is_" + value.text(), true);
+  }
+  row.emplace_back("name", flag.name);
+  return row;
+}
+
+Page flags_page(const Visit& visit) {
+  const std::string text = visit["q"];
+  const auto read = [&store = visit.dashboard.store, text] {
+    List rows;
+    std::size_t matches = 0;
+    for (const auto& [name, flag] : flags::FlagStore{store.database}.read()) {
+      if (lowercase(name).find(lowercase(text)) == std::string::npos) continue;
+      if (++matches <= most_rows) rows.push_back(flag_row(flag));
+    }
+    return Fields{{"flags", cut_rows(rows, matches)}};
+  };
+  return {.title = "Flags",
+          .view = "flags",
+          .fields = {{"q", text}, {"list", visit.look_up("flags " + text, read)}},
+          .live = true};
+}
+
+double parse_percentage(std::string_view text) {
+  if (const auto number = parse_number<double>(text)) return *number;
+  throw ConfigError{in_quotes(text) + " is not a number"};
+}
+
+std::string change_flag(const Visit& visit) {
+  using Action = admin::FlagChange::Action;
+  const auto action = static_cast<Action>(choose(visit["change"], {"enable", "disable", "remove"}));
+  admin::FlagChange change{visit["name"], action, visit.text("actor")};
+  require_name("a flag's name", change.name);
+  if (action == Action::enable) {
+    change.percentage_of_actors = visit.parsed("percentage_of_actors", parse_percentage);
+    change.percentage_of_time = visit.parsed("percentage_of_time", parse_percentage);
+  }
+  return visit.announce(
+      fmt::format("The flag {} is {}.", change.name, action == Action::remove ? "removed" : "set"),
+      admin::change_flag(visit.dashboard.store, visit.author(), change));
+}
+
+}  // namespace
+
+void add_flags(Routes& routes) {
+  routes.pages["flags"] = flags_page;
+  routes.changes["change-flag"] = change_flag;
+}
+
+}  // namespace interlock::web

@@ -1,0 +1,139 @@
+// Retrying, deleting and cancelling jobs, and revealing their arguments.
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "support/spelling.hpp"
+#include "support/text.hpp"
+#include "web/pages/job_query.hpp"
+#include "web/pages/pages.hpp"
+#include "web/wording.hpp"
+
+namespace interlock::web {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration revealed_for = 10min;
+
+/// Each `job` of the form is an index, a colon and an id.
+admin::BulkChange picked_jobs(const Visit& visit, const JobQuery& query) {
+  Names ids;
+  std::int64_t first_index = std::numeric_limits<std::int64_t>::max();
+  for (const auto& [name, value] : visit.parameters().pairs) {
+    if (name != "job") continue;
+    const std::size_t colon = value.find(':');
+    const auto index = parse_number<std::int64_t>(value.substr(0, colon));
+    if (colon == std::string::npos || !(index >= 0)) Visit::refuse(name, "expected INDEX:ID");
+    first_index = std::min(first_index, *index);
+    ids.insert(value.substr(colon + 1));
+  }
+  if (ids.empty()) throw ConfigError{"No job is selected."};
+  const admin::JobFilter source = query.selection.source();
+  const auto is_picked = [&jobs = visit.dashboard.job_text, ids](const admin::FoundJob& job) {
+    return ids.contains(jobs.id_of(job));
+  };
+  return {{source, is_picked},
+          fmt::format("{}, jid {}", source.describe(), fmt::join(ids, ", ")),
+          std::ssize(ids),
+          first_index};
+}
+
+admin::BulkChange change_of(const Visit& visit) {
+  const JobQuery query{visit, admin::parse_job_set(visit["set"])};
+  if (choose(visit["scope"], {"selected", "all"}) == 0) return picked_jobs(visit, query);
+  if (!query.text.empty() &&
+      visit.text("revealed").has_value() != (query.arguments == Arguments::revealed)) {
+    throw Refusal{409,
+                  "Arguments were revealed or hidden since this list was made, so its search now "
+                  "means other jobs. Nothing was changed. Reload the list."};
+  }
+  return {query.selection, query.describe()};
+}
+
+/// Runs `perform`, which says what it did, as a task.
+template <class Perform>
+std::string start(const Visit& visit, std::string_view doing, const admin::BulkChange& change,
+                  Perform perform) {
+  auto work = [&store = visit.dashboard.store, author = visit.author(), change,
+               perform](admin::BulkProgress& progress) {
+    const std::string outcome = perform(store, author, change, progress);
+    if (progress.stop.stop_requested()) return outcome + " Then it was stopped.";
+    const bool missed = change.picked > progress.changed.load();
+    return missed ? outcome + " The rest had moved on, or could not be changed." : outcome;
+  };
+  return visit.dashboard.tasks.start(
+      fmt::format("{} jobs: {}", doing, shortened(change.description, 200)), Tasks::Stoppable::yes,
+      visit.deadline, std::move(work));
+}
+
+std::string retry_jobs(const Visit& visit) {
+  const admin::BulkChange change = change_of(visit);
+  admin::require_retryable(change.selection.filter.set);
+  return start(visit, "Enqueueing", change, [](auto&... given) {
+    const auto [enqueued, duplicates, unusable] = admin::retry_selected(given...);
+    std::string text = fmt::format("Enqueued {}.", counted(enqueued, "job"));
+    if (duplicates > 0) text += fmt::format(" Removed {}.", counted(duplicates, "duplicate"));
+    if (unusable > 0) text += fmt::format(" Kept {}.", counted(unusable, "unusable job"));
+    return text;
+  });
+}
+
+std::string delete_jobs(const Visit& visit) {
+  const admin::BulkChange change = change_of(visit);
+  admin::require_deletable(change.selection.filter.set);
+  return start(visit, "Deleting", change, [](auto&... given) {
+    return fmt::format("Deleted {}.", counted(admin::delete_selected(given...), "job"));
+  });
+}
+
+std::string cancel_job(const Visit& visit) {
+  const std::string jid = visit["id"];
+  require_name("a job's id", jid);
+  auto work = [&store = visit.dashboard.store, author = visit.author(),
+               jid](admin::BulkProgress& /*progress*/) {
+    const admin::FoundJob job = admin::cancel_job(store, author, jid);
+    return job.set == admin::JobSet::busy ? fmt::format("Told {} to stop job {}.", job.place, jid)
+                                          : fmt::format("Deleted job {}.", jid);
+  };
+  return visit.dashboard.tasks.start("Cancelling job " + jid, Tasks::Stoppable::no, visit.deadline,
+                                     std::move(work));
+}
+
+std::string reveal(const Visit& visit) {
+  const auto id = visit.text("id");
+  if (id) require_name("a job's id", *id);
+  const std::string scope =
+      id ? reveal_scope(*id) : std::string{to_string(admin::parse_job_set(visit["set"]))};
+  // First, so that nothing is revealed off the record.
+  store::record_change(visit.dashboard.store, visit.author().entry("jobs reveal", scope));
+  visit.dashboard.gate.update(visit.visitor, [&](Visitor& visitor) {
+    visitor.revealed = scope;
+    visitor.revealed_until = steady_now() + revealed_for;
+  });
+  return "";
+}
+
+std::string conceal(const Visit& visit) {
+  visit.dashboard.gate.update(visit.visitor, [](Visitor& visitor) { visitor.revealed.clear(); });
+  return "";
+}
+
+std::string stop_task(const Visit& visit) {
+  visit.dashboard.tasks.stop(visit["task"]);
+  return "";
+}
+
+}  // namespace
+
+void add_job_changes(Routes& routes) {
+  routes.changes["retry-jobs"] = retry_jobs;
+  routes.changes["delete-jobs"] = delete_jobs;
+  routes.changes["cancel-job"] = cancel_job;
+  routes.changes["reveal"] = reveal;
+  routes.changes["conceal"] = conceal;
+  routes.changes["stop-task"] = stop_task;
+}
+
+}  // namespace interlock::web

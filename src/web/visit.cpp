@@ -1,0 +1,85 @@
+#include "web/visit.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "lease/service.hpp"
+#include "support/text.hpp"
+#include "web/wording.hpp"
+
+namespace interlock::web {
+namespace {
+
+std::vector<Panel> panels_of(cli::Session& session) {
+  std::vector<Panel> all;
+  for (const Extension& extension : session.extensions()) {
+    if (extension.panels) std::ranges::move(extension.panels(session), std::back_inserter(all));
+  }
+  return all;
+}
+
+}  // namespace
+
+Dashboard::Dashboard(cli::Session& command, const Settings& web, const Tokens& tokens)
+    : session{command},
+      store{command.store()},
+      settings{web},
+      gate{web, tokens},
+      job_text{command.configuration()},
+      panels{panels_of(command)},
+      leases{
+          std::make_shared<lease::Service>(command.redis_url(), command.server_options().leases)},
+      by_minute{store, admin::by_minute},
+      by_ten_minutes{store, admin::by_ten_minutes},
+      history{store} {}
+
+std::optional<std::string> Visit::text(std::string_view name) const {
+  std::string value = (*this)[name];
+  return value.empty() ? std::nullopt : std::optional{std::move(value)};
+}
+
+std::optional<std::int64_t> Visit::integer(std::string_view name, std::int64_t least,
+                                           std::int64_t most) const {
+  return parsed(name, [&](std::string_view word) {
+    const auto number = parse_number<std::int64_t>(word);
+    if (number >= least && number <= most) return *number;
+    throw ConfigError{fmt::format("{} is not a whole number from {} to {}", in_quotes(word), least,
+                                  grouped(most))};
+  });
+}
+
+void Visit::refuse(std::string_view name, std::string_view why) {
+  throw ConfigError{fmt::format("{}: {}", label_of(std::string{name}), why)};
+}
+
+admin::Author Visit::author() const {
+  constexpr std::size_t longest_reason = 500;
+  const std::string reason = (*this)["reason"];
+  if (first_characters(reason, longest_reason) != reason) {
+    refuse("reason", fmt::format("it may have up to {} characters", longest_reason));
+  }
+  return {dashboard.gate.author(visitor, request), reason};
+}
+
+Data Visit::look_up(const std::string& key, std::function<Fields()> read) const {
+  dashboard.lookups.begin(key, std::move(read));
+  return dashboard.lookups.result(key, deadline);
+}
+
+std::string Visit::announce(const std::string& state, std::int64_t controls_version) const {
+  return dashboard.tasks.start(
+      state, Tasks::Stoppable::no, deadline,
+      [state, controls_version, &store = dashboard.store](admin::BulkProgress& /*progress*/) {
+        return state + ' ' + describe(admin::await_rollout(store, controls_version));
+      });
+}
+
+std::string describe(const admin::Rollout& rollout) {
+  const auto& [applied, pending] = rollout;
+  if (applied.empty() && pending.empty()) return "No server is running to apply it yet.";
+  return fmt::format("Applied by {} of {}.", applied.size(),
+                     counted(std::ssize(applied) + std::ssize(pending), "server"));
+}
+
+}  // namespace interlock::web
