@@ -1,9 +1,12 @@
 #include "server/job_metrics.hpp"
 
+#include <algorithm>
+
 namespace interlock::server {
 
 using telemetry::Labels;
 using telemetry::Metric;
+using Subject = telemetry::Exposition::Subject;
 
 Labels base_labels(std::string_view queue, const WorkerDefinition* worker) {
   return {{"queue", std::string{queue}},
@@ -34,50 +37,50 @@ store::Activity JobMetrics::activity() const {
 }
 
 template <std::size_t size>
-void JobMetrics::Histogram<size>::expose(telemetry::Exposition& out, const Metric& metric,
-                                         const Labels& labels, const Bounds& bounds) const {
-  std::vector<double> upper_bounds;
-  std::vector<double> bucket_counts;
-  upper_bounds.reserve(size);
-  bucket_counts.reserve(size + 1);
-  for (const Milliseconds bound : bounds) upper_bounds.push_back(to_seconds(bound));
-  for (const Tally& bucket : counts) bucket_counts.push_back(static_cast<double>(bucket.get()));
-  out.histogram(metric, labels, upper_bounds, bucket_counts, sum.load(std::memory_order_relaxed));
+void JobMetrics::Histogram<size>::expose(const Subject& subject, const Metric& metric,
+                                         const Bounds& bounds) const {
+  std::array<double, size> upper_bounds{};
+  std::array<double, size + 1> bucket_counts{};
+  std::ranges::transform(bounds, upper_bounds.begin(), to_seconds);
+  std::ranges::transform(counts, bucket_counts.begin(),
+                         [](const Tally& bucket) { return static_cast<double>(bucket.get()); });
+  subject.histogram(metric, upper_bounds, bucket_counts, sum.load(std::memory_order_relaxed));
 }
 
 void JobMetrics::expose(telemetry::Exposition& out, std::string_view queue,
                         std::string_view class_name, const WorkerDefinition* worker) const {
-  const Labels base = base_labels(queue, worker);
+  Labels with_status = base_labels(queue, worker);
+  const Subject base = out.about(with_status);
   for (std::size_t status = 0; const char* name : {"done", "fail"}) {
-    Labels labels = base;
-    labels["job_status"] = name;
-    duration_.at(status).expose(out, {"sidekiq_jobs_completion_seconds", "How long jobs ran."},
-                                labels, duration_bounds);
-    cpu_.at(status++).expose(out, {"sidekiq_jobs_cpu_seconds", "Processor time that jobs used."},
-                             labels, cpu_bounds);
+    with_status["job_status"] = name;
+    const Subject ended = out.about(with_status);
+    duration_.at(status).expose(ended, {"sidekiq_jobs_completion_seconds", "How long jobs ran."},
+                                duration_bounds);
+    cpu_.at(status++).expose(ended, {"sidekiq_jobs_cpu_seconds", "Processor time that jobs used."},
+                             cpu_bounds);
   }
-  latency_.expose(out, {"sidekiq_jobs_queue_duration_seconds", "How long jobs waited to start."},
-                  base, latency_bounds);
+  latency_.expose(base, {"sidekiq_jobs_queue_duration_seconds", "How long jobs waited to start."},
+                  latency_bounds);
 
   const auto value = [&](Event event) {
     return static_cast<double>(events_.at(static_cast<std::size_t>(event)).get());
   };
-  out.counter({"sidekiq_jobs_failed_total", "Runs that failed."}, base, value(Event::failed));
-  out.counter({"sidekiq_jobs_retried_total", "Runs after a failure."}, base, value(Event::retried));
-  out.counter({"sidekiq_jobs_interrupted_total", "Runs after the death of a server."}, base,
-              value(Event::interrupted));
-  out.counter({"sidekiq_jobs_dead_total", "Jobs sent to the dead set."}, base, value(Event::dead));
+  base.counter({"sidekiq_jobs_failed_total", "Runs that failed."}, value(Event::failed));
+  base.counter({"sidekiq_jobs_retried_total", "Runs after a failure."}, value(Event::retried));
+  base.counter({"sidekiq_jobs_interrupted_total", "Runs after the death of a server."},
+               value(Event::interrupted));
+  base.counter({"sidekiq_jobs_dead_total", "Jobs sent to the dead set."}, value(Event::dead));
 
-  const auto if_any = [&](Event event, const Metric& metric, const Labels& labels) {
-    if (value(event) > 0) out.counter(metric, labels, value(event));
+  using Pairs = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+  const auto if_any = [&](Event event, const Metric& metric, Pairs labels) {
+    if (value(event) > 0) out.counter(metric, {labels.begin(), labels.end()}, value(event));
   };
-  const std::string name{class_name};
   const Metric skipped{"sidekiq_jobs_skipped_total",
                        "Jobs that a switch or a gate kept from running."};
-  if_any(Event::dropped, skipped, {{"action", "dropped"}, {"worker", name}});
-  if_any(Event::deferred, skipped, {{"action", "deferred"}, {"worker", name}});
+  if_any(Event::dropped, skipped, {{"action", "dropped"}, {"worker", class_name}});
+  if_any(Event::deferred, skipped, {{"action", "deferred"}, {"worker", class_name}});
   if_any(Event::paused, {"interlock_jobs_paused_total", "Jobs that a pause parked."},
-         {{"worker", name}});
+         {{"worker", class_name}});
   if_any(Event::dropped, removed_jobs, {{"reason", "dropped"}});
   if_any(Event::discarded, removed_jobs, {{"reason", "discarded"}});
   if_any(Event::cancelled, removed_jobs, {{"reason", "cancelled"}});

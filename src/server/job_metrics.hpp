@@ -78,8 +78,8 @@ class JobMetrics {
       sum.store(sum.load(std::memory_order_relaxed) + to_seconds(value), std::memory_order_relaxed);
     }
     std::int64_t count() const;
-    void expose(telemetry::Exposition& out, const telemetry::Metric& metric,
-                const telemetry::Labels& labels, const Bounds& bounds) const;
+    void expose(const telemetry::Exposition::Subject& subject, const telemetry::Metric& metric,
+                const Bounds& bounds) const;
 
     std::array<Tally, size + 1> counts;
     std::atomic<double> sum = 0;

@@ -2,8 +2,8 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
-#include <vector>
 
 namespace interlock::telemetry {
 
@@ -17,23 +17,50 @@ struct Metric {
 
 /// Values that are gathered for one scrape and written in Prometheus's text format. The job
 /// threads keep plain numbers of their own: shared Prometheus objects would cost a third of a job.
+///
+/// Values with the same name and labels add up. A name that Prometheus would refuse, or one that
+/// is used for two kinds of metric, throws Error.
 class Exposition {
+  struct Series;
+
  public:
+  /// Adds several values under one set of labels, which is looked up only once.
+  class Subject {
+   public:
+    void counter(const Metric& metric, double value) const;
+    void gauge(const Metric& metric, double value) const;
+    /// `counts` is not cumulative, and has one more element than `bounds`.
+    void histogram(const Metric& metric, std::span<const double> bounds,
+                   std::span<const double> counts, double sum) const;
+
+   private:
+    friend Exposition;
+    Subject(Series& series, const Labels& labels) : series_{series}, labels_{labels} {}
+
+    Series& series_;
+    const Labels& labels_;
+  };
+
   Exposition();
   ~Exposition();
 
-  /// Values with the same name and labels add up.
-  void counter(const Metric& metric, const Labels& labels, double value);
-  void gauge(const Metric& metric, const Labels& labels, double value);
-  /// `counts` is not cumulative, and has one more element than `bounds`.
-  void histogram(const Metric& metric, const Labels& labels, const std::vector<double>& bounds,
-                 const std::vector<double>& counts, double sum);
+  Subject about(const Labels& labels);
+
+  void counter(const Metric& metric, const Labels& labels, double value) {
+    about(labels).counter(metric, value);
+  }
+  void gauge(const Metric& metric, const Labels& labels, double value) {
+    about(labels).gauge(metric, value);
+  }
+  void histogram(const Metric& metric, const Labels& labels, std::span<const double> bounds,
+                 std::span<const double> counts, double sum) {
+    about(labels).histogram(metric, bounds, counts, sum);
+  }
 
   std::string text() const;
 
  private:
-  struct Registry;
-  std::unique_ptr<Registry> registry_;
+  std::unique_ptr<Series> series_;
 };
 
 }  // namespace interlock::telemetry
