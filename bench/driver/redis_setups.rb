@@ -67,8 +67,8 @@ module Bench
       use_primaries(nodes)
     end
 
-    # Of all primaries together.
-    def redis_cpu_seconds = primaries.sum { |node| node.process.cpu_seconds }
+    def redis_cpu_of_each = primaries.map { |node| node.process.cpu_seconds }
+    def redis_cpu_seconds = redis_cpu_of_each.sum
 
     private
 

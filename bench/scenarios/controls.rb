@@ -69,7 +69,9 @@ module Bench
     measure { [produce(jobs / 4, job: "Unique").rate, drain(jobs / 4).rate] }
   end
 
-  { "concurrency" => "5", "rate" => "10000000/s" }.each do |kind, limit|
+  LIMITS = { "concurrency" => "5", "rate" => "10000000/s" }.freeze
+
+  LIMITS.each do |kind, limit|
     scenario "limited-#{kind}" do
       figure :"limited_#{kind}", "Drain under a #{kind} limit of #{limit}, jobs/s",
              at_least(3, times: PEERS, at: :drain)
