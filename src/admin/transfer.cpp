@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cmath>
+#include <map>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -22,6 +24,8 @@ using store::Restoration;
 
 /// Escaping can make a payload several times as long.
 constexpr std::size_t longest_line = 8 * max_payload_bytes;
+/// Of an exported line, with room for some that a user has added.
+constexpr std::size_t most_fields = 64;
 
 void append_line(std::string& out, const FoundJob& job) {
   append_json_string(out += R"({"set":)", to_string(job.set));
@@ -49,22 +53,18 @@ std::string from_hex(std::string_view hex) {
   return bytes;
 }
 
-Restoration from_record(const std::string& line) {
-  const auto shallow = [](int depth, auto, auto&) {
-    if (depth > max_payload_depth) throw Error{"it is nested too deeply"};
-    return true;
-  };
-  const auto record = nlohmann::json::parse(line, shallow, false);
-  const auto text = [&](const char* name) -> const std::string& {
-    if (record.contains(name) && record[name].is_string())
-      return record[name].get_ref<const std::string&>();
+/// The fields of a line from `jobs export`, which are all text.
+using Record = std::map<std::string, std::string, std::less<>>;
+
+Restoration from_record(Record record) {
+  const auto text = [&](std::string_view name) -> std::string& {
+    if (const auto field = record.find(name); field != record.end()) return field->second;
     throw Error{
         fmt::format("it is neither a job nor a line from `jobs export`, which has {:?}", name)};
   };
-  if (record.is_discarded()) throw Error{"it is not JSON; the file must have one job on each line"};
-
-  Restoration job{record.contains("payload_hex") ? from_hex(text("payload_hex")) : text("payload"),
-                  as_sorted_set(parse_job_set(text("set")))};
+  Restoration job{
+      record.contains("payload_hex") ? from_hex(text("payload_hex")) : std::move(text("payload")),
+      as_sorted_set(parse_job_set(text("set")))};
   if (!job.set) {
     job.queue = text("queue");
   } else if (const auto score = parse_number<double>(text("score")); score && !std::isnan(*score)) {
@@ -75,10 +75,54 @@ Restoration from_record(const std::string& line) {
   return job;
 }
 
+/// Only an exported job can be longer than a payload, so anything else is refused at its first
+/// sign.
+Restoration from_long_line(const std::string& line) {
+  using Event = nlohmann::json::parse_event_t;
+  const auto too_long = [&] {
+    return Error{
+        fmt::format("it has {} bytes, and a job's limit is {}", line.size(), max_payload_bytes)};
+  };
+  Record record;
+  std::string name;
+  std::size_t field_count = 0;
+  const auto keep_text = [&](int depth, Event event, nlohmann::json& value) {
+    if (event == Event::array_start || (event == Event::object_start && depth > 0))
+      throw too_long();
+    if (event == Event::key) {
+      if (++field_count > most_fields) throw too_long();
+      name = value;
+    } else if (event == Event::value && value.is_string()) {
+      record[name] = std::move(value.get_ref<std::string&>());
+    }
+    return true;
+  };
+  if (!nlohmann::json::parse(line, keep_text, false).is_object()) throw too_long();
+  return from_record(std::move(record));
+}
+
+std::vector<job::Member> fields_of(std::string_view line) {
+  try {
+    return job::split_object(line);
+  } catch (const InvalidJob& cause) {
+    throw Error{fmt::format("{}; the file must have one job on each line", cause.what())};
+  }
+}
+
+Restoration from_short_line(const std::string& line) {
+  const std::vector<job::Member> fields = fields_of(line);
+  if (job::find(fields, "args") || !job::find(fields, "set")) {
+    return {.payload = line, .queue = std::string{job::Payload{line}.queue()}};
+  }
+  Record record;
+  for (const auto& [name, json] : fields | std::views::take(most_fields)) {
+    if (json.starts_with('"')) record[std::string{name}] = job::unescape(json);
+  }
+  return from_record(std::move(record));
+}
+
 Restoration from_line(const std::string& line) {
-  const auto bare = job::Payload::try_parse(line);
-  Restoration job =
-      bare ? Restoration{.payload = line, .queue = std::string{bare->queue()}} : from_record(line);
+  Restoration job = line.size() > max_payload_bytes ? from_long_line(line) : from_short_line(line);
   if (!job.set) require_name("its queue", job.queue);
   return job;
 }
