@@ -20,6 +20,21 @@ double score_of(const ScoredJob& job) {
   return parse_number<double>(job.score).value_or(0);
 }
 
+/// How many jobs make a page, if they are like those that came when `asked` were asked for.
+std::int64_t fitting_jobs(std::int64_t asked, const redis::Reply& sample) {
+  std::int64_t bytes = 1;
+  for (const redis::Reply& element : sample.elements) bytes += std::ssize(element.text);
+  return std::clamp<std::int64_t>(asked * PageSize::most_bytes / bytes, 1, PageSize::most_jobs);
+}
+
+std::vector<std::string> oldest_first(redis::Reply& range) {
+  std::vector<std::string> jobs;
+  jobs.reserve(range.elements.size());
+  for (redis::Reply& each : range.elements) jobs.push_back(std::move(each.text));
+  std::ranges::reverse(jobs);
+  return jobs;
+}
+
 std::int64_t sum_of(const Counts& counts) {
   return std::reduce(counts.begin(), counts.end());
 }
@@ -58,24 +73,44 @@ Counts share_out(const Partitions& partitions, SortedSet set, std::int64_t skip,
 }  // namespace
 
 void PageSize::learn_from(const redis::Reply& page) {
-  std::int64_t bytes = 1;
-  for (const redis::Reply& element : page.elements) bytes += std::ssize(element.text);
-  jobs_ = std::clamp<std::int64_t>(jobs_ * most_bytes / bytes, 1, std::min(4 * jobs_, most_jobs));
+  jobs_ = std::min(fitting_jobs(jobs_, page), 4 * jobs_);
 }
 
 std::vector<ScoredJob> SetReader::next() {
-  Command read{"ZRANGE", key_, skip_, skip_ + page_.get() - 1, "WITHSCORES"};
-  if (last_) {
-    read = Command{scripts::page_after}.keys(key_).add(last_->score, last_->payload, page_.get());
-  }
-  redis::Reply reply = partition_.database.call(read);
+  std::vector<ScoredJob> jobs =
+      last_ ? read_after_last()
+            : read(Command{"ZRANGE", key_, skip_, skip_ + page_.get() - 1, "WITHSCORES"});
+  if (jobs.empty()) return jobs;
+  last_ = jobs.back();
+  is_in_tie_ = jobs.front().score == jobs.back().score;
+  return jobs;
+}
+
+std::vector<ScoredJob> SetReader::read(const Command& command) {
+  redis::Reply reply = partition_.database.call(command);
   page_.learn_from(reply);
   std::vector<ScoredJob> jobs;
+  jobs.reserve(reply.elements.size() / 2);
   for (std::size_t word = 0; word + 1 < reply.elements.size(); word += 2) {
     jobs.push_back({std::move(reply[word].text), std::move(reply[word + 1].text)});
   }
-  if (!jobs.empty()) last_ = jobs.back();
   return jobs;
+}
+
+// Payloads cost three times as much through Lua, so the script is kept for finding the place
+// among more equal scores than a page holds.
+std::vector<ScoredJob> SetReader::read_after_last() {
+  if (!is_in_tie_) {
+    std::vector<ScoredJob> jobs = read(Command{"ZRANGE", key_, last_->score, "+inf", "BYSCORE",
+                                               "LIMIT", 0, page_.get(), "WITHSCORES"});
+    const auto is_new = [&, score = score_of(*last_)](const ScoredJob& job) {
+      return score_of(job) > score || job.payload > last_->payload;
+    };
+    jobs.erase(jobs.begin(), std::ranges::find_if(jobs, is_new));
+    if (!jobs.empty()) return jobs;
+  }
+  return read(
+      Command{scripts::page_after}.keys(key_).add(last_->score, last_->payload, page_.get()));
 }
 
 MergedSetReader::MergedSetReader(const Partitions& partitions, SortedSet set, std::int64_t skip) {
@@ -131,11 +166,7 @@ std::vector<std::string> ListReader::read(std::int64_t depth, std::int64_t count
   redis::Reply reply =
       partition_.database.call(Command{"LRANGE", key_, -depth - count, -depth - 1});
   page_.learn_from(reply);
-  std::vector<std::string> jobs;
-  jobs.reserve(reply.elements.size());
-  for (redis::Reply& each : reply.elements) jobs.push_back(std::move(each.text));
-  std::ranges::reverse(jobs);
-  return jobs;
+  return oldest_first(reply);
 }
 
 // Every index shifts as servers take jobs, so the place is found again by the last job read. If
@@ -156,6 +187,21 @@ std::vector<std::string> ListReader::read_after_last() {
     if (!jobs.empty() || list_ends) return jobs;
   }
   return read(0, page_.get());
+}
+
+std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
+                                                   std::span<const std::string> keys) {
+  const std::int64_t few = PageSize{}.get();
+  std::vector<Command> reads;
+  reads.reserve(keys.size());
+  for (const std::string& key : keys) reads.emplace_back("LRANGE", key, -few, -1);
+  for (std::size_t index = 0; const redis::Reply& sample : database.call(reads)) {
+    reads[index] = Command{"LRANGE", keys[index], -fitting_jobs(few, sample), -1};
+    ++index;
+  }
+  std::vector<std::vector<std::string>> pages;
+  for (redis::Reply& page : database.call(reads)) pages.push_back(oldest_first(page));
+  return pages;
 }
 
 std::int64_t size_of(const Partitions& partitions, SortedSet set) {

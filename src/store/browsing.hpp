@@ -7,6 +7,7 @@
 #include <functional>
 #include <list>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,10 +45,15 @@ class SetReader {
   std::vector<ScoredJob> next();
 
  private:
+  std::vector<ScoredJob> read(const redis::Command& command);
+  std::vector<ScoredJob> read_after_last();
+
   const Partition& partition_;
   std::string key_;
   std::int64_t skip_;
   std::optional<ScoredJob> last_;
+  /// Whether the last page had a single score.
+  bool is_in_tie_ = false;
   PageSize page_;
 };
 
@@ -97,6 +103,10 @@ class ListReader {
   std::optional<std::string> last_;
   PageSize page_;
 };
+
+/// About a page of each list's oldest jobs, oldest first, in two round trips for all the lists.
+std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
+                                                   std::span<const std::string> keys);
 
 std::int64_t size_of(const Partitions& partitions, SortedSet set);
 std::int64_t list_length(const Partition& partition, const std::string& key);

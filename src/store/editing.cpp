@@ -111,7 +111,7 @@ void delete_from_list(const Partition& partition, const std::string& key,
         turn.advance(std::exchange(index, 0), 2 * page.get());
       }
       ScriptCall call{scripts::delete_elements};
-      call.keys(key).add(index, index + 2 * count - 1);
+      call.keys(key).add(index, count);
       add_jobs(call, partition.keys, payloads);
       gone = partition.database.call(call).integer;
       deleted(gone);

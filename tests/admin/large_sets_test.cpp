@@ -1,11 +1,16 @@
 // Walks and changes that take many steps, while the sets change between the steps.
 
 #include <random>
+#include <sstream>
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <interlock/client.hpp>
+
+#include "admin/classes.hpp"
 #include "admin/job_changes.hpp"
+#include "admin/transfer.hpp"
 #include "store/editing.hpp"
 #include "support/redis_server.hpp"
 #include "support/time.hpp"
@@ -81,6 +86,47 @@ TEST_F(LargeSets, AWalkThroughEqualScoresSurvivesRemovals) {
     return true;
   });
   EXPECT_TRUE(seen == all);
+}
+
+TEST_F(LargeSets, AWalkSeesEachJobOnceWhereverRunsOfEqualScoresEnd) {
+  std::mt19937 random{7};
+  for (int score = 0; score < 60; ++score) {
+    add("retry", 1 + static_cast<int>(random() % (score % 6 == 5 ? 600 : 9)),
+        std::to_string(score));
+  }
+  const Payloads all = redis.strings("ZRANGE", "retry", 0, -1);
+  Payloads seen;
+  for_each_page(store, {JobSet::retry}, [&](std::span<FoundJob> page) {
+    for (const FoundJob& job : page) seen.push_back(job.payload);
+    if (random() % 2 == 0) redis.call("ZREM", "retry", page.back().payload);
+    return true;
+  });
+  EXPECT_TRUE(seen == all);
+}
+
+TEST_F(LargeSets, ADiagnosisCountsTheJobsOfManyQueues) {
+  const Client client{redis.url()};
+  for (int number = 0; number < 40; ++number) {
+    const Job job{.class_name = "Mail", .queue = fmt::format("queue{}", number)};
+    client.enqueue_bulk(std::vector(number == 35 ? 600 : 10, job));
+  }
+  const Diagnosis whole = diagnose(store, "Mail", nullptr, 600);
+  EXPECT_EQ(whole.waiting.enqueued, 990);
+  EXPECT_TRUE(whole.waiting.exact);
+  EXPECT_FALSE(diagnose(store, "Mail", nullptr, 300).waiting.exact);
+}
+
+TEST_F(LargeSets, AnExportedLineMayBeLongerThanAPayload) {
+  std::string quotes;
+  while (quotes.size() < max_payload_bytes * 3 / 5) quotes += R"(\")";
+  add("dead", 1, "5", fmt::format(R"(,"queue":"default","text":"{}")", quotes));
+  const Payloads before = redis.strings("ZRANGE", "dead", 0, -1, "WITHSCORES");
+  std::stringstream file;
+  export_jobs(store, {JobSet::dead}, file);
+  ASSERT_GT(file.view().size(), max_payload_bytes);
+  redis.call("DEL", "dead");
+  EXPECT_EQ(import_jobs(store, author, "a file", file), 1);
+  EXPECT_TRUE(redis.strings("ZRANGE", "dead", 0, -1, "WITHSCORES") == before);
 }
 
 TEST_F(LargeSets, DeletingFromALongQueueKeepsItsOrderWhileServersTakeJobs) {
