@@ -34,7 +34,7 @@ module Bench
   }.freeze
 
   CAPACITY_SETUPS.each do |name, (column, deploy)|
-    scenario "capacity-#{name}", column:, max_runs: 1 do
+    scenario "capacity-#{name}", column: do
       {
         bulk: "Redis's CPU to enqueue a job in batches of 1,000, µs",
         threads: "Redis's CPU to enqueue it singly from 16 threads, µs",

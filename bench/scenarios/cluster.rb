@@ -8,7 +8,7 @@ module Bench
     "queues" => ["12 queues", 12, 1],
     "shards" => ["1 queue in 6 shards", 1, 6]
   }.each do |name, (column, queues, shards)|
-    scenario "cluster-#{name}", column:, max_runs: 1 do
+    scenario "cluster-#{name}", column: do
       figure :"cluster_drain_#{name}", "Drain, jobs/s", at_least(0.7, times: "interlock", at: :drain_loopback)
       figure :"cluster_bulk_#{name}", "Enqueue in batches of 1,000, jobs/s",
              at_least(0.7, times: "interlock", at: :bulk_loopback)
