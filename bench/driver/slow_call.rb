@@ -7,6 +7,7 @@ module Bench
   class SlowCall
     NOTICED_MS = 1
     TARGET_MS = 10
+    START_BYTES = 100
     OPTIONS = ["--slowlog-log-slower-than", NOTICED_MS * 1000, "--slowlog-max-len", 100_000].freeze
 
     # The longest call that these servers remember of any client but `except`.
@@ -16,15 +17,18 @@ module Bench
       words ? new(microseconds / 1000.0, describe(*words)) : new(0.0, "")
     end
 
-    def self.describe(command, subject = nil, *)
-      subject = "#{script_names[subject]}.lua" if script_names.key?(subject)
-      "#{command.upcase} #{subject.to_s.scrub[/\A[[:print:]]{0,40}/]}".strip
+    def self.describe(command, subject = "", *)
+      script = script_names[subject.b[0, START_BYTES]]
+      "#{command.upcase} #{script || subject.scrub[/\A[[:print:]]{0,40}/]}".strip
     end
 
-    # Redis knows a script only by its digest, and the build has written down which is which.
+    # The log has a script's digest or the start of its text, and the build knows which is which.
     def self.script_names
-      @script_names ||= Dir["#{BINARIES}/../src/generated/*/scripts.hpp"]
-                        .flat_map { File.binread(_1).scan(/\{"(\w+)", "(\h{40})"/) }.to_h(&:reverse)
+      @script_names ||= Dir["#{BINARIES}/../src/generated/*/scripts.hpp"].each_with_object({}) do |file, names|
+        File.binread(file).scan(/\{"(\w+)", "(\h{40})", R"lua\((.{#{START_BYTES}})/mo) do |name, *marks|
+          marks.each { |mark| names[mark] = "#{name}.lua" }
+        end
+      end
     end
     private_class_method :describe, :script_names
 
