@@ -129,10 +129,13 @@ std::vector<Cluster::Group> Cluster::group(std::span<const std::uint16_t> slots)
   std::vector<Group> groups;
   const std::lock_guard lock{mutex_};
   for (std::size_t position = 0; const std::uint16_t slot : slots) {
-    Node* owner = owners_[slot] != nullptr ? owners_[slot] : &nodes_.front();
-    auto found = std::ranges::find(groups, owner, &Group::primary);
-    if (found == groups.end()) found = groups.insert(found, {owner});
+    auto found = std::ranges::find(groups, owners_[slot], &Group::primary);
+    if (found == groups.end()) found = groups.insert(found, {owners_[slot]});
     found->positions.push_back(position++);
+  }
+  // Slots that nobody owns stay a group of their own, and any node can refuse them.
+  for (Group& each : groups) {
+    if (each.primary == nullptr) each.primary = &nodes_.front();
   }
   return groups;
 }

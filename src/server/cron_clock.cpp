@@ -6,6 +6,7 @@
 
 #include "client/redis_sink.hpp"
 #include "job/json.hpp"
+#include "server/rounds.hpp"
 #include "store/push.hpp"
 
 namespace interlock::server {
@@ -41,9 +42,9 @@ Duration CronClock::step(const store::Partitions& partitions) {
   const Time now = store::redis_time(*partitions.front());
   const SteadyTime asked = steady_now();
   sys_seconds next = std::chrono::floor<std::chrono::seconds>(now) + longest_rest;
-  for (const store::Partition* partition : partitions) {
-    next = std::min(next, fire_due(*partition, now));
-  }
+  for_each_apart(partitions, [&](const store::Partition& partition) {
+    next = std::min(next, fire_due(partition, now));
+  });
   return next - now - (steady_now() - asked);
 }
 

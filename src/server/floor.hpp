@@ -123,7 +123,7 @@ class Floor {
   Source& source_of(const store::Lot& lot);
   bool welcomes(const Source& source, std::uint64_t life) const;
   void receive(Source& source, store::Batch batch, bool is_welcome, SteadyTime now);
-  void apply_grants(Plan& plan, std::span<const store::Grant> grants);
+  void apply_grants(Plan& plan, std::span<const store::Grant> grants, SteadyTime now);
   void apply_lots(Plan& plan, std::span<store::LotAnswer> answers, SteadyTime now);
   void hand_back_all(std::span<const Task> tasks, SteadyTime now);
   void hand_back_runnable(SteadyTime now);
@@ -134,6 +134,7 @@ class Floor {
   void lose_overdue(SteadyTime now);
   void request_stop(Seat& seat, StopReason reason);
   void give_up_stale(const Census& census, SteadyTime now);
+  void note_absences();
   std::size_t expected() const;
   bool is_fetching() const;
   std::size_t plan_intake(Agenda& agenda, const gates::Policy& policy, const Census& census,

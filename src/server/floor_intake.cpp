@@ -49,7 +49,7 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   }
   source.freeing_keys.clear();
 
-  apply_grants(plan, answer.grants);
+  apply_grants(plan, answer.grants, now);
   apply_lots(plan, answer.lots, now);
   for (store::Batch& batch : answer.batches) {
     receive(source, std::move(batch), welcomes(source, plan.life), now);
@@ -57,27 +57,39 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   wake_threads(take_census(now).slow);
 }
 
-void Floor::apply_grants(Plan& plan, std::span<const store::Grant> grants) {
+void Floor::apply_grants(Plan& plan, std::span<const store::Grant> grants, SteadyTime now) {
   if (grants.empty() || plan.life != life_) return lanes_.withdraw(plan.grants);
   for (std::size_t index = 0; store::LotRequest & request : plan.grants) {
-    request.grant = grants[index++];
-    source_of(*request.lot).lots.push_back(std::move(request));
+    const store::Grant& grant = request.grant.emplace(grants[index++]);
+    Source& source = source_of(*request.lot);
+    if (!source.is_absent) {
+      source.lots.push_back(std::move(request));
+      continue;
+    }
+    // With its lot out of reach, this is all the answer that the lane gets.
+    const store::LotAnswer answer{.slots = grant.slots,
+                                  .starts = request.has_parked ? 0 : grant.starts,
+                                  .still_parked = request.has_parked ? 1U : 0U};
+    lanes_.apply(request, answer, {}, now);
   }
 }
 
 void Floor::apply_lots(Plan& plan, std::span<store::LotAnswer> answers, SteadyTime now) {
   Source& source = *plan.source;
+  const std::vector<store::LotRequest> awaited = std::exchange(source.lots_under_way, {});
+  const bool is_current = !awaited.empty() && !answers.empty() && plan.life == life_;
   for (std::size_t index = 0; store::LotAnswer & answer : answers) {
     const store::LotRequest& request = plan.lots[index++];
     std::vector<Task> taken;
-    if (answer.taken)
+    if (answer.taken) {
       taken = source.ledger.open(source, std::move(*answer.taken), request.lot, now);
-    if (!welcomes(source, plan.life) || lanes_.is_resting(request.lot, now)) {
+    }
+    if (!is_current || !welcomes(source, plan.life) || lanes_.is_resting(request.lot, now)) {
       hand_back_all(std::exchange(taken, {}), now);
     }
-    if (plan.life == life_) lanes_.apply(request, answer, taken, now);
+    if (is_current) lanes_.apply(request, answer, taken, now);
   }
-  if (answers.empty() || plan.life != life_) lanes_.withdraw(plan.lots);
+  if (!is_current) lanes_.withdraw(awaited);
   collect_lane_exits(now);
 }
 

@@ -43,6 +43,7 @@ Agenda Floor::plan(const gates::Policy* policy, const Source* next) {
   dispatcher_asleep_ = false;
   refill_level_.reset();
   check_heartbeats(now);
+  note_absences();
   appetite_.update();
   const Census census = take_census(now);
   give_up_stale(census, now);
@@ -71,11 +72,23 @@ Agenda Floor::plan(const gates::Policy* policy, const Source* next) {
   return agenda;
 }
 
+// A lane that waited for such a source would keep its slots from the rest of its class.
+void Floor::note_absences() {
+  for (Source& source : sources_) {
+    const bool is_absent = !source.alive_until || source.response == Source::Response::absent;
+    if (is_absent == source.is_absent) continue;
+    source.is_absent = is_absent;
+    if (!is_absent) continue;
+    lanes_.withdraw(std::exchange(source.lots, {}));
+    lanes_.withdraw(std::exchange(source.lots_under_way, {}));
+  }
+}
+
 /// Returns how many jobs to fetch from queues.
 std::size_t Floor::plan_intake(Agenda& agenda, const gates::Policy& policy, const Census& census,
                                bool queues_have_jobs, SteadyTime now) {
   std::size_t room = 0;
-  if (!is_quiet() && !trials_.isolating()) {
+  if (!is_quiet() && !trials_.isolating() && std::ranges::any_of(sources_, &Source::takes_jobs)) {
     const std::size_t free_threads = seats_.size() - census.busy;
     const std::size_t ahead = appetite_.jobs_ahead(seats_.size() - census.stuck);
     const std::size_t coming = expected();
@@ -95,9 +108,9 @@ std::size_t Floor::plan_intake(Agenda& agenda, const gates::Policy& policy, cons
   }
   room -= for_lots;
   if (for_lots > 0 || lanes_.has_news()) {
-    for (LotRequest& request : lanes_.requests(policy, for_lots, now)) {
+    const auto is_open = [this](const store::Lot& lot) { return source_of(lot).takes_jobs(); };
+    for (LotRequest& request : lanes_.requests(policy, is_open, for_lots, now)) {
       Source& source = source_of(*request.lot);
-      if (!source.takes_jobs()) request.to_take = 0;
       const bool limit_is_elsewhere = !source.is_home() && request.limit.restricts();
       (limit_is_elsewhere ? sources_.front().grants : source.lots).push_back(std::move(request));
     }
@@ -111,7 +124,7 @@ std::size_t Floor::expected() const {
   std::size_t brisk = 0;
   std::size_t slow = 0;
   for (const Source& source : sources_) {
-    if (source.response == Source::Response::stalled || !source.alive_until) continue;
+    if (source.response >= Source::Response::stalled || !source.alive_until) continue;
     (source.response == Source::Response::brisk ? brisk : slow) +=
         source.asked + source.awaiting_keys.size() + source.freeing_keys.size() +
         jobs_wanted_by(source.grants) + jobs_wanted_by(source.lots);
@@ -147,6 +160,8 @@ Plan Floor::plan_for(Source& source, std::size_t fetch, const Census& census, St
   plan.report = ledger.report(now);
   source.is_clogged = ledger.is_clogged();
   source.exchanging = !plan.is_empty();
+  source.reporting = !plan.report.empty();
+  source.lots_under_way = plan.lots;
   source.asked = plan.fetch + jobs_wanted_by(plan.grants) + jobs_wanted_by(plan.lots);
 
   if (hosts_trial && ledger.next_report() > now) trials_.reporting();

@@ -160,7 +160,8 @@ void Floor::tell_supervisor() {
 Floor::Status Floor::status() {
   const Guard guard{*this};
   const auto is_settled = [](const Source& source) {
-    return !source.exchanging && source.ledger.next_report() == SteadyTime::max();
+    const bool is_awaited = source.exchanging && (source.reporting || !source.is_absent);
+    return !is_awaited && source.ledger.next_report() == SteadyTime::max();
   };
   return {.is_running_jobs = take_census(steady_now()).busy > 0,
           .is_settled = std::ranges::all_of(sources_, is_settled)};

@@ -62,36 +62,46 @@ void Heartbeat::leave(Duration delay) {
   std::unique_ptr<Rounds> shard_beats = std::move(shard_beats_);
   lock.unlock();
   if (!chore) return;
+  store::Partitions shards;
+  for (const Source* source : services_.floor.sources()) {
+    if (source->is_home() || !source->pulse.is_in_touch()) continue;
+    shards.push_back(&store_.partition(source->keys));
+  }
+  const bool tries_home = home_.holds_jobs() || is_in_touch();
   chore->request_stop();
   shard_beats.reset();
   chore.reset();
 
-  const auto attempt = [&](const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      services_.logger.write(LogLevel::error, fmt::format("cannot sign off: {}", error.what()));
-    }
-  };
-  if (!home_.holds_jobs()) {
+  // A last beat finds those that answer. Once `delay` runs anywhere, nothing may hold up the exit.
+  std::vector<store::Partitions> groups;
+  if (!shards.empty()) attempt([&] { groups = store_.by_primary(shards); });
+  std::erase_if(groups,
+                [&](const auto& group) { return !attempt([&] { beat_in_shards(group); }); });
+  if (tries_home && attempt([&] { beat(); })) groups.push_back({&store_.home()});
+  for (const store::Partitions& group : groups) {
     attempt([&] {
-      for (const store::Partitions& shards : store_.by_primary(services_.job_partitions(store_))) {
-        attempt([&] { sign_off(shards, delay); });
-      }
+      for (const store::Partition* partition : group) sign_off(*partition, delay);
     });
   }
-  attempt([&] {
-    beat();
-    sign_off({&store_.home()}, delay);
-  });
 }
 
-void Heartbeat::sign_off(const store::Partitions& partitions, Duration delay) {
-  for (const store::Partition* partition : partitions) {
+bool Heartbeat::attempt(const std::function<void()>& step) {
+  try {
+    step();
+    return true;
+  } catch (const Error& error) {
+    services_.logger.write(LogLevel::error, fmt::format("cannot sign off: {}", error.what()));
+    return false;
+  }
+}
+
+void Heartbeat::sign_off(const store::Partition& partition, Duration delay) {
+  if (delay > 0s && partition.keys == home_.keys && !home_.holds_jobs()) {
+    // Jobs from the shards may still be using its slots.
+    store::renew(std::array{&partition}, services_.identity, delay);
+  } else if (!store::leave(partition, services_.identity, delay) && delay == 0s) {
     // A doorbell may have rung at the last moment, or Redis may be too full to store a failure.
-    if (!store::leave(*partition, services_.identity, delay) && delay == 0s) {
-      recover(*partition, services_.identity);
-    }
+    recover(partition, services_.identity);
   }
 }
 

@@ -34,7 +34,8 @@ class Heartbeat {
   void beat();
   Duration beat_in_shards(const store::Partitions& shards);
   void note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent);
-  void sign_off(const store::Partitions& partitions, Duration delay);
+  bool attempt(const std::function<void()>& step);
+  void sign_off(const store::Partition& partition, Duration delay);
   std::vector<store::RunningJob> describe_running_jobs() const;
 
   Services& services_;

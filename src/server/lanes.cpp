@@ -106,8 +106,9 @@ SteadyTime Lanes::next_event(bool room) const {
   return next;
 }
 
-std::vector<store::LotRequest> Lanes::requests(const gates::Policy& policy, std::size_t& room,
-                                               SteadyTime now) {
+std::vector<store::LotRequest> Lanes::requests(
+    const gates::Policy& policy, const std::function<bool(const store::Lot&)>& is_open,
+    std::size_t& room, SteadyTime now) {
   // Those that have waited longest for their parked jobs come first.
   std::vector<Lane*> asking;
   const auto choose = [&](Lane* lane) {
@@ -133,18 +134,18 @@ std::vector<store::LotRequest> Lanes::requests(const gates::Policy& policy, std:
   for (Lane* lane : asking) {
     asking_.insert(lane);
     set_take_at(*lane, std::nullopt);
-    requests.push_back(request_for(*lane, policy, std::min(share, room), now));
+    requests.push_back(request_for(*lane, policy, is_open(*lane->lot), std::min(share, room), now));
     room -= requests.back().to_take;
   }
   return requests;
 }
 
-store::LotRequest Lanes::request_for(Lane& lane, const gates::Policy& policy, std::size_t share,
-                                     SteadyTime now) {
+store::LotRequest Lanes::request_for(Lane& lane, const gates::Policy& policy, bool is_open,
+                                     std::size_t share, SteadyTime now) {
   const std::optional<Limit> limit = policy.release_limit(*lane.lot);
   if (limit) set_limit(lane, *limit);
-  const bool takes = lane.has_parked && limit && now >= lane.resting_until;
-  lane.paused = !limit;
+  lane.closed = !limit || !is_open;
+  const bool takes = lane.has_parked && !lane.closed && now >= lane.resting_until;
 
   const std::size_t admitted = lane.running + lane.admitted.size();
   lane.slots = std::min(lane.slots, admitted);
@@ -199,7 +200,7 @@ void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answ
 
   // Only a rate is waited for here. A job that ends asks again, and Redis lists the lot after a
   // pause, and from time to time in case the holder of its slots has died.
-  const bool blocked = lane.paused || (request.to_take > 0 && taken.empty() && answer.wait == 0s);
+  const bool blocked = lane.closed || (request.to_take > 0 && taken.empty() && answer.wait == 0s);
   const bool waits =
       lane.has_parked && !blocked && (answer.wait < 1s || lanes_.size() < most_lanes);
   set_take_at(

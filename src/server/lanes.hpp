@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -32,7 +33,8 @@ struct Lane {
   /// Whether the lot holds jobs, as far as this process knows, and when to try for them.
   bool has_parked = false;
   std::optional<SteadyTime> take_at{};
-  bool paused = false;
+  /// Paused, or out of reach. Redis lists the lot again once that is over.
+  bool closed = false;
   /// After a gate sent a job back to the lot.
   SteadyTime resting_until{};
   /// Whether it has something to tell Redis, and whether it is doing so.
@@ -81,10 +83,12 @@ class Lanes {
   /// When something next falls due, if there is `room` for more jobs or if there is none.
   SteadyTime next_event(bool room) const;
 
-  /// What to ask Redis. `room` is how many parked jobs may be taken; it is reduced by those asked
-  /// for. Follow each request with `apply` or `withdraw`; until then its lane asks nothing more.
-  std::vector<store::LotRequest> requests(const gates::Policy& policy, std::size_t& room,
-                                          SteadyTime now);
+  /// What to ask Redis. Jobs are taken only from a lot that `is_open`. `room` is how many parked
+  /// jobs may be taken; it is reduced by those asked for. Follow each request with `apply` or
+  /// `withdraw`; until then its lane asks nothing more.
+  std::vector<store::LotRequest> requests(const gates::Policy& policy,
+                                          const std::function<bool(const store::Lot&)>& is_open,
+                                          std::size_t& room, SteadyTime now);
   void apply(const store::LotRequest& request, const store::LotAnswer& answer,
              std::span<const Task> taken, SteadyTime now);
   /// For requests whose answer did not come, or is out of date. Their lanes ask again.
@@ -94,8 +98,8 @@ class Lanes {
 
  private:
   Lane& lane_for(const std::shared_ptr<const store::Lot>& lot);
-  store::LotRequest request_for(Lane& lane, const gates::Policy& policy, std::size_t share,
-                                SteadyTime now);
+  store::LotRequest request_for(Lane& lane, const gates::Policy& policy, bool is_open,
+                                std::size_t share, SteadyTime now);
   SteadyTime stale_at(const Lane& lane, const std::list<Task>& line) const;
   void stop_asking(Lane& lane);
   void park_fresh(Lane& lane);

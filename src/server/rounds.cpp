@@ -1,5 +1,7 @@
 #include "server/rounds.hpp"
 
+#include <interlock/errors.hpp>
+
 namespace interlock::server {
 namespace {
 
@@ -64,6 +66,21 @@ store::Partitions Rounds::group(std::size_t number) {
     }
   }
   return number < groups_.size() ? groups_[number] : store::Partitions{};
+}
+
+void for_each_apart(const store::Partitions& partitions,
+                    const std::function<void(const store::Partition&)>& visit) {
+  std::exception_ptr refusal;
+  for (const store::Partition* partition : partitions) {
+    try {
+      visit(*partition);
+    } catch (const RedisUnavailable&) {
+      throw;
+    } catch (const RedisError&) {
+      refusal = std::current_exception();
+    }
+  }
+  if (refusal) std::rethrow_exception(refusal);
 }
 
 }  // namespace interlock::server

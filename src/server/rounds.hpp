@@ -45,4 +45,8 @@ class Rounds {
   std::list<Chore> chores_;
 };
 
+/// Visits them all, even if Redis refuses something in one, and then throws the refusal.
+void for_each_apart(const store::Partitions& partitions,
+                    const std::function<void(const store::Partition&)>& visit);
+
 }  // namespace interlock::server

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "job/payload.hpp"
+#include "server/rounds.hpp"
 
 namespace interlock::server {
 namespace {
@@ -33,15 +34,15 @@ Promotion promotion_of(const store::Keyspace& keys, const std::string& member,
 Duration Scheduler::operator()(const store::Partitions& partitions) {
   if (services_.floor.is_quiet()) return 1s;
   SteadyTime next = steady_now() + poll_interval;
-  for (const store::SortedSet set : {store::SortedSet::retry, store::SortedSet::schedule}) {
-    const store::Partitions due_soon =
-        partitions.size() == 1 ? partitions
-                               : store::with_due_jobs(partitions, set, wall_now() + poll_interval);
-    for (const store::Partition* partition : due_soon) {
-      const Duration rest = move_due(*partition, set);
+  const store::Partitions due_soon =
+      partitions.size() == 1 ? partitions
+                             : store::with_due_jobs(partitions, wall_now() + poll_interval);
+  for_each_apart(due_soon, [&](const store::Partition& partition) {
+    for (const store::SortedSet set : {store::SortedSet::retry, store::SortedSet::schedule}) {
+      const Duration rest = move_due(partition, set);
       next = std::min(next, steady_now() + rest);
     }
-  }
+  });
   return next - steady_now();
 }
 

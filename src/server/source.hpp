@@ -25,13 +25,15 @@ struct Source {
     slow,
     /// Its present round trip is overdue.
     stalled,
+    /// It has been for so long that nothing should wait for it.
+    absent,
   };
 
   Source(store::Keyspace partition, std::size_t position, Duration heartbeat_timeout)
       : keys{std::move(partition)}, index{position}, pulse{heartbeat_timeout} {}
 
   bool is_home() const { return index == 0; }
-  bool takes_jobs() const { return is_alive && !is_clogged; }
+  bool takes_jobs() const { return is_alive && !is_absent && !is_clogged; }
   bool holds_jobs() const { return keys.is_whole() || keys.is_shard(); }
   /// How many of its queues can have a doorbell.
   std::size_t doorbells() const {
@@ -46,6 +48,8 @@ struct Source {
   Pulse pulse;
   /// Whether this process is registered there, so that it may take and start jobs.
   std::atomic<bool> is_alive = false;
+  /// Not alive, or `Response::absent`, as of the floor's last plan.
+  std::atomic<bool> is_absent = false;
   std::atomic<bool> is_clogged = false;
   /// If this is wrongly false, a doorbell or the lookout corrects it.
   std::atomic<bool> has_jobs = holds_jobs();
@@ -63,9 +67,12 @@ struct Source {
   std::optional<SteadyTime> alive_until;
   bool was_lost = false;
   Ledger ledger;
+  /// Of the round trip that is under way: whether it carries outcomes, how many jobs it may bring,
+  /// and the requests that lanes are still waiting for.
   bool exchanging = false;
-  /// How many jobs the round trip that is under way may bring.
+  bool reporting = false;
   std::size_t asked = 0;
+  std::vector<store::LotRequest> lots_under_way;
   /// For the next round trip.
   std::vector<store::LotRequest> grants;
   std::vector<store::LotRequest> lots;

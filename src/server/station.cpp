@@ -57,7 +57,7 @@ bool Station::is_outdated(const Orders& orders) const {
 }
 
 bool Station::wants_to_arm(const Orders& orders) const {
-  return orders.listens && !source.has_jobs && source.is_alive &&
+  return orders.listens && !source.has_jobs && source.takes_jobs() &&
          !std::ranges::all_of(doorbells_, &Doorbell::is_armed);
 }
 

@@ -63,7 +63,10 @@ class Trials {
   };
 
   /// Behind a long trial, or one whose primary is away.
-  bool has_to_wait() const { return phase_ == Phase::shared || !source()->is_alive; }
+  bool has_to_wait() const {
+    return phase_ == Phase::shared || !source()->is_alive ||
+           (source()->is_absent && phase_ != Phase::alone);
+  }
 
   std::deque<Suspect> suspects_;
   const Source* source_ = nullptr;

@@ -29,7 +29,7 @@ void Turns::follow(std::span<Source* const> sources, std::span<const QueueOption
 }
 
 bool Turns::Contender::contends() const {
-  return queue && source->has_jobs && source->takes_jobs() &&
+  return queue && source->has_jobs && source->is_alive && !source->is_clogged &&
          (source->is_idle || source->response == brisk);
 }
 
@@ -50,7 +50,7 @@ void Turns::taken(const Source& source) {
   drawn_.reset();
 }
 
-/// Returns when the next source that is away will count as stalled.
+/// Returns when the next verdict will change.
 SteadyTime Turns::judge_responses(SteadyTime now) {
   Duration best = Duration::max();
   for (const Contender& each : contenders_) {
@@ -65,11 +65,9 @@ SteadyTime Turns::judge_responses(SteadyTime now) {
     source.response = source.pace.load() > usual + 2ms ? slow : brisk;
     if (source.is_idle) continue;
     const SteadyTime overdue = source.left_at + usual + 50ms;
-    if (now >= overdue) {
-      source.response = stalled;
-    } else {
-      next = std::min(next, overdue);
-    }
+    const SteadyTime given_up = overdue + 1s;
+    if (now >= overdue) source.response = now >= given_up ? absent : stalled;
+    if (now < given_up) next = std::min(next, now < overdue ? overdue : given_up);
   }
   return next;
 }

@@ -125,6 +125,9 @@ int Router::shards_of(std::string_view queue) {
   } catch (const RedisError&) {
     if (!last_known) throw;
   }
+  // The failure has used up the interval.
+  const std::lock_guard lock{mutex_};
+  known_.find(queue)->second.good_until = steady_now() + 4 * refresh_interval;
   return *last_known;
 }
 

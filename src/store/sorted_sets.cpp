@@ -1,5 +1,6 @@
 #include "store/sorted_sets.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -16,11 +17,18 @@ std::string key_of(const Keyspace& keys, SortedSet set) {
   return set == SortedSet::retry ? keys.retry() : keys.dead();
 }
 
-Partitions with_due_jobs(std::span<const Partition* const> partitions, SortedSet set, Time time) {
+Partitions with_due_jobs(std::span<const Partition* const> partitions, Time time) {
   const std::string score = epoch_seconds(time);
-  return where_any(partitions, [&](const Keyspace& keys) {
-    return Command{"ZCOUNT", key_of(keys, set), "-inf", score};
-  });
+  Partitions due;
+  for (const SortedSet set : {SortedSet::retry, SortedSet::schedule}) {
+    const auto count = [&](const Keyspace& keys) {
+      return Command{"ZCOUNT", key_of(keys, set), "-inf", score};
+    };
+    for (const Partition* partition : where_any(partitions, count)) {
+      if (std::ranges::find(due, partition) == due.end()) due.push_back(partition);
+    }
+  }
+  return due;
 }
 
 DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most) {

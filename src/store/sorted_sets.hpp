@@ -24,8 +24,8 @@ struct DueJobs {
   std::optional<Time> next;
 };
 
-/// The partitions in which a job of that set is due by then.
-Partitions with_due_jobs(std::span<const Partition* const> partitions, SortedSet set, Time time);
+/// The partitions in which a job of `retry` or `schedule` is due by then.
+Partitions with_due_jobs(std::span<const Partition* const> partitions, Time time);
 
 /// Reads, earliest first, and removes nothing.
 DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most);

@@ -198,6 +198,28 @@ TEST_P(FrozenPrimary, StallsOnlyItsOwnQueues) {
 
 INSTANTIATE_TEST_SUITE_P(Each, FrozenPrimary, ::testing::Values(0, 1, 2));
 
+TEST_F(ThreePrimaries, AFrozenPrimaryDoesNotKeepTheSlotsOfALimit) {
+  std::vector<std::string> apart = queue_on;
+  std::erase_if(apart, [&](const std::string& queue) {
+    return &owner_of(queue) == &cluster.owner_of(store.home().keys.holders());
+  });
+  add("A", {.queue = apart[0], .limit = {.concurrency = 1}}, [&](Context&) { latch.wait(); });
+  options.queues = {{apart[0]}, {apart[1]}};
+  options.heartbeat_timeout = 5min;
+  enqueue_numbers("A", 50);
+  start();
+  ASSERT_EVENTUALLY(started.size() == 1 && parked() == 49);
+
+  owner_of(apart[0]).signal(SIGSTOP);
+  latch.open();
+  Job elsewhere = job_for("A", "elsewhere");
+  elsewhere.queue = apart[1];
+  client.enqueue(elsewhere);
+  EXPECT_TRUE(test::eventually([&] { return finished.count({"elsewhere"}) == 1; }));
+  owner_of(apart[0]).signal(SIGCONT);
+  ASSERT_EVENTUALLY(finished.size() == 51);
+}
+
 TEST_F(ThreePrimaries, EachJobRunsOnceWhileItsSlotMoves) {
   add("A", {}, [](Context& job) { job.sleep_for(100us); });
   start();

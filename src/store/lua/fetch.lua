@@ -47,6 +47,7 @@ local function plan_by_weight()
   end
   local plan, parts, draw = {}, {}, 7 + queue_count
   local fraction = tonumber(ARGV[draw])
+  math.randomseed(math.floor(fraction * 0x7fffffff))
   while fraction and #waiting > 0 and wanted > 0 do
     local point, chosen = fraction * total, 1
     while chosen < #waiting and point >= weights[waiting[chosen]] do
@@ -60,8 +61,7 @@ local function plan_by_weight()
       part.count, wanted, draw = part.count + share, wanted - share, draw + 1
       fraction = tonumber(ARGV[draw])
     else
-      -- Where it fell within this queue's share is a fraction that has decided nothing yet.
-      fraction = point / weights[index]
+      fraction = math.random()
     end
     if part.count == part.length then total = total - weights[table.remove(waiting, chosen)] end
   end
