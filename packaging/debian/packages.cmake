@@ -24,7 +24,7 @@ ${detail}" PARENT_SCOPE)
 endfunction()
 
 interlock_deb(runtime interlock admin "background job server on Sidekiq's Redis format"
-              "This package has the command, a systemd service, alert rules and the manual."
+              "This package has the command, systemd services, alert rules and the manual."
               "init-system-helpers (>= 1.52)" tzdata)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS ca-certificates)

@@ -28,40 +28,52 @@ for shell in bash zsh fish; do
   system/usr/bin/interlock completion $shell | cmp - system/usr/share/$shell*/*completions*/*interlock*
 done
 
-# The unit, with its paths leading into the unpacked tree.
-sed -E "s#=/(usr|etc)/#=$folder/system/\1/#" system/lib/systemd/system/interlock.service >interlock.service
-complaints=$(systemd-analyze verify --man=no ./interlock.service 2>&1 | grep interlock.service || true)
-[[ -z $complaints ]] || fail "$complaints"
-setting() { sed -n "s/^$1=//p" "$folder/interlock.service"; }
+# The units, with their paths leading into the unpacked tree.
+cp system/lib/systemd/system/*.service .
+sed -Ei "s#=/(usr|etc)/#=$folder/system/\1/#" ./*.service
+systemd-analyze verify --man=no ./*.service &>verdict || true
+! grep interlock verdict || fail "systemd finds fault with the units."
 
-# Starts it without systemd, as a user who cannot write to its folder.
+# setting UNIT KEY
+setting() { sed -n "s/^$2=//p" "$folder/$1.service"; }
+
+# Becomes that service, without systemd, as a user who cannot write to its folder.
 service() {
   local as_user=() command
   ((EUID != 0)) || as_user=(setpriv --reuid nobody --regid nogroup --clear-groups)
-  read -ra command <<<"$(setting ExecStart)"
+  read -ra command <<<"$(setting "$1" ExecStart)"
   set -a
   # shellcheck source=/dev/null
-  source "$(setting EnvironmentFile)"
-  cd "$(setting WorkingDirectory)"
-  exec "${as_user[@]}" env "$(setting Environment)" "${command[@]}" --listen off
+  source "$(setting "$1" EnvironmentFile)"
+  cd "$(setting "$1" WorkingDirectory)"
+  exec "${as_user[@]}" env "$(setting "$1" Environment)" "${command[@]}" --listen 127.0.0.1:0
 }
+
 chmod o+x . ..
 chmod a-w system/etc/interlock
 status=0
-(service) &>unconfigured.log || status=$?
+(service interlock) &>unconfigured.log || status=$?
 chmod u+w system/etc/interlock
-[[ $status == "$(setting RestartPreventExitStatus)" && $(<unconfigured.log) == *"set REDIS_URL"* ]] ||
+[[ $status == "$(setting interlock RestartPreventExitStatus)" && $(<unconfigured.log) == *REDIS_URL* ]] ||
   fail "With no Redis it has to fail for good, but it exited with $status: $(<unconfigured.log)"
 
 # Follow the comments in the two files.
 sed -i "s|^#\(REDIS_URL=\).*|\1'$redis_url'|" system/etc/interlock/environment
 sed -Ei 's/^#(\w|  )/\1/; s|/var/lib/interlock|/|; s|/usr/local/bin/thumbnail|echo, made it|' \
   system/etc/interlock/interlock.yml
-service &>service.log &
+service interlock &>service.log &
 REDIS_URL=$redis_url system/usr/bin/interlock enqueue Thumbnail
 eventually grep "made it --small" service.log
 kill $!
 wait $!
+
+if [[ -e interlock-web.service ]]; then
+  service interlock-web &>web.log &
+  eventually grep "dashboard is at" web.log
+  curl -fsS "$(grep -o 'http://127.0.0.1:[0-9]*' web.log)/healthz"
+  kill $!
+  wait $!
+fi
 
 brings_in libinterlock-dev >closure
 ! grep -E '^lib(grpc|protobuf|pq|curl|gtest|gmock)' closure || fail "libinterlock-dev brings those in."
