@@ -1,5 +1,5 @@
 # The manual describes every module.
-if(NOT (INTERLOCK_CELLS AND INTERLOCK_CLICKHOUSE))
+if(NOT (INTERLOCK_CELLS AND INTERLOCK_CLICKHOUSE AND INTERLOCK_WEB))
   return()
 endif()
 

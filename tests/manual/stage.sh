@@ -5,7 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../support/services.sh"
 
 build_dir=$1 blocks_dir=$2
 export PATH=$build_dir:$PATH XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} LANG=C.UTF-8
-export HOME=$folder
+export HOME=$folder XDG_RUNTIME_DIR=$folder
 unset XDG_CONFIG_HOME XDG_DATA_HOME
 
 # Services
@@ -43,13 +43,15 @@ in_clickhouse() {
 
 redis-cli() { command redis-cli -u "$REDIS_URL" "$@"; }
 
-# A server goes into the background, and every question is answered with yes.
+# A server goes into the background, `top` ends, and every question is answered with yes.
 interlock() {
   if [[ " $* " == *" --help "* ]]; then
     command interlock "$@"
   elif [[ $* =~ ^(run|web|topology\ serve)( |$) ]]; then
     serve "$@"
-  elif [[ ! " $* " =~ \ --(yes)?\  ]] && prints ' --yes|,--yes' command interlock "$@" --help; then
+  elif [[ $1 == top && $* != *" -n"* ]]; then
+    command interlock "$@" -n 1
+  elif [[ ! " $* " =~ \ --(yes)?\  ]] && prints '^ +(-y,)?--yes' command interlock "$@" --help; then
     command interlock "$@" --yes
   else
     command interlock "$@"
@@ -79,7 +81,8 @@ hook() {
 step() {
   place=$1 block=$blocks_dir/${1##*:}
   local port
-  for port in $(grep -Po '(?<=@PORT_)\d+' "$block"); do
+  while [[ $(<"$block") =~ @PORT_([0-9]+)@ ]]; do
+    port=${BASH_REMATCH[1]}
     reserve "$port"
     sed -i "s/@PORT_$port@/${ports[port]}/g" "$block"
   done
@@ -146,7 +149,7 @@ configure_project() {
 
 verify_drop_in() {
   install -Dm644 "$block" units/interlock.service.d/override.conf
-  cp "$root/packaging/debian/root/lib/systemd/system/interlock.service" units
+  cp "$root/packaging/debian/units/interlock.service" units
   # The programs that it names are not installed here.
   systemd-analyze verify --man=no units/interlock.service &>verdict || true
   ! grep -E 'override.conf|Refusing' verdict || fail "$place is refused by systemd."

@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/lib.sh"
 
 # A test must never touch the user's own services.
 unset REDIS_URL REDIS_PROVIDER LEASE_REDIS_URL CLICKHOUSE_URL DATABASE_URL APP_ENV RAILS_ENV RACK_ENV
-unset "${!PG@}"
+unset "${!PG@}" "${!INTERLOCK_WEB_@}"
 export no_proxy=127.0.0.1
 
 scratch=$(mktemp -d)
@@ -49,8 +49,8 @@ free_port() {
   echo "$port"
 }
 
-# start_redis PORT
+# start_redis PORT [REDIS_OPTION]...
 start_redis() {
-  "${INTERLOCK_REDIS_SERVER:-redis-server}" --bind 127.0.0.1 --port "$1" --save '' >"redis-$1.log" &
+  "${INTERLOCK_REDIS_SERVER:-redis-server}" --bind 127.0.0.1 --save '' --port "$@" >"redis-$1.log" &
   eventually grep "eady to accept connections" "redis-$1.log"
 }
