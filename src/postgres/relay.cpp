@@ -1,5 +1,6 @@
 // Moves committed jobs from the outbox to Redis. A row stays locked while its job is pushed and is
-// deleted afterwards, so relays share the work, and a crash can repeat a job but never lose one.
+// deleted once the replicas have it, so relays share the work, and a crash or a failover can repeat
+// a job but never lose one.
 
 #include <array>
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <fmt/format.h>
 #include <libpq-fe.h>
 
+#include "postgres/embargo.hpp"
 #include "postgres/outbox.hpp"
 #include "support/text.hpp"
 #include "support/waiting.hpp"
@@ -20,6 +22,9 @@ using namespace std::chrono_literals;
 constexpr std::size_t most_rows = 2000;
 constexpr std::size_t most_bytes = std::size_t{8} << 20;
 constexpr Duration longest_sweep = 250ms;
+/// A push that fails sooner than this holds nothing up, so it is simply tried again.
+constexpr Duration slow_failure = 250ms;
+constexpr Duration embargo_interval = 100ms;
 
 // Statistics say little about a table that is empty one moment and long the next. A relay that
 // freezes loses its session, and with it the rows that it has locked.
@@ -37,8 +42,8 @@ struct Counts {
 /// The locked rows of one transaction, on their way to Redis.
 class Shipment {
  public:
-  Shipment(Connection& database, const TaskContext& server)
-      : database_{database}, server_{server} {}
+  Shipment(Connection& database, const TaskContext& server, Embargo& embargo)
+      : database_{database}, server_{server}, embargo_{embargo} {}
 
   /// Deletes the rows that it has sent, and returns how many. A failure is kept for later, so that
   /// those deletions can be committed first.
@@ -46,13 +51,14 @@ class Shipment {
     std::map<std::string_view, std::vector<Row>> by_queue;
     for (const Row row : rows) by_queue[row.view(2)].push_back(row);
     for (const auto& [queue, group] : by_queue) {
+      const SteadyTime start = steady_now();
       try {
         push(group);
-      } catch (const RedisUnavailable&) {
+      } catch (const Error& cause) {
         failure_ = std::current_exception();
-        break;
-      } catch (const Error&) {
-        failure_ = std::current_exception();
+        const bool was_slow = steady_now() - start >= slow_failure;
+        if (was_slow) embargo_.impose(queue);
+        if (was_slow || dynamic_cast<const RedisUnavailable*>(&cause) != nullptr) break;
       }
     }
     if (!sent_.empty()) {
@@ -73,8 +79,10 @@ class Shipment {
       std::vector<Job> jobs;
       jobs.reserve(rows.size());
       for (const Row& row : rows) jobs.push_back(job_from(row));
-      server_.client.enqueue_bulk(std::move(jobs));
-      for (const Row& row : rows) sent_.push_back(place_of(row));
+      const std::vector<Receipt> receipts = server_.client.enqueue_bulk(std::move(jobs));
+      for (std::size_t index = 0; const Row& row : rows) {
+        receipts[index++].confirmed ? sent_.push_back(place_of(row)) : embargo_.impose(row.view(2));
+      }
     } catch (const InvalidJob& cause) {
       isolate(rows, cause);
     } catch (const RedisError& cause) {
@@ -101,20 +109,24 @@ class Shipment {
 
   Connection& database_;
   const TaskContext& server_;
+  Embargo& embargo_;
   std::vector<std::string_view> sent_;
   std::exception_ptr failure_;
 };
 
 class Relay {
  public:
-  Relay(RelayOptions options, std::shared_ptr<Counts> counts)
-      : options_{std::move(options)}, counts_{std::move(counts)} {}
+  Relay(RelayOptions options, std::shared_ptr<Counts> counts, std::shared_ptr<Embargo> embargo)
+      : options_{std::move(options)}, counts_{std::move(counts)}, embargo_{std::move(embargo)} {}
 
   Duration operator()(const TaskContext& server) {
     try {
       if (!database_ && !connect(server)) return options_.poll;
       const bool from_start = after_ == 0;
-      if (!relay_some(server) && from_start) await_news(server.stop);
+      const std::vector<std::string> left_out = embargo_->queues();
+      if (!relay_some(server, left_out) && from_start) {
+        await_news(server.stop, left_out.empty() ? options_.poll : embargo_interval);
+      }
       return 0s;
     } catch (const Unavailable&) {
       database_.reset();
@@ -150,25 +162,25 @@ class Relay {
   }
 
   /// Returns whether more rows may be waiting.
-  bool relay_some(const TaskContext& server) {
+  bool relay_some(const TaskContext& server, const std::vector<std::string>& left_out) {
     static const std::string take = fmt::format(
         "SELECT {}, place, id, through FROM (SELECT *, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED "
         "PRECEDING) AS through FROM (SELECT ctid AS place, * FROM interlock_outbox WHERE id > $1 "
-        "ORDER BY id LIMIT {} FOR UPDATE SKIP LOCKED) AS locked) AS sized "
+        "AND queue <> ALL ($2::text[]) ORDER BY id LIMIT {} FOR UPDATE SKIP LOCKED) AS locked) AS sized "
         "WHERE through - bytes < {}",
         job_columns, most_rows, most_bytes);
     forget_news();
     if (after_ == 0) sweep_began_ = steady_now();
     Transaction transaction{*database_};
-    const Result rows = database_->prepared(take, std::exchange(after_, 0));
-    Shipment shipment{*database_, server};
+    const Result rows = database_->prepared(take, std::exchange(after_, 0), left_out);
+    Shipment shipment{*database_, server, *embargo_};
     const std::size_t sent = shipment.send(rows);
     transaction.commit();
     counts_->relayed += static_cast<std::int64_t>(sent);
 
     const bool full = !rows.empty() && note_position(rows, sent < rows.size());
     shipment.throw_any_failure();
-    return full;
+    return full || sent < rows.size();
   }
 
   /// Going on from the last id skips the dead index entries before it. Ids commit out of order,
@@ -191,18 +203,19 @@ class Relay {
     return any;
   }
 
-  void await_news(const std::stop_token& stop) {
+  void await_news(const std::stop_token& stop, Duration patience) {
     if (forget_news()) return;
     const std::stop_callback wake{stop, [this] { stop_->notify(); }};
     std::array<pollfd, 2> sources{
         {{PQsocket(database_->native()), POLLIN, 0}, {stop_->descriptor(), POLLIN, 0}}};
-    poll_until(sources, steady_now() + options_.poll);
+    poll_until(sources, steady_now() + patience);
     // If the connection has broken, the next statement says so.
     PQconsumeInput(database_->native());
   }
 
   RelayOptions options_;
   std::shared_ptr<Counts> counts_;
+  std::shared_ptr<Embargo> embargo_;
   // Pointers, because each server copies the relay before its first step.
   std::shared_ptr<Connection> database_;
   std::shared_ptr<Wakeup> stop_;
@@ -234,7 +247,14 @@ void add_relay(Workers& workers, const RelayOptions& options) {
     throw ConfigError{"the outbox's poll interval must be from 10ms to 1h"};
   }
   const auto counts = std::make_shared<Counts>();
-  workers.add_task({"relay the outbox", Relay{options, counts}});
+  const auto embargo = std::make_shared<Embargo>();
+  workers.on_start(
+      [embargo](Workers&, const ServerOptions& server) { embargo->use(server.redis_url); });
+  workers.add_task({"relay the outbox", Relay{options, counts, embargo}});
+  workers.add_task({"relay every queue of the outbox", [embargo](const TaskContext&) {
+                      embargo->review();
+                      return embargo_interval;
+                    }});
   workers.add_metrics([counts] {
     return std::vector<Sample>{{"interlock_outbox_relayed_jobs_total",
                                 "Jobs that this process moved from the outbox to Redis.",
