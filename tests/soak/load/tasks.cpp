@@ -35,9 +35,10 @@ class Parcel {
         const Answer taken = receipt.confirmed ? Answer::confirmed : Answer::unconfirmed;
         record(ids_[index++], receipt ? taken : Answer::duplicate);
       }
-    } catch (const RedisError&) {
-      // Of several jobs, the first ones may be in.
-      record_all(ids_.size() == 1 ? Answer::refused : Answer::unknown);
+    } catch (const RedisError& cause) {
+      const bool none_is_in =
+          ids_.size() == 1 || std::string_view{cause.what()}.find("first 0 are") != std::string::npos;
+      record_all(none_is_in ? Answer::refused : Answer::unknown);
     } catch (const OutcomeUnknown&) {
       record_all(Answer::unknown);
     }
