@@ -10,10 +10,10 @@
 namespace interlock::soak {
 namespace {
 
-/// Keys that are meant to stay, of which there is a fixed number.
+/// Keys that are meant to stay, whose number does not depend on the jobs.
 bool is_permanent(const std::string& key) {
   static const std::regex permanent{
-      "queues|stat:.*|interlock:(audit|controls|controls:version|cron|duplicates)|"
+      "queues|stat:.*|[jh]\\|.*|interlock:(audit|controls|controls:version|cron|duplicates|shards)|"
       "flipper_features|(drop|run)_sidekiq_jobs_.*|.*_exclusive_lease.*|rebuild_.*|"
       "interlock:clickhouse:(has_syncs|views)|interlock:(token|marker):.*|"
       "gitlab:exclusive_lease:soak:.*"};

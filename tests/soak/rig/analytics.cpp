@@ -74,17 +74,22 @@ void Analytics::begin() {
 }
 
 void Analytics::work(const std::stop_token& stop) {
-  while (sleep_unless_stopped(stop, 1s)) {
-    try {
-      migrate();
-      audit();
-      rebuild(stop);
-      audit();
-      sleep_unless_stopped(stop, 2s);
-    } catch (const Error& cause) {
-      fmt::print(stderr, "  analytics: {}\n", cause.what());
+  // A rebuild is seen through, because a new migration would make it start again.
+  const auto persevere = [&](const auto& stage) {
+    while (sleep_unless_stopped(stop, 300ms)) {
+      try {
+        return stage();
+      } catch (const Error& cause) {
+        fmt::print(stderr, "{:24}ClickHouse: {}\n", "", cause.what());
+      }
     }
-  }
+  };
+  do {
+    persevere([&] { migrate(); });
+    persevere([&] { audit(); });
+    persevere([&] { rebuild(stop); });
+    persevere([&] { audit(); });
+  } while (sleep_unless_stopped(stop, 2s));
 }
 
 void Analytics::migrate() {
@@ -103,9 +108,9 @@ void Analytics::migrate() {
 
 // A server does it, so that the servers' faults hit it. Each job goes on where the last one died.
 void Analytics::rebuild(const std::stop_token& stop) {
-  const auto finished_at = [&] { return warehouse_.status().views.at(0).finished_at; };
-  const std::optional<Time> before = finished_at();
-  for (std::optional<Time> now = before; !now || now == before; now = finished_at()) {
+  for (;;) {
+    const std::optional<Time> finished = warehouse_.status().views.at(0).finished_at;
+    if (finished && std::exchange(last_rebuild_, finished) != finished) break;
     jobs_.enqueue(make_job("ClickHouse::RebuildMaterializedViewCronWorker", sales_view)
                       .apply({.queue = "clickhouse", .retry = false}));
     if (!sleep_unless_stopped(stop, 700ms)) return;

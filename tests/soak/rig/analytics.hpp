@@ -52,6 +52,7 @@ class Analytics {
   Duration clock_offset_;
   int version_ = 0;
   bool last_is_applied_ = true;
+  std::optional<Time> last_rebuild_;
   std::atomic<std::int64_t> rebuilds_ = 0;
   std::vector<RowAudit> audits_;
   std::jthread thread_;
