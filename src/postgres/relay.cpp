@@ -166,7 +166,8 @@ class Relay {
     static const std::string take = fmt::format(
         "SELECT {}, place, id, through FROM (SELECT *, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED "
         "PRECEDING) AS through FROM (SELECT ctid AS place, * FROM interlock_outbox WHERE id > $1 "
-        "AND queue <> ALL ($2::text[]) ORDER BY id LIMIT {} FOR UPDATE SKIP LOCKED) AS locked) AS sized "
+        "AND queue <> ALL ($2::text[]) ORDER BY id LIMIT {} FOR UPDATE SKIP LOCKED) AS locked) AS "
+        "sized "
         "WHERE through - bytes < {}",
         job_columns, most_rows, most_bytes);
     forget_news();

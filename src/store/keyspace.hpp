@@ -62,6 +62,8 @@ class Keyspace {
   std::string slots(const Lot& lot) const { return limit_key("interlock:slots:", lot); }
   std::string rate(const Lot& lot) const { return limit_key("interlock:rate:", lot); }
 
+  /// Written only to learn whether writes are confirmed.
+  std::string probe() const { return key("interlock:probe"); }
   std::string shard_counts() const { return key("interlock:shards"); }
   std::string deduplication(Name name) const { return key("interlock:dedup:", name); }
   std::string duplicate_count() const { return key("interlock:duplicates"); }

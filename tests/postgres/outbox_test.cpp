@@ -6,6 +6,7 @@
 #include "postgres/postgres_server.hpp"
 #include "postgres/schema.hpp"
 #include "support/engine.hpp"
+#include "support/redis_topologies.hpp"
 
 namespace interlock::postgres {
 namespace {
@@ -98,6 +99,57 @@ TEST_F(Outbox, ACommitOutlastsOutagesAndIsRepeatedUnderItsJid) {
   ASSERT_EVENTUALLY(is_empty());
   EXPECT_THAT(queued_fields("jid"), ::testing::Each('"' + receipt.jid + '"'));
   EXPECT_EQ(queued().size(), 2);
+}
+
+TEST_F(Outbox, ARowStaysUntilAReplicaHasItsJob) {
+  test::RedisServer primary{std::vector<std::string>{}};
+  test::RedisServer replica{std::vector<std::string>{}};
+  options.redis_url = primary.url() + "?wait_replicas=1&wait_timeout=10ms";
+  start_relay();
+  jobs.enqueue("Mail");
+  ASSERT_EVENTUALLY(log.count({"the replicas of the queue", "do not confirm"}) == 1);
+  jobs.enqueue("Mail");
+  const std::int64_t trials = test::calls_of(primary, "set");
+  ASSERT_EVENTUALLY(test::calls_of(primary, "set") > trials + 2);
+  EXPECT_EQ(database.query("TABLE interlock_outbox").size(), 2);
+  EXPECT_EQ(primary.call("LLEN", "queue:default").integer, 1);
+
+  test::replicate(replica, primary);
+  ASSERT_EVENTUALLY(is_empty());
+  EXPECT_GE(replica.call("LLEN", "queue:default").integer, 3);
+  servers.clear();
+}
+
+TEST_F(Outbox, ASilentPrimaryHoldsUpOnlyItsOwnQueues) {
+  test::RedisCluster cluster;
+  const auto key_of = [](const std::string& queue) {
+    return store::Keyspace::of_shard(queue, 0).queue(queue);
+  };
+  const auto queue_apart_from = [&](const test::RedisServer* one, const test::RedisServer* other) {
+    std::string queue = "q";
+    while (&cluster.owner_of(key_of(queue)) == one || &cluster.owner_of(key_of(queue)) == other) {
+      queue += 'q';
+    }
+    return queue;
+  };
+  const test::RedisServer* home = &cluster.owner_of(store::Keyspace::of_cluster().queues());
+  const std::string stuck = queue_apart_from(home, home);
+  test::RedisServer& silent = cluster.owner_of(key_of(stuck));
+  const std::string healthy = queue_apart_from(home, &silent);
+  options.redis_url = home->url() + "?timeout=1s";
+  start_relay();
+
+  silent.signal(SIGSTOP);
+  jobs.enqueue(Job{.class_name = "Mail", .queue = stuck});
+  ASSERT_EVENTUALLY(log.count({"cannot relay every queue"}) == 1);
+  for (int count = 0; count < 3; ++count) {
+    jobs.enqueue(Job{.class_name = "Mail", .queue = healthy});
+    ASSERT_EVENTUALLY(database.query("TABLE interlock_outbox").size() == 1);
+  }
+  EXPECT_EQ(log.count({"cannot relay the outbox", "enqueueing"}), 1);
+  silent.signal(SIGCONT);
+  ASSERT_EVENTUALLY(is_empty());
+  servers.clear();
 }
 
 TEST_F(Outbox, AKilledRelaysRowsAreFoundByPolling) {
