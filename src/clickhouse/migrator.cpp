@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/confirmed.hpp"
 #include "clickhouse/scratch.hpp"
 #include "clickhouse/sync.hpp"
 #include "support/random.hpp"
@@ -121,8 +122,8 @@ void Migrator::publish_half_applied() {
 }
 
 void Migrator::park_writers(const std::string& file_name) {
-  site_.redis.call(
-      redis::Command{"HSET", half_applied_key, database_, database_ + '/' + file_name});
+  const redis::Command mark{"HSET", half_applied_key, database_, database_ + '/' + file_name};
+  write_confirmed(site_.redis, {&mark, 1});
 }
 
 void Migrator::require_no_running_statement() const {

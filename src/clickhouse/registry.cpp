@@ -6,6 +6,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "clickhouse/confirmed.hpp"
 #include "clickhouse/scripts.hpp"
 #include "support/random.hpp"
 
@@ -77,7 +78,7 @@ Duration Registry::renew() {
   if (commands.empty()) return ttl_ / 5;
   try {
     const SteadyTime asked_at = steady_now();
-    const std::vector<redis::Reply> replies = redis_.call(commands);
+    const std::vector<redis::Reply> replies = write_confirmed(redis_, commands);
     for (std::size_t index = 0; index < due.size(); ++index) {
       replies[index].integer == 1 ? due[index]->extend(asked_at, ttl_) : due[index]->end(true);
     }
@@ -98,11 +99,11 @@ Registry::Registration::Registration(Registry& registry, Writer writer)
   entry_->owner = nonce + ' ' + writer.description;
   entry_->on_loss = std::move(writer.on_loss);
   entry_->extend(steady_now(), registry.ttl_);
-  entry_->member = registry.redis_
-                       .call(call(registry.redis_, scripts::enter)
-                                 .add(writer.member, writer.member + ':' + nonce, entry_->owner,
-                                      to_milliseconds(registry.ttl_)))
-                       .text;
+  // One that is not confirmed is left to lapse.
+  redis::Command enter = call(registry.redis_, scripts::enter);
+  enter.add(writer.member, writer.member + ':' + nonce, entry_->owner,
+            to_milliseconds(registry.ttl_));
+  entry_->member = write_confirmed(registry.redis_, {&enter, 1}).front().text;
   permit_ = std::make_shared<const Permit>(
       Permit{fmt::format("{}{}-{}-", writer_prefix, writer.member, nonce), [entry = entry_] {
                if (entry->is_good()) return;

@@ -102,6 +102,15 @@ TEST_F(Migrations, NeverOverlapBusyWriters) {
   EXPECT_EQ(value("SELECT count(), countIf(open != 0) FROM seen"), "200|0");
 }
 
+TEST_F(Migrations, AWriterDoesNotRunOnARegistrationThatAFailoverCouldUndo) {
+  options.redis_url = redis.url() + "?wait_replicas=1&wait_timeout=1ms";
+  add("Load", {.writes_to_clickhouse = true});
+  start_with_module();
+  enqueue("Load", 1);
+  ASSERT_EVENTUALLY(log.count({"did not confirm a write"}) > 0 && parked() == 1);
+  EXPECT_EQ(started.size(), 0);
+}
+
 TEST_F(Migrations, AWriterThatLosesItsRegistrationSendsNothingAndRunsAgain) {
   settings.lease_ttl = 3s;
   std::string query_id;
