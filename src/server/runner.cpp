@@ -183,8 +183,14 @@ std::optional<std::string> Runner::load_cursor(std::string_view jid) {
 
 void Runner::save_cursor(std::string_view jid, std::string_view json) {
   // Its rerun elsewhere may be further on by now.
-  if (!services_.floor.still_owns(seat_)) throw Interrupted{"the heartbeat was lost"};
-  store::save_cursor(services_.store.partition(seat_.task->source().keys), jid, json);
+  const Task& task = *seat_.task;
+  if (services_.floor.still_owns(seat_) &&
+      store::save_cursor(services_.store.partition(task.source().keys), services_.identity,
+                         task.batch->jobs.number, jid, json)) {
+    return;
+  }
+  services_.floor.stop(seat_, StopReason::lost_heartbeat);
+  throw Interrupted{"the heartbeat was lost"};
 }
 
 bool Runner::should_yield(Duration budget) const {

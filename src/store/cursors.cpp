@@ -14,10 +14,12 @@ std::optional<std::string> load_cursor(const Partition& partition, std::string_v
   return std::move(cursor.text);
 }
 
-void save_cursor(const Partition& partition, std::string_view jid, std::string_view json) {
+bool save_cursor(const Partition& partition, std::string_view holder, std::int64_t batch,
+                 std::string_view jid, std::string_view json) {
   constexpr std::chrono::seconds lifetime = std::chrono::days{30};
-  partition.database.call(
-      Command{scripts::save_cursor}.keys(partition.keys.cursor(jid)).add(json, lifetime.count()));
+  Command save{scripts::save_cursor};
+  save.keys(partition.keys.cursor(jid), partition.keys.batch(holder, batch));
+  return partition.database.call(save.add(json, lifetime.count())).integer == 1;
 }
 
 }  // namespace interlock::store

@@ -11,7 +11,9 @@ namespace interlock::store {
 /// A resumable job's last checkpoint, as JSON.
 std::optional<std::string> load_cursor(const Partition& partition, std::string_view jid);
 
-/// It is kept until the job ends, or for 30 days after the last save.
-void save_cursor(const Partition& partition, std::string_view jid, std::string_view json);
+/// It is kept until the job ends, or for 30 days after the last save. Returns false instead if the
+/// job's batch is no longer in flight.
+bool save_cursor(const Partition& partition, std::string_view holder, std::int64_t batch,
+                 std::string_view jid, std::string_view json);
 
 }  // namespace interlock::store

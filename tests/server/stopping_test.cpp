@@ -164,6 +164,19 @@ TEST_F(Resuming, AJobYieldsToAShutdownAndGoesOnElsewhere) {
   EXPECT_EQ(counted.all(), numbers(10));
 }
 
+TEST_F(Resuming, ACheckpointOfAJobThatWasTakenAwayIsNotSaved) {
+  add_counter({}, [&](Context&, int) { latch.wait(); });
+  start();
+  enqueue("Count");
+  ASSERT_EVENTUALLY(started.size() == 1);
+  // As if it had been recovered and finished elsewhere, and this server did not know yet.
+  redis.call("DEL", keys("interlock:batch:*").at(0));
+  latch.open();
+  ASSERT_EVENTUALLY(log.count({"interrupted", "lost_heartbeat"}) == 1);
+  EXPECT_EQ(counted.all(), numbers(1));
+  EXPECT_TRUE(keys("it-*").empty());
+}
+
 TEST_F(Resuming, ARetryGoesOnFromTheLastCheckpoint) {
   add_counter({}, [](Context& job, int next) {
     if (next == 6 && job.attempt() == 1) throw std::runtime_error{"once"};
