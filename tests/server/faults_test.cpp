@@ -9,6 +9,7 @@
 #include "store/processes.hpp"
 #include "store/settle.hpp"
 #include "support/engine.hpp"
+#include "support/redis_topologies.hpp"
 #include "support/victim.hpp"
 #include "support/waiting.hpp"
 
@@ -59,6 +60,22 @@ TEST_F(Faults, AJobThatWakesAnIdleServerRunsThoughTheReplyIsLost) {
   ASSERT_EVENTUALLY(finished.size() == 1 && nothing_in_flight());
   EXPECT_EQ(proxy.replies_dropped(), 1);
   EXPECT_TRUE(queued().empty());
+}
+
+TEST_F(Faults, AServerThatLostItsHeartbeatListensOnNewConnections) {
+  options.redis_url = proxy.url();
+  options.heartbeat_timeout = 1s;
+  add("A");
+  proxy.delay_reply_to("BLMOVE");
+  start();
+  ASSERT_EVENTUALLY(proxy.is_delaying());
+  redis.signal(SIGSTOP);
+  std::this_thread::sleep_for(options.heartbeat_timeout);
+  redis.signal(SIGCONT);
+  ASSERT_EVENTUALLY(log.count({"the heartbeat had run out"}) > 0);
+  // The first connection never answers, and is not given up for its silence before 15 s.
+  const auto listens_again = [&] { return test::calls_of(redis, "blmove") > 1; };
+  EXPECT_TRUE(test::eventually(listens_again, 14s));
 }
 
 TEST_F(Faults, AMoveWhoseReplyWasLostHappensOnce) {

@@ -215,7 +215,7 @@ TEST_F(SoakChecks, AStrayKeyOrJobIsFound) {
 TEST_F(SoakChecks, GrowingMemoryOrDescriptorsAreFound) {
   evidence.footprints[6] = evidence.footprints[7] = {16'000, 50};
   EXPECT_ONLY_FAILURE("A server's memory");
-  evidence.footprints[6] = evidence.footprints[7] = {10'000, 70};
+  evidence.footprints[6] = evidence.footprints[7] = {10'000, 90};
   EXPECT_ONLY_FAILURE("A server's memory");
 }
 

@@ -36,8 +36,8 @@ class Parcel {
         record(ids_[index++], receipt ? taken : Answer::duplicate);
       }
     } catch (const RedisError& cause) {
-      const bool none_is_in =
-          ids_.size() == 1 || std::string_view{cause.what()}.find("first 0 are") != std::string::npos;
+      const bool none_is_in = ids_.size() == 1 || std::string_view{cause.what()}.find(
+                                                      "first 0 are") != std::string::npos;
       record_all(none_is_in ? Answer::refused : Answer::unknown);
     } catch (const OutcomeUnknown&) {
       record_all(Answer::unknown);

@@ -5,6 +5,7 @@
 #include "job/payload.hpp"
 #include "lease/phase.hpp"
 #include "soak/rig/await.hpp"
+#include "store/shards.hpp"
 
 namespace interlock::soak {
 namespace {
@@ -19,6 +20,7 @@ Operator::Operator(const Addresses& addresses, std::uint64_t seed)
     : store_{addresses.redis}, random_{seed} {
   admin::change_flag(store_, author_,
                      {"rebuild_mv_drop_old_tables", admin::FlagChange::Action::enable});
+  if (store_.database.is_cluster()) store::set_shards(store_, "mixed", 2);
   meddling_.emplace("operator", [this] { return meddle(); });
 }
 
@@ -27,7 +29,7 @@ Duration Operator::meddle() {
     admin::hold(store_, author_, how, {std::string{class_of(kind)}}, std::nullopt);
   };
   try {
-    switch (below(6, random_)) {
+    switch (below(7, random_)) {
       case 0:
         hold(below(3, random_) == 0 ? Switch::defer : Switch::pause, Kind::pausable);
         break;
@@ -39,6 +41,10 @@ Duration Operator::meddle() {
         break;
       case 3:
         resume(Kind::droppable);
+        break;
+      case 4:
+        if (!store_.database.is_cluster()) break;
+        store::set_shards(store_, "hot", 1 + static_cast<int>(below(3, random_)));
         break;
       default:
         phase_ = (phase_ + static_cast<int>(below(2, random_))) % 3 + 1;

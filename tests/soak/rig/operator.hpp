@@ -9,7 +9,8 @@
 
 namespace interlock::soak {
 
-/// Does what people do with the command line: holds classes back, moves the leases and lists jobs.
+/// Does what people do with the command line: holds classes back, shards a queue, moves the
+/// leases and lists jobs.
 class Operator {
  public:
   Operator(const Addresses& addresses, std::uint64_t seed);
