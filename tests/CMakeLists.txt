@@ -76,6 +76,8 @@ endif()
 add_dependencies(interlock_tests interlock_binary example_worker example_producer example_extension
                  example_lease)
 
+add_test(NAME Layers.IncludesPointDownward COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh)
+
 # Suites with programs of their own.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)

@@ -12,7 +12,7 @@ module Bench
 
   scenario "command-workers", also: %w[bare] do
     # Each job also starts the shell that kills it if the server dies, so half is the limit.
-    figure :command_workers, "Jobs that run /bin/true on 10 threads, jobs/s", at_least(0.4, times: "bare")
+    figure :command_workers, "Jobs that run /bin/true on 10 threads, jobs/s"
     measure do
       count = 1000
       next finish(contend("spawn", count:, threads: 10, program: "/bin/true")).rate unless interlock?

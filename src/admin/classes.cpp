@@ -6,6 +6,7 @@
 
 #include "admin/fleet.hpp"
 #include "admin/jobs.hpp"
+#include "gates/policy.hpp"
 #include "job/payload.hpp"
 #include "store/browsing.hpp"
 #include "store/parking.hpp"
@@ -116,7 +117,7 @@ class Inquiry {
 
   void check_limit(const Limit& own) {
     const Control* control = find(Kind::limit, class_name_);
-    const Limit limit = control != nullptr ? overlay(own, control->limit) : own;
+    const Limit limit = control != nullptr ? gates::overlay(own, control->limit) : own;
     if (!limit.restricts()) return;
     const std::string effect = "it is limited to " + describe(limit);
     control != nullptr ? add(*control, effect)

@@ -120,13 +120,6 @@ std::optional<Control> find_control(Store& store, Kind kind, const std::string& 
   return std::nullopt;
 }
 
-Limit overlay(Limit base, const Limit& parts) {
-  if (parts.concurrency) base.concurrency = parts.concurrency;
-  if (parts.rate) base.rate = parts.rate;
-  if (parts.key_argument) base.key_argument = parts.key_argument;
-  return base;
-}
-
 std::string describe(const Limit& limit) {
   std::vector<std::string> parts;
   if (limit.concurrency) parts.push_back(fmt::format("{} at once", *limit.concurrency));

@@ -46,8 +46,6 @@ struct Switches {
 Switches read_switches(Store& store, const std::string& class_name);
 std::optional<Control> find_control(Store& store, Control::Kind kind, const std::string& target);
 
-/// `base`, with the parts that `parts` sets replaced.
-Limit overlay(Limit base, const Limit& parts);
 /// Such as `3 at once, 10/s, for each value of argument 0`.
 std::string describe(const Limit& limit);
 /// Replaces the operator's limit on a class.

@@ -66,9 +66,7 @@ Rules Policy::rules_for(std::string_view queue, std::string_view class_name) con
     rules.paused_by = "operator";
   }
   if (const auto* set = control(Kind::limit, class_name)) {
-    if (set->limit.concurrency) rules.limit.concurrency = set->limit.concurrency;
-    if (set->limit.rate) rules.limit.rate = set->limit.rate;
-    if (set->limit.key_argument) rules.limit.key_argument = set->limit.key_argument;
+    rules.limit = overlay(rules.limit, set->limit);
   }
 
   const store::Control* pace = control(Kind::pace, class_name);
@@ -89,6 +87,13 @@ const store::Control* Policy::control(Kind kind, std::string_view target) const 
   if (controls_.empty()) return nullptr;
   const auto found = controls_.find({kind, std::string{target}});
   return found == controls_.end() ? nullptr : &found->second;
+}
+
+Limit overlay(Limit base, const Limit& parts) {
+  if (parts.concurrency) base.concurrency = parts.concurrency;
+  if (parts.rate) base.rate = parts.rate;
+  if (parts.key_argument) base.key_argument = parts.key_argument;
+  return base;
 }
 
 bool obeys(const WorkerOptions& options, std::string_view strategy) {

@@ -69,6 +69,9 @@ class Policy {
   std::set<std::string> pausing_;
 };
 
+/// `base`, with the parts that `parts` sets replaced.
+Limit overlay(Limit base, const Limit& parts);
+
 /// Whether that pause strategy parks a worker with these options.
 bool obeys(const WorkerOptions& options, std::string_view strategy);
 

@@ -145,7 +145,10 @@ store::LotRequest Lanes::request_for(Lane& lane, const gates::Policy& policy, bo
   const std::optional<Limit> limit = policy.release_limit(*lane.lot);
   if (limit) set_limit(lane, *limit);
   lane.closed = !limit || !is_open;
-  const bool takes = lane.has_parked && !lane.closed && now >= lane.resting_until;
+  lane.gives_way = (lane.limit.concurrency || lane.listed_in_slots) && !rota_.asks(lane.lot, now);
+  if (lane.gives_way && !lane.fresh.empty()) park_fresh(lane);
+  const bool takes =
+      lane.has_parked && !lane.closed && !lane.gives_way && now >= lane.resting_until;
 
   const std::size_t admitted = lane.running + lane.admitted.size();
   lane.slots = std::min(lane.slots, admitted);
@@ -200,12 +203,20 @@ void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answ
 
   // Only a rate is waited for here. A job that ends asks again, and Redis lists the lot after a
   // pause, and from time to time in case the holder of its slots has died.
-  const bool blocked = lane.closed || (request.to_take > 0 && taken.empty() && answer.wait == 0s);
+  const bool got_no_slot = request.to_take > 0 && taken.empty() && answer.wait == 0s;
+  const bool blocked = lane.closed || lane.gives_way || got_no_slot;
   const bool waits =
       lane.has_parked && !blocked && (answer.wait < 1s || lanes_.size() < most_lanes);
   set_take_at(
       lane, waits ? std::optional{std::max(now + answer.wait, lane.resting_until)} : std::nullopt);
+
+  const Rota::Standing standing{.holds_slots = lane.listed_in_slots,
+                                .waits = lane.has_parked && !lane.closed &&
+                                         (lane.gives_way || (got_no_slot && lane.slots == 0)),
+                                .is_done = !lane.has_parked || lane.closed || lane.gives_way};
   forget_if_idle(lane);
+  if (!request.limit.concurrency) return;
+  if (const auto next = rota_.answered(request.lot, standing, now)) notice({next.get(), 1}, now);
 }
 
 void Lanes::withdraw(std::span<const store::LotRequest> requests) {

@@ -12,6 +12,7 @@
 
 #include "gates/policy.hpp"
 #include "server/appetite.hpp"
+#include "server/rota.hpp"
 #include "server/task.hpp"
 #include "store/exchange.hpp"
 
@@ -35,6 +36,8 @@ struct Lane {
   std::optional<SteadyTime> take_at{};
   /// Paused, or out of reach. Redis lists the lot again once that is over.
   bool closed = false;
+  /// Another lot of its class has waited long enough for its slots.
+  bool gives_way = false;
   /// After a gate sent a job back to the lot.
   SteadyTime resting_until{};
   /// Whether it has something to tell Redis, and whether it is doing so.
@@ -119,6 +122,7 @@ class Lanes {
   /// The lanes that have admitted jobs waiting.
   std::set<Lane*> crowded_;
   std::set<Lane*> asking_;
+  Rota rota_;
   std::size_t waiting_ = 0;
 };
 

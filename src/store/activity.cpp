@@ -125,16 +125,23 @@ std::optional<Duration> Activity::mean_wait() const {
 }
 
 void add_activity(Store& store, Resolution resolution, Time time, const ActivityByClass& activity) {
-  Command add{scripts::add_activity};
-  add.keys(period_keys(resolution, time).front())
-      .add(std::chrono::seconds{resolution.kept}.count());
+  // Keeps one call to about a millisecond.
+  constexpr std::size_t most_words = 1500;
+  const std::string key = period_keys(resolution, time).front();
+  std::vector<Command> calls;
   for (const auto& [name, each] : activity) {
+    if (calls.empty() || calls.back().argument_count() >= most_words) {
+      calls.emplace_back(scripts::add_activity)
+          .keys(key)
+          .add(std::chrono::seconds{resolution.kept}.count());
+    }
+    Command& add = calls.back();
     for (std::size_t suffix = 0; const std::int64_t amount : counters_of(each)) {
       if (amount > 0) add.add(fmt::format("{}|{}", name, suffixes.at(suffix)), amount);
       ++suffix;
     }
   }
-  store.database.call(add);
+  store.database.call(calls);
 }
 
 std::vector<ActivityByClass> read_activity(Store& store, Resolution resolution,

@@ -70,6 +70,21 @@ TEST_F(Limits, ConcurrencyIsExactAcrossServersAndLostReplies) {
   EXPECT_EQ(started.size(), 3000);
 }
 
+TEST_F(Limits, TheQueuesOfAClassTakeTurnsWithItsSlots) {
+  add("A", {.limit = {.concurrency = 1}}, [&](Context& job) { job.sleep_for(5ms); });
+  options.queues = {{"default"}, {"other"}};
+  // More than could be done before the test gives up.
+  enqueue_numbers("A", 30'000);
+  start();
+  ASSERT_EVENTUALLY(parked() > 20'000);
+  Job latecomer = job_for("A", "latecomer");
+  latecomer.queue = "other";
+  client.enqueue(latecomer);
+  ASSERT_EVENTUALLY(finished.count({"latecomer"}) == 1);
+  const std::size_t then = finished.size();
+  ASSERT_EVENTUALLY(finished.size() > then + 1);
+}
+
 TEST_F(Limits, WaitingJobsOccupyNoThreadAndKeepTheirOrder) {
   add("Slow", {.limit = {.concurrency = 1}}, [&](Context&) { latch.wait(); });
   add("Other", {}, [&](Context& job) { job.log("passed"); });

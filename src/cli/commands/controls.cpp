@@ -7,6 +7,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/parsing.hpp"
 #include "cli/server_options.hpp"
+#include "gates/policy.hpp"
 #include "support/rate.hpp"
 #include "support/text.hpp"
 
@@ -118,7 +119,7 @@ void limit(Session& session) {
                     admin::clear_limit(store, author_of(session), target.name), queues);
   }
   const auto earlier = admin::find_control(store, Kind::limit, target.name);
-  const Limit all = admin::overlay(earlier ? earlier->limit : Limit{}, given);
+  const Limit all = gates::overlay(earlier ? earlier->limit : Limit{}, given);
   record.insert(record.end(), {{"concurrency", all.concurrency},
                                {"rate", all.rate ? Value{format_rate(*all.rate)} : Value{}},
                                {"key_argument", all.key_argument},
