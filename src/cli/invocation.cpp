@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 #include <iostream>
 
@@ -10,6 +9,7 @@
 
 #include "cli/configuration.hpp"
 #include "cli/parsing.hpp"
+#include "cli/table.hpp"
 #include "cli/terminal.hpp"
 #include "support/host.hpp"
 #include "support/rate.hpp"
@@ -18,33 +18,6 @@
 
 namespace interlock {
 namespace {
-
-using Cells = std::vector<std::string>;
-
-std::string aligned(const std::vector<Cells>& lines) {
-  std::vector<std::size_t> widths;
-  for (const Cells& line : lines) {
-    widths.resize(std::max(widths.size(), line.size()));
-    for (std::size_t column = 0; column < line.size(); ++column) {
-      widths[column] = std::max(widths[column], line[column].size());
-    }
-  }
-  std::string text;
-  for (const Cells& line : lines) {
-    if (!text.empty()) text += '\n';
-    for (std::size_t column = 0; column < line.size(); ++column) {
-      const bool last = column + 1 == line.size();
-      text += last ? line[column] : fmt::format("{:{}}  ", line[column], widths[column]);
-    }
-  }
-  return text;
-}
-
-/// JSON names carry their unit, as in the logs. In text the value does.
-std::string label(std::string name) {
-  if (name.ends_with("_s")) name.resize(name.size() - 2);
-  return printable(name);
-}
 
 std::string login_name() {
   if (auto name = cli::environment_variable("SUDO_USER")) return std::move(*name);
@@ -91,24 +64,12 @@ void Invocation::answer(const Value& value, std::string_view text) const {
 }
 
 void Invocation::print_record(const Record& record) const {
-  std::vector<Cells> lines;
-  for (const auto& [name, value] : record) lines.push_back({label(name), value.text()});
-  answer(record, aligned(lines));
+  answer(record, fmt::to_string(fmt::join(cli::record_lines(record), "\n")));
 }
 
 void Invocation::print_table(const std::vector<Record>& rows, std::string_view if_empty) const {
   if (rows.empty()) return answer(rows, if_empty);
-  std::vector<Cells> lines(rows.size() + 1);
-  for (std::size_t column = 0; column < rows.front().size(); ++column) {
-    const auto is_blank = [&](const Record& row) { return row.at(column).second.text() == "-"; };
-    if (std::ranges::all_of(rows, is_blank)) continue;
-    std::string& heading = lines[0].emplace_back(label(rows.front()[column].first));
-    for (char& letter : heading) letter = static_cast<char>(std::toupper(letter));
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      lines[row + 1].push_back(rows[row][column].second.text());
-    }
-  }
-  answer(rows, aligned(lines));
+  answer(rows, fmt::to_string(fmt::join(cli::table_lines(rows), "\n")));
 }
 
 void Invocation::note(std::string_view message) const {

@@ -1,5 +1,6 @@
 #include "cli/terminal.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include <sys/ioctl.h>
@@ -25,6 +26,19 @@ std::string fitted(std::string_view line, std::size_t columns) {
     return std::string{first_characters(line, columns)};
   }
   return std::string{first_characters(line, columns - 1)} + '~';
+}
+
+std::string wrapped(std::string_view text, std::size_t indent, std::size_t columns) {
+  constexpr std::size_t narrowest = 20;
+  const std::size_t width = std::max(columns, indent + narrowest) - indent;
+  std::string lines;
+  while (text.size() > width) {
+    const std::size_t space = std::min(text.rfind(' ', width), text.find(' ', width));
+    if (space == std::string_view::npos) break;
+    lines.append(text.substr(0, space)).append(1, '\n').append(indent, ' ');
+    text.remove_prefix(space + 1);
+  }
+  return lines.append(text);
 }
 
 void erase_progress() {

@@ -18,6 +18,9 @@ std::optional<TerminalSize> terminal_size(int descriptor);
 /// One line of printable text, cut to take no more than `columns`.
 std::string fitted(std::string_view line, std::size_t columns);
 
+/// A paragraph that begins in column `indent`, broken at spaces so that it ends before `columns`.
+std::string wrapped(std::string_view text, std::size_t indent, std::size_t columns);
+
 /// Removes a line of progress from the terminal, so that other text can take its place.
 void erase_progress();
 

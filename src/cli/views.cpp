@@ -5,7 +5,6 @@
 #include <cctz/time_zone.h>
 #include <fmt/format.h>
 
-#include "admin/fleet.hpp"
 #include "cron/expression.hpp"
 #include "flags/flag_store.hpp"
 #include "lease/service.hpp"
@@ -52,7 +51,10 @@ void add_store(Record& record, const std::string& name, lease::RedisStore& store
 }  // namespace
 
 Record stats_record(store::Store& store) {
-  const admin::Stats stats = admin::read_stats(store);
+  return stats_record(admin::read_stats(store));
+}
+
+Record stats_record(const admin::Stats& stats) {
   return {
       {"processed", stats.processed}, {"failed", stats.failed}, {"duplicates", stats.duplicates},
       {"enqueued", stats.enqueued},   {"busy", stats.busy},     {"scheduled", stats.scheduled},

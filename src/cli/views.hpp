@@ -9,6 +9,7 @@
 #include <interlock/leases.hpp>
 
 #include "admin/classes.hpp"
+#include "admin/fleet.hpp"
 #include "cli/session.hpp"
 #include "flags/flag.hpp"
 
@@ -19,6 +20,7 @@ class Service;
 namespace interlock::cli {
 
 Record stats_record(store::Store& store);
+Record stats_record(const admin::Stats& stats);
 std::vector<Record> queue_rows(store::Store& store);
 std::vector<Record> process_rows(store::Store& store);
 /// The newest first.

@@ -22,6 +22,12 @@ admin::Author author_of(const Invocation& invocation) {
   return {invocation.user(), invocation.text("--reason").value_or("")};
 }
 
+admin::Author author_of(const Invocation& invocation, const Progress& progress) {
+  admin::Author author = author_of(invocation);
+  author.watcher = [&progress](std::int64_t count) { progress.add(count); };
+  return author;
+}
+
 Names check_target(Session& session, const admin::Target& target) {
   require_name(target.is_queue ? "a queue's name" : "a class name", target.name);
   Names known;

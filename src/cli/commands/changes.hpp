@@ -15,6 +15,8 @@ Parameter reason_parameter();
 std::vector<Parameter> with_safeguards(std::vector<Parameter> parameters);
 
 admin::Author author_of(const Invocation& invocation);
+/// One whose bulk changes show in `progress`.
+admin::Author author_of(const Invocation& invocation, const Progress& progress);
 
 /// Warns if nothing knows of the class or queue. Returns the queues that it concerns, if known.
 Names check_target(Session& session, const admin::Target& target);

@@ -68,10 +68,11 @@ void resume(Session& session) {
   const Names queues = check_target(session, target);
   store::Store& store = session.store();
   const bool dry_run = session.has("--dry-run");
-  const admin::Resumption done = dry_run
-                                     ? admin::preview_resumption(store, target)
-                                     : admin::resume_jobs(store, author_of(session), target, pace,
-                                                          session.server_options().release_rate);
+  const Progress progress = session.progress("resuming");
+  const admin::Resumption done =
+      dry_run ? admin::preview_resumption(store, target)
+              : admin::resume_jobs(store, author_of(session, progress), target, pace,
+                                   session.server_options().release_rate);
   std::vector<std::string_view> holds;
   holds.reserve(done.cleared.size());
   for (const Kind kind : done.cleared) holds.push_back(to_string(kind));

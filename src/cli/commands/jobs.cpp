@@ -1,5 +1,3 @@
-#include <cerrno>
-#include <fstream>
 #include <iostream>
 
 #include <fmt/format.h>
@@ -12,6 +10,7 @@
 #include "cli/completion.hpp"
 #include "cli/job_view.hpp"
 #include "cli/parsing.hpp"
+#include "cli/streams.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
@@ -40,6 +39,7 @@ void list(Session& session) {
     }
     return !has_more;
   };
+  const Progress progress = session.progress("searching " + filter.describe());
   admin::for_each_page(session.store(), filter, add_rows, offset);
   session.print_table(rows, fmt::format("No jobs in {}.", printable(filter.describe())));
   if (has_more) session.note(fmt::format("there are more; go on with --offset {}", offset + most));
@@ -47,6 +47,7 @@ void list(Session& session) {
 
 void show(Session& session) {
   const std::string jid = *session.text("JID");
+  const Progress progress = session.progress("searching for the job");
   const auto job = admin::find_job(session.store(), jid);
   if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
   session.print_record(job_details(session.configuration(), *job, arguments_of(session)));
@@ -54,6 +55,7 @@ void show(Session& session) {
 
 void cancel(Session& session) {
   const std::string jid = *session.text("JID");
+  const Progress progress = session.progress("searching for the job");
   const admin::FoundJob job = admin::cancel_job(session.store(), author_of(session), jid);
   const bool busy = job.set == admin::JobSet::busy;
   session.answer(
@@ -62,12 +64,25 @@ void cancel(Session& session) {
                      : fmt::format("Deleted job {} from {}.", jid, to_string(job.set))));
 }
 
-/// Deals with `--dry-run` and the confirmation. Returns whether to go ahead.
-bool approved(Session& session, std::string_view verb, std::string_view where,
-              const std::function<std::int64_t()>& count_jobs) {
+/// Whether counting its jobs takes reading them.
+bool needs_search(const admin::JobFilter& filter) {
+  return filter.class_name || filter.jid || (filter.queue && as_sorted_set(filter.set));
+}
+
+std::int64_t count_matches(Session& session, const admin::JobFilter& filter) {
+  if (!needs_search(filter)) return admin::count_jobs(session.store(), filter);
+  const Progress progress = session.progress("counting jobs");
+  std::int64_t count = 0;
+  admin::for_each_page(session.store(), filter, [&](std::span<admin::FoundJob> page) {
+    progress.set(count += std::ssize(page), std::nullopt);
+    return true;
+  });
+  return count;
+}
+
+/// Deals with `--dry-run` and the confirmation, which need the count. Returns whether to go ahead.
+bool approved(Session& session, std::string_view verb, std::string_view where, std::int64_t count) {
   const bool dry_run = session.has("--dry-run");
-  if (!dry_run && session.has("--yes")) return true;
-  const std::int64_t count = count_jobs();
   const std::string what = fmt::format("{} {} from {}", verb, count_of(count, "job"), where);
   if (dry_run) {
     session.answer(Record{{"dry_run", true}, {"matched", count}}, printable("Would " + what + '.'));
@@ -77,17 +92,27 @@ bool approved(Session& session, std::string_view verb, std::string_view where,
   return !dry_run;
 }
 
-bool approved(Session& session, std::string_view verb, const admin::JobFilter& filter) {
-  return approved(session, verb, filter.describe(),
-                  [&] { return admin::count_jobs(session.store(), filter); });
+/// No value unless the change is to go ahead.
+std::optional<Progress> begin_change(Session& session, std::string_view verb,
+                                     std::string_view activity, const admin::JobFilter& filter) {
+  std::optional<std::int64_t> total;
+  // A search for the sake of a percentage would double the work.
+  if (session.has("--dry-run") || !session.has("--yes") || !needs_search(filter)) {
+    total = count_matches(session, filter);
+    if (!approved(session, verb, filter.describe(), *total)) return std::nullopt;
+  }
+  Progress progress = session.progress(activity);
+  progress.set(0, total);
+  return progress;
 }
 
 void retry(Session& session) {
   const admin::JobFilter filter = filter_of(session);
   admin::require_retryable(filter.set);
-  if (!approved(session, "retry", filter)) return;
+  const auto progress = begin_change(session, "retry", "enqueueing jobs", filter);
+  if (!progress) return;
   const auto [enqueued, duplicates, unusable] =
-      admin::retry_jobs(session.store(), author_of(session), filter);
+      admin::retry_jobs(session.store(), author_of(session, *progress), filter);
   std::string text = fmt::format("Enqueued {}.", count_of(enqueued, "job"));
   if (duplicates > 0)
     text += fmt::format(" Removed {} of waiting jobs.", count_of(duplicates, "duplicate"));
@@ -100,45 +125,43 @@ void retry(Session& session) {
 void delete_jobs(Session& session) {
   const admin::JobFilter filter = filter_of(session);
   admin::require_deletable(filter.set);
-  if (!approved(session, "delete", filter)) return;
-  const std::int64_t count = admin::delete_jobs(session.store(), author_of(session), filter);
+  const auto progress = begin_change(session, "delete", "deleting jobs", filter);
+  if (!progress) return;
+  const std::int64_t count =
+      admin::delete_jobs(session.store(), author_of(session, *progress), filter);
   session.answer(Record{{"deleted", count}}, fmt::format("Deleted {}.", count_of(count, "job")));
 }
 
 void export_jobs(Session& session) {
   const admin::JobFilter filter = filter_of(session);
-  session.note("exported " +
-               count_of(admin::export_jobs(session.store(), filter, std::cout), "job"));
-}
-
-/// The input is read twice, so a pipe is first copied to a file that has no name.
-std::ifstream open_rereadable(const std::string& name) {
-  std::ifstream input{name == "-" ? "/dev/stdin" : name, std::ios::binary};
-  if (!input)
-    throw ConfigError{fmt::format("cannot read {}: {}", in_quotes(name), error_text(errno))};
-  if (input.tellg() >= 0) return input;
-  std::string path = std::filesystem::temp_directory_path() / "interlock-XXXXXX";
-  const FileDescriptor created{::mkstemp(path.data())};
-  std::ofstream writer{path, std::ios::binary};
-  std::ifstream copy{path, std::ios::binary};
-  ::unlink(path.c_str());
-  if (!created ||
-      std::copy(std::istreambuf_iterator{input}, {}, std::ostreambuf_iterator{writer}).failed() ||
-      !writer.flush()) {
-    throw Error{"cannot keep a temporary copy of the input: " + error_text(errno)};
+  // On a terminal the jobs themselves show that it goes on.
+  std::optional<Progress> progress;
+  if (::isatty(STDOUT_FILENO) == 0) {
+    progress = session.progress("exporting jobs");
+    if (!needs_search(filter)) progress->set(0, count_matches(session, filter));
   }
-  return copy;
+  LineCounter counter{*std::cout.rdbuf(), [&](std::int64_t lines) {
+                        if (progress) progress->add(lines);
+                      }};
+  std::ostream out{&counter};
+  session.note("exported " + count_of(admin::export_jobs(session.store(), filter, out), "job"));
 }
 
 void import_jobs(Session& session) {
   const std::string name = session.text("FILE").value_or("-");
   const std::string source = name == "-" ? "standard input" : name;
   std::ifstream input = open_rereadable(name);
-  const std::int64_t found = admin::check_import(input);
-  if (!approved(session, "import", source, [&] { return found; })) return;
+  const std::int64_t found = [&] {
+    const Progress progress = session.progress("checking " + source);
+    return admin::check_import(input);
+  }();
+  if (!approved(session, "import", source, found)) return;
+  const Progress progress = session.progress("importing jobs");
+  progress.set(0, found);
   input.clear();
   input.seekg(0);
-  const std::int64_t count = admin::import_jobs(session.store(), author_of(session), source, input);
+  const std::int64_t count =
+      admin::import_jobs(session.store(), author_of(session, progress), source, input);
   session.answer(Record{{"imported", count}}, fmt::format("Imported {}.", count_of(count, "job")));
 }
 

@@ -32,6 +32,7 @@ Lease obtain_or_throw(Invocation& call) {
   const std::string key = *call.text("KEY");
   const Duration ttl = call.duration("--ttl").value_or(default_ttl);
   const SteadyTime give_up = steady_now() + call.duration("--wait").value_or(0s);
+  const Progress progress = call.progress("waiting for the lease " + key);
   std::stop_source enough;
   const auto pause = [&](int /*attempt*/) {
     const Duration left = give_up - steady_now();

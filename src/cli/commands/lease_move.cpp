@@ -67,7 +67,9 @@ void retire(Session& session) {
   const SteadyTime give_up = steady_now() + patience;
   std::vector<std::string> left = service.protocol().retire();
   if (!left.empty()) audit(session, "lease retire", "draining");
+  const Progress progress = session.progress("retiring the old store");
   while (!left.empty() && steady_now() < give_up) {
+    progress.describe("waiting for " + count_of(std::ssize(left), "lease") + " in the old store");
     std::this_thread::sleep_for(std::min<Duration>(500ms, give_up - steady_now()));
     left = service.protocol().retire();
   }

@@ -28,6 +28,7 @@ std::string describe(const admin::Obstacle& obstacle) {
 void why(Session& session) {
   const std::string name = *session.text("CLASS");
   check_target(session, {name});
+  const Progress progress = session.progress("counting the jobs of " + name);
   const admin::Diagnosis found =
       diagnose(session, name,
                session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);

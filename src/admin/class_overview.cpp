@@ -1,0 +1,75 @@
+#include "admin/class_overview.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "admin/fleet.hpp"
+#include "admin/jobs.hpp"
+#include "admin/restraints.hpp"
+#include "job/payload.hpp"
+#include "store/parking.hpp"
+
+namespace interlock::admin {
+namespace {
+
+using Kind = Control::Kind;
+using Overviews = std::map<std::string, ClassOverview>;
+
+void add_processes(Store& store, Overviews& classes) {
+  for (const FleetMember& member : read_fleet(store)) {
+    if (!member.alive) continue;
+    for (const auto& [strategy, held] : member.status.active_strategies) {
+      for (const std::string& name : held) classes[name].holds.insert("pause (" + strategy + ')');
+    }
+    if (member.status.busy == 0) continue;
+    for (const store::RunningJob& running : store::read_running_jobs(store, member.info.identity)) {
+      const auto payload = job::Payload::try_parse(running.payload);
+      if (payload) ++classes[std::string{payload->class_name()}].busy;
+    }
+  }
+}
+
+void add_restraints(Store& store, Overviews& classes) {
+  Names paused_queues;
+  for (const Control& control : list_restraints(store)) {
+    if (control.kind == Kind::pause_queue) {
+      paused_queues.insert(control.target);
+    } else {
+      classes[control.target].holds.insert(control.kind == Kind::limit
+                                               ? fmt::format("limit ({})", describe(control.limit))
+                                               : std::string{to_string(control.kind)});
+    }
+  }
+  for (const store::ParkedClass& owner : store::parked_classes(store)) {
+    ClassOverview& overview = classes[owner.class_name];
+    overview.parked += count_jobs(store, {JobSet::parked, owner.class_name, owner.queue});
+    if (paused_queues.contains(owner.queue))
+      overview.holds.insert("pause (queue " + owner.queue + ')');
+  }
+}
+
+}  // namespace
+
+std::vector<ClassOverview> overview_of_classes(Store& store, const LiveActivity& live) {
+  Overviews classes;
+  for (const auto& [name, rates] : live.by_class) classes[name].rates = rates;
+  for (const auto& [name, activity] : read_class_totals(store, by_minute, recent_minutes)) {
+    classes[name].recent = activity;
+  }
+  add_processes(store, classes);
+  add_restraints(store, classes);
+
+  std::vector<ClassOverview> all;
+  all.reserve(classes.size());
+  for (auto& [name, overview] : classes) {
+    overview.name = name;
+    // Only the worker's options, or the rate of a release, can be parking them then.
+    if (overview.parked > 0 && overview.holds.empty()) overview.holds.insert("own limit or pace");
+    all.push_back(std::move(overview));
+  }
+  return all;
+}
+
+}  // namespace interlock::admin
