@@ -77,7 +77,8 @@ Extension extension(Options options = {});
 struct Observer {
   /// What it is waiting for or has just done, as a sentence for people.
   std::function<void(std::string_view)> note{};
-  /// Source rows, during a rebuild.
+  /// Source rows during a rebuild or a verification, rows during a sync, or else migrations. It is
+  /// called from one thread at a time.
   std::function<void(std::int64_t done, std::int64_t total)> progress{};
   /// Makes the operation throw Interrupted before its next statement.
   std::stop_token stop{};
@@ -122,6 +123,8 @@ struct Status {
     std::int64_t rejected_rows = 0;
     /// Why the figures could not be read, or else why the last row was rejected.
     std::optional<std::string> problem{};
+    /// No unsent event is older than this. Unset if some wait and no run has reached the end yet.
+    std::optional<Duration> lag{};
   };
   struct View {
     std::string name;
@@ -129,6 +132,8 @@ struct Status {
     std::string state;
     std::optional<std::string> next_value{};
     std::optional<Time> finished_at{};
+    /// While it is being rebuilt, the share of its ranges that are filled, from 0 to 1.
+    std::optional<double> progress{};
   };
   struct Table {
     std::string name;

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "cells/checks.hpp"
 #include "cells/grpc/client.hpp"
 #include "cells/grpc/server.hpp"
 #include "cells/reconciliation.hpp"
@@ -22,6 +23,8 @@ namespace interlock::cells {
 namespace {
 
 using Claims = std::vector<Claimable>;
+
+constexpr const char* no_conflicts = "No claim is in conflict.";
 
 int serve(Invocation& invocation) {
   ServiceOptions options = read_topology(invocation.settings());
@@ -51,7 +54,7 @@ CellOptions configured_cell(const Invocation& invocation, const Claims& claims) 
 }
 
 std::int64_t limit_of(const Invocation& invocation) {
-  return invocation.integer("--limit").value_or(100);
+  return invocation.integer("--limit").value_or(postgres::default_rows);
 }
 
 Record record_of(const ClaimRecord& record) {
@@ -90,18 +93,22 @@ int list(Invocation& invocation, const CellState& cell) {
   return 0;
 }
 
-int list_conflicts(Invocation& invocation, const CellState& cell) {
+std::vector<Record> conflict_rows(postgres::Connection& database, std::int64_t most) {
   std::vector<Record> rows;
-  for (const postgres::Row row : cell.pool.take()->query(
-           "SELECT bucket_type, bucket_value, date_part('epoch', first_seen), reason "
-           "FROM interlock_claim_conflicts ORDER BY first_seen, bucket_value LIMIT $1",
-           limit_of(invocation))) {
+  for (const postgres::Row row :
+       database.query("SELECT bucket_type, bucket_value, date_part('epoch', first_seen), reason "
+                      "FROM interlock_claim_conflicts ORDER BY first_seen, bucket_value LIMIT $1",
+                      most)) {
     rows.push_back({{"bucket", bucket_name(static_cast<int>(row.integer(0)))},
                     {"value", row.view(1)},
                     {"since", from_epoch_seconds(row.number(2))},
                     {"reason", row.view(3)}});
   }
-  invocation.print_table(rows, "No claim is in conflict.");
+  return rows;
+}
+
+int list_conflicts(Invocation& invocation, const CellState& cell) {
+  invocation.print_table(conflict_rows(*cell.pool.take(), limit_of(invocation)), no_conflicts);
   return 0;
 }
 
@@ -110,14 +117,16 @@ bool report_findings(const Invocation& invocation, const CellState& cell) {
   const std::int64_t limit = limit_of(invocation);
   std::array<std::int64_t, 4> counts{};
   std::vector<Record> findings;
-  const std::int64_t rows = verify(cell, [&](const Finding& finding) {
+  const auto note = [&](const Finding& finding) {
     ++counts.at(static_cast<std::size_t>(finding.kind));
     if (std::ssize(findings) == limit) return;
     findings.push_back({{"problem", to_string(finding.kind)},
                         {"bucket", bucket_name(finding.bucket.type)},
                         {"value", finding.bucket.value},
                         {"detail", finding.detail}});
-  });
+  };
+  const Progress progress = invocation.progress("comparing rows with claims");
+  const std::int64_t rows = verify(cell, note, [&](std::int64_t more) { progress.add(more); });
 
   Record summary{{"rows", rows}};
   std::vector<std::string> words;
@@ -143,8 +152,10 @@ int run_reconcile(Invocation& invocation, const CellState& cell) {
   }
   if (!cell.options.enabled) throw Error{"claims are disabled by cell.enabled"};
   if (invocation.has("--restart")) forget_position(cell);
+  const Progress progress = invocation.progress("reconciling rows");
   const std::int64_t leases = recover_leases(cell);
-  const Reconciled total = reconcile(cell, [](const Converged&) {});
+  const Reconciled total =
+      reconcile(cell, [](const Converged&) {}, [&](std::int64_t rows) { progress.add(rows); });
   retry_conflicts(cell);
   if (total.resumed) invocation.note("went on from where an earlier run had stopped");
   invocation.answer(Record{{"rows", total.rows},
@@ -191,6 +202,13 @@ std::vector<Command> commands(const Claims& claims) {
   const auto install = [](Invocation& invocation) {
     return postgres::install_and_report(invocation, {postgres::outbox_schema(), claims_schema()});
   };
+  const auto buckets = [claims](Invocation& invocation) {
+    std::vector<std::string> names;
+    const CellOptions cell = configured_cell(invocation, claims);
+    names.reserve(cell.claims.size());
+    for (const Claimable& claim : cell.claims) names.push_back(bucket_name(claim.bucket));
+    return names;
+  };
   const Parameter limit{"--limit COUNT", "Show at most so many (default: 100)"};
   return {
       {"topology", "The service that keeps values unique across cells"},
@@ -208,7 +226,7 @@ std::vector<Command> commands(const Claims& claims) {
        install},
       {"claims list",
        "List this cell's claims",
-       {{"--bucket BUCKET", "Only this bucket"}, limit},
+       {{"--bucket BUCKET", "Only this bucket", Parameter::Kind::single, buckets}, limit},
        {"claims list --bucket routes"},
        in_cell(list)},
       {"claims conflicts",
@@ -230,7 +248,7 @@ std::vector<Command> commands(const Claims& claims) {
        in_cell(run_reconcile)},
       {"claims classify",
        "Print the address of the cell that has a value",
-       {{"BUCKET", "Such as routes or emails, or a number", Parameter::Kind::required},
+       {{"BUCKET", "Such as routes or emails, or a number", Parameter::Kind::required, buckets},
         {"VALUE", "What may be claimed", Parameter::Kind::required},
         {"--topology HOST:PORT", "The service (default: the configured one)"}},
        {"claims classify routes toolbox"},
@@ -241,15 +259,29 @@ std::vector<Command> commands(const Claims& claims) {
 }  // namespace
 
 Extension extension(std::vector<Claimable> claims) {
-  std::vector<Command> own = commands(claims);
-  return {.commands = std::move(own),
-          .configure = [claims = std::move(claims)](const Setting& file, Workers& workers,
-                                                    ServerOptions&) {
-            read_topology(file);
-            std::optional<CellOptions> options = read_cell(file, claims);
-            if (!options) return;
-            cli::blaming(file["cell"], [&] { Cell{std::move(*options)}.add_to(workers); });
-          }};
+  Extension added{.commands = commands(claims)};
+  const auto shared = std::make_shared<const Claims>(std::move(claims));
+  added.configure = [shared](const Setting& file, Workers& workers, ServerOptions&) {
+    read_topology(file);
+    std::optional<CellOptions> options = read_cell(file, *shared);
+    if (!options) return;
+    cli::blaming(file["cell"], [&] { Cell{std::move(*options)}.add_to(workers); });
+  };
+  added.checks = [shared](Invocation& invocation) {
+    std::optional<CellOptions> options = read_cell(invocation.settings(), *shared);
+    return options ? checks(std::move(*options)) : std::vector<interlock::Finding>{};
+  };
+  added.panels = [](Invocation& invocation) -> std::vector<Panel> {
+    const std::optional<CellOptions> options = read_cell(invocation.settings());
+    if (!options) return {};
+    const auto conflicts = [](postgres::Connection& database) {
+      return conflict_rows(database, postgres::default_rows);
+    };
+    return {{"Cells", "Claim conflicts",
+             postgres::panel_rows(options->database_url, claims_schema(), conflicts),
+             no_conflicts}};
+  };
+  return added;
 }
 
 }  // namespace interlock::cells

@@ -114,12 +114,10 @@ Outcome reconcile_in_steps(const CellState& cell, Context& job) {
 }
 
 std::vector<Sample> samples(const CellState& cell) {
-  const postgres::Result count =
-      cell.side_pool.take()->query("SELECT count(*) FROM interlock_claim_conflicts");
   return {{"interlock_claim_conflicts",
            "Values that a row holds and cannot claim.",
            {},
-           count[0].number(0)}};
+           static_cast<double>(count_conflicts(*cell.side_pool.take()))}};
 }
 
 }  // namespace

@@ -18,8 +18,9 @@ constexpr std::size_t rows_in_a_page = 1000;
 /// only a suspect.
 class Comparison {
  public:
-  Comparison(const CellState& cell, const Claimable& claimable, std::string after)
-      : cell_{cell}, claimable_{claimable}, position_{std::move(after)} {}
+  Comparison(const CellState& cell, const Claimable& claimable, std::string after,
+             const RowTally& tally)
+      : cell_{cell}, claimable_{claimable}, tally_{tally}, position_{std::move(after)} {}
 
   bool done() const { return done_; }
   const std::string& position() const { return position_; }
@@ -35,6 +36,7 @@ class Comparison {
                     [&](const Claim& claim) { return claim.source.id > page.through; });
     }
     rows_ += std::ssize(page.claims);
+    if (tally_) tally_(std::ssize(page.claims));
     done_ = page.through.empty();
     position_ = std::move(page.through);
     return differences(page.claims, remote.records);
@@ -63,6 +65,7 @@ class Comparison {
 
   const CellState& cell_;
   const Claimable& claimable_;
+  const RowTally& tally_;
   std::string position_;
   std::int64_t rows_ = 0;
   bool done_ = false;
@@ -136,10 +139,11 @@ std::string_view to_string(Finding::Kind kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
-std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report) {
+std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report,
+                    const RowTally& tally) {
   std::int64_t rows = 0;
   for (const Claimable& claimable : cell.options.claims) {
-    Comparison comparison{cell, claimable, ""};
+    Comparison comparison{cell, claimable, "", tally};
     while (!comparison.done()) {
       const Suspects suspects = comparison.next_page();
       std::vector<const Bucket*> buckets;
@@ -155,12 +159,12 @@ std::int64_t verify(const CellState& cell, const std::function<void(const Findin
   return rows;
 }
 
-Reconciled reconcile(const CellState& cell,
-                     const std::function<void(const Converged&)>& after_page) {
+Reconciled reconcile(const CellState& cell, const std::function<void(const Converged&)>& after_page,
+                     const RowTally& tally) {
   auto [claims, position] = saved_position(cell);
   Reconciled total{.resumed = !position.empty()};
   for (const Claimable& claimable : claims) {
-    Comparison comparison{cell, claimable, std::exchange(position, "")};
+    Comparison comparison{cell, claimable, std::exchange(position, ""), tally};
     while (!comparison.done()) {
       const Converged page = converge(cell, comparison.next_page());
       total.claimed += page.claimed;
@@ -178,6 +182,10 @@ Reconciled reconcile(const CellState& cell,
 
 void forget_position(const CellState& cell) {
   cell.pool.take()->query("DELETE FROM interlock_claim_cursor");
+}
+
+std::int64_t count_conflicts(postgres::Connection& database) {
+  return database.query("SELECT count(*) FROM interlock_claim_conflicts")[0].integer(0);
 }
 
 void retry_conflicts(const CellState& cell) {

@@ -30,8 +30,12 @@ struct Finding {
 
 std::string_view to_string(Finding::Kind kind);
 
+/// Hears how many more rows have been compared.
+using RowTally = std::function<void(std::int64_t)>;
+
 /// Changes nothing. Returns how many rows it has checked.
-std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report);
+std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report,
+                    const RowTally& tally = {});
 
 struct Reconciled {
   std::int64_t rows = 0;
@@ -43,11 +47,12 @@ struct Reconciled {
 
 /// Repairs what `verify` would report, going on from where an unfinished run stopped. It calls
 /// `after_page` each time that it has saved its position.
-Reconciled reconcile(const CellState& cell,
-                     const std::function<void(const Converged&)>& after_page);
+Reconciled reconcile(const CellState& cell, const std::function<void(const Converged&)>& after_page,
+                     const RowTally& tally = {});
 /// Makes the next run start from the beginning.
 void forget_position(const CellState& cell);
 
+std::int64_t count_conflicts(postgres::Connection& database);
 /// Tries again to claim the values that have been in conflict the longest without a try.
 void retry_conflicts(const CellState& cell);
 

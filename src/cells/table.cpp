@@ -45,10 +45,29 @@ std::vector<Claim> Table::with_ids(const std::vector<postgres::Parameter>& ids,
   return select(key + " = ANY ($1)", ids);
 }
 
-std::vector<Claim> Table::with_values(const std::vector<std::string_view>& values) const {
+std::string Table::has_value_among() const {
   // Without a cast, so that the index on a column of numbers serves too.
   const std::string column = alias + '.' + database_.identifier(claimable_.column);
-  return select((claimable_.ignore_case ? value : column) + " = ANY ($1)", values);
+  return (claimable_.ignore_case ? value : column) + " = ANY ($1)";
+}
+
+std::vector<Claim> Table::with_values(const std::vector<std::string_view>& values) const {
+  return select(has_value_among(), values);
+}
+
+bool Table::has_index() const {
+  const postgres::Transaction transaction{database_, "READ ONLY"};
+  // Or a small table would be read whole, whatever its indexes.
+  database_.script("SET LOCAL enable_seqscan = off");
+  const postgres::Result plan =
+      database_.query(fmt::format("EXPLAIN (FORMAT JSON) SELECT FROM {} WHERE {} AND {}", name,
+                                  has_value_among(), claims),
+                      std::vector<std::string>{});
+  const std::string_view text = plan[0].view(0);
+  const std::size_t condition = text.find("\"Index Cond\"");
+  return condition != std::string_view::npos &&
+         text.substr(condition, text.find('\n', condition) - condition).find("ANY") !=
+             std::string_view::npos;
 }
 
 Table::Page Table::after(const std::string& source_id, std::size_t most) const {

@@ -17,6 +17,8 @@ class Table {
   std::vector<Claim> with_ids(const std::vector<postgres::Parameter>& ids,
                               bool for_update = false) const;
   std::vector<Claim> with_values(const std::vector<std::string_view>& values) const;
+  /// Whether an index serves `with_values`. Call it outside a transaction.
+  bool has_index() const;
 
   struct Page {
     std::vector<Claim> claims;
@@ -36,6 +38,7 @@ class Table {
   const std::string claims;
 
  private:
+  std::string has_value_among() const;
   std::vector<Claim> select(std::string_view condition, const postgres::Parameter& parameter,
                             std::string_view ending = "") const;
 

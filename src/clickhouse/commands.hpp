@@ -19,12 +19,14 @@ std::vector<Command> data_commands(const SharedOptions& options);
 /// the second ends the process.
 class Operation {
  public:
-  Operation(Invocation& invocation, Options options);
+  /// `name` is the command's, for its progress.
+  Operation(Invocation& invocation, Options options, std::string_view name);
 
   const Warehouse warehouse;
   Observer observer;
 
  private:
+  Progress progress_;
   std::stop_source stop_;
   cli::SignalWatcher signals_;
 };

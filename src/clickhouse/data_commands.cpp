@@ -1,7 +1,6 @@
 // clickhouse sync, rebuild and verify.
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "clickhouse/commands.hpp"
 #include "clickhouse/text_file.hpp"
@@ -12,21 +11,15 @@
 namespace interlock::clickhouse {
 namespace {
 
-/// On standard error: redrawn on a terminal, and elsewhere a line for each tenth.
-class ProgressBar {
- public:
-  void operator()(std::int64_t done, std::int64_t total) {
-    constexpr std::int64_t width = 30;
-    const std::int64_t percent = total == 0 ? 100 : 100 * done / total;
-    if (!is_terminal_ && std::exchange(last_tenth_, percent / 10) == percent / 10) return;
-    fmt::print(stderr, "[{:<{}}] {:3}%  {} of {} rows{}", std::string(percent * width / 100, '#'),
-               width, percent, done, total, is_terminal_ && percent < 100 ? '\r' : '\n');
-  }
-
- private:
-  bool is_terminal_ = ::isatty(STDERR_FILENO) == 1;
-  std::int64_t last_tenth_ = -1;
-};
+/// For `Parameter::suggest`: the keys of one section of the options.
+template <class Section>
+auto keys_of(const SharedOptions& options, Section Options::* section) {
+  return [options, section](Invocation&) {
+    std::vector<std::string> names;
+    for (const auto& [name, entry] : (*options).*section) names.push_back(name);
+    return names;
+  };
+}
 
 int run_sync(Invocation& invocation, Operation& operation) {
   const std::string name = *invocation.text("NAME");
@@ -60,7 +53,6 @@ int rebuild(Invocation& invocation, Operation& operation) {
     if (options.query) throw ConfigError{"give --query or --query-file, not both"};
     options.query = read_sql_file(*file);
   }
-  if (!invocation.has("--json")) operation.observer.progress = ProgressBar{};
   const RebuildResult result = operation.warehouse.rebuild(view, options, operation.observer);
 
   const bool is_finished = result.status == RebuildResult::Kind::finished;
@@ -99,15 +91,17 @@ int verify(Invocation& invocation, Operation& operation) {
 
 std::vector<Command> data_commands(const SharedOptions& options) {
   constexpr auto required = interlock::Parameter::Kind::required;
-  const interlock::Parameter view{"VIEW", "A materialized view with a TO table", required};
-  return {operation(options,
-                    {"clickhouse sync",
-                     "Send a sync's pending rows from PostgreSQL now",
-                     {{"NAME", "A key of clickhouse.syncs", required},
-                      {"--retry-rejected", "Try the rows that were set aside instead"},
-                      wait_parameter()},
-                     {"clickhouse sync finished_builds"}},
-                    run_sync),
+  const interlock::Parameter view{"VIEW", "A materialized view with a TO table", required,
+                                  keys_of(options, &Options::views)};
+  return {operation(
+              options,
+              {"clickhouse sync",
+               "Send a sync's pending rows from PostgreSQL now",
+               {{"NAME", "A key of clickhouse.syncs", required, keys_of(options, &Options::syncs)},
+                {"--retry-rejected", "Try the rows that were set aside instead"},
+                wait_parameter()},
+               {"clickhouse sync finished_builds"}},
+              run_sync),
           operation(options,
                     {"clickhouse rebuild",
                      "Refill a view's target from its source, exactly",

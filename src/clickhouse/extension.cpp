@@ -8,7 +8,7 @@
 #include "cli/configuration.hpp"
 #include "cli/parsing.hpp"
 #include "clickhouse/commands.hpp"
-#include "clickhouse/site.hpp"
+#include "clickhouse/status.hpp"
 #include "cron/expression.hpp"
 
 namespace interlock::clickhouse {
@@ -55,13 +55,15 @@ void read_options(const Setting& file, Options& options) {
 
 }  // namespace
 
-Operation::Operation(Invocation& invocation, Options options)
+Operation::Operation(Invocation& invocation, Options options, std::string_view name)
     : warehouse{std::move(options), invocation.redis_url(), invocation.server_options().leases},
+      progress_{invocation.progress(name)},
       signals_{{SIGINT, SIGTERM}, [this, &invocation](int /*signal*/) {
                  if (!stop_.request_stop()) std::_Exit(1);
                  invocation.note("stopping; a second signal ends it at once");
                }} {
   observer.note = [&invocation](std::string_view message) { invocation.note(message); };
+  observer.progress = [this](std::int64_t done, std::int64_t total) { progress_.set(done, total); };
   observer.stop = stop_.get_token();
 }
 
@@ -70,12 +72,13 @@ Command operation(const SharedOptions& options, Command command,
   const auto takes = [&](std::string_view usage) {
     return std::ranges::count(command.parameters, usage, &interlock::Parameter::usage) > 0;
   };
-  command.run = [options, run = std::move(run), takes_folder = takes(folder_parameter().usage),
+  command.run = [options, name = command.name, run = std::move(run),
+                 takes_folder = takes(folder_parameter().usage),
                  takes_wait = takes(wait_parameter().usage)](Invocation& invocation) {
     Options own = *options;
     if (takes_folder && invocation.has("--dir")) own.migrations = *invocation.text("--dir");
     if (takes_wait) own.wait = invocation.duration("--wait").value_or(own.wait);
-    Operation running{invocation, std::move(own)};
+    Operation running{invocation, std::move(own), name};
     return run(invocation, running);
   };
   return command;
@@ -98,6 +101,8 @@ Extension extension(Options options) {
     }
     return found;
   };
+  added.checks = [shared](Invocation& invocation) { return checks(invocation, *shared); };
+  added.panels = [shared](Invocation& invocation) { return panels(invocation, *shared); };
   return added;
 }
 

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "cli/completion.hpp"
 #include "cli/parsing.hpp"
 #include "clickhouse/commands.hpp"
 #include "clickhouse/migration_files.hpp"
 #include "clickhouse/result.hpp"
+#include "clickhouse/status.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -79,46 +81,12 @@ int baseline(Invocation& invocation, Operation& operation) {
                 "recorded as applied");
 }
 
-Value size_of(std::int64_t bytes) {
-  auto size = static_cast<double>(bytes);
-  std::string_view units = " KMGTP";
-  for (; size >= 1024 && units.size() > 1; units.remove_prefix(1)) size /= 1024;
-  return Value{bytes}.shown_as(bytes < 1024 ? fmt::format("{} B", bytes)
-                                            : fmt::format("{:.1f} {}iB", size, units[0]));
-}
-
-template <class Item, class Describe>
-std::vector<Record> records_of(const std::vector<Item>& items, Describe describe) {
-  std::vector<Record> records;
-  records.reserve(items.size());
-  for (const Item& item : items) records.push_back(describe(item));
-  return records;
-}
-
 int show_status(Invocation& invocation, Operation& operation) {
   const Status status = operation.warehouse.status();
-  const auto migrations = records_of(status.migrations, [](const auto& each) -> Record {
-    return {{"version", each.version},
-            {"name", each.name},
-            {"state", each.state},
-            {"since", each.since}};
-  });
-  const auto syncs = records_of(status.syncs, [](const auto& each) -> Record {
-    return {{"sync", each.name},
-            {"pending_events", each.pending_events},
-            {"open_batches", each.open_batches},
-            {"rejected_rows", each.rejected_rows},
-            {"problem", each.problem}};
-  });
-  const auto views = records_of(status.views, [](const auto& each) -> Record {
-    return {{"view", each.name},
-            {"state", each.state},
-            {"next_value", each.next_value},
-            {"finished_at", each.finished_at}};
-  });
-  const auto old_tables = records_of(status.old_tables, [](const auto& each) -> Record {
-    return {{"old_table", each.name}, {"rows", each.rows}, {"size", size_of(each.bytes)}};
-  });
+  const std::vector<Record> migrations = rows_of(status.migrations);
+  const std::vector<Record> syncs = rows_of(status.syncs);
+  const std::vector<Record> views = rows_of(status.views);
+  const std::vector<Record> old_tables = rows_of(status.old_tables);
   if (invocation.has("--json")) {
     invocation.print_record({{"migrations", migrations},
                              {"pause", status.pause},
@@ -148,7 +116,8 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
   const Parameter steps{"--steps COUNT", "The most migrations to run"};
   const Parameter dry_run{"--dry-run", "Show what it would do, and change nothing"};
   const Parameter assume{"--assume OUTCOME",
-                         "applied or not-applied, for a statement whose outcome is unknown"};
+                         "applied or not-applied, for a statement whose outcome is unknown",
+                         Parameter::Kind::single, cli::one_of({"applied", "not-applied"})};
   const auto create = [options](Invocation& invocation) {
     const std::vector<std::string> files = create_migration(
         invocation.text("--dir").value_or(options->migrations), *invocation.text("NAME"));

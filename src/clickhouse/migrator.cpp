@@ -147,6 +147,7 @@ void Migrator::run(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     if (observer_.stop.stop_requested())
       throw Interrupted{"stopped before " + step.script.file_name};
+    if (observer_.progress) observer_.progress(&step - steps.data(), std::ssize(steps));
     park_writers(step.script.file_name);
     const SteadyTime start = steady_now();
     run_step(step, pause);

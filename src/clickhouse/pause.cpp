@@ -2,21 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "cli/findings.hpp"
 #include "clickhouse/sql.hpp"
 
 namespace interlock::clickhouse {
-namespace {
 
 using namespace std::chrono_literals;
-
-std::string list_of(const std::vector<std::string>& things) {
-  constexpr std::size_t most = 5;
-  if (things.size() <= most) return fmt::format("{}", fmt::join(things, ", "));
-  return fmt::format("{} and {} more", fmt::join(things.begin(), things.begin() + most, ", "),
-                     things.size() - most);
-}
-
-}  // namespace
 
 Patience::Patience(const Observer& observer, Duration limit)
     : observer_{observer}, limit_{limit}, deadline_{steady_now() + limit} {}
@@ -25,7 +16,7 @@ void Patience::await(const std::function<std::vector<std::string>()>& obstacles)
   SteadyTime next_note = steady_now() + 100ms;
   std::string noted;
   for (std::vector<std::string> left = obstacles(); !left.empty(); left = obstacles()) {
-    const std::string list = list_of(left);
+    const std::string list = cli::first_few(left);
     if (steady_now() >= deadline_) {
       throw Busy{fmt::format("gave up after {} of waiting for {}", format_duration(limit_), list)};
     }

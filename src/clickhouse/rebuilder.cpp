@@ -6,41 +6,13 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/progress_reporter.hpp"
 #include "flags/flag_store.hpp"
 
 namespace interlock::clickhouse {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::int64_t most_pieces = 1000;
-
-/// Tells the observer how far the running statement has got through its share of the rows.
-class ProgressReporter {
- public:
-  ProgressReporter(const Client& client, const Observer& observer, std::string_view prefix,
-                   std::int64_t done, std::int64_t share, std::int64_t total) {
-    if (!observer.progress) return;
-    observer.progress(done, total);
-    const Query query{
-        "SELECT toInt64(1000 * sum(read_rows) / greatest(sum(total_rows_approx), 1)) FROM "
-        "system.processes WHERE query_kind = 'Insert' AND startsWith(query_id, {prefix:String})",
-        {{"prefix", prefix}}};
-    poller_.emplace("rebuild progress", [=, &observer]() -> Duration {
-      try {
-        const std::int64_t permille =
-            std::min<std::int64_t>(client.select(query)[0].integer(0), 1000);
-        if (permille > 0) observer.progress(done + share * permille / 1000, total);
-      } catch (const Error&) {
-        // ignored: the statement itself will tell.
-      }
-      return 500ms;
-    });
-  }
-
- private:
-  std::optional<Repeater> poller_;
-};
 
 bool drops_old_tables(Site& site) {
   const flags::FlagSet flags = flags::FlagStore{site.redis}.read();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/progress_reporter.hpp"
 #include "clickhouse/rebuilder.hpp"
 #include "support/text.hpp"
 
@@ -81,7 +82,12 @@ Verification Rebuilder::verify() {
     if (undisturbed(view, copy_both, [](const Client&) {})) {
       const std::string expected = scratch_.create(client(), "expected", view.target,
                                                    "non_replicated_deduplication_window = 0");
-      client().execute(view.fill(expected, source, "1"));
+      const std::int64_t rows = client().select({"SELECT count() FROM " + source})[0].integer(0);
+      {
+        const ProgressReporter reporter{client(), observer_, query_id_prefix_, 0, rows, rows};
+        client().execute(view.fill(expected, source, "1"));
+      }
+      if (observer_.progress) observer_.progress(rows, rows);
       found = compare(client(), view, expected, actual);
     }
     sweep();

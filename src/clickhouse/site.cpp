@@ -70,6 +70,14 @@ void check_options(const Options& options) {
   }
 }
 
+Names writers_among(const Workers& workers) {
+  Names writers;
+  for (const auto& [name, worker] : workers.definitions()) {
+    if (worker.options.writes_to_clickhouse) writers.insert(name);
+  }
+  return writers;
+}
+
 void note(const Observer& observer, std::string_view message) {
   if (observer.note) observer.note(message);
 }

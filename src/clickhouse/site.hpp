@@ -10,6 +10,7 @@
 
 #include "clickhouse/registry.hpp"
 #include "redis/database.hpp"
+#include "support/spelling.hpp"
 
 namespace interlock::clickhouse {
 
@@ -45,6 +46,9 @@ struct Site {
 
 /// Throws ConfigError for options that cannot work.
 void check_options(const Options& options);
+
+/// The classes with `writes_to_clickhouse`.
+Names writers_among(const Workers& workers);
 
 void note(const Observer& observer, std::string_view message);
 

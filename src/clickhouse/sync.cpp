@@ -13,6 +13,25 @@ namespace {
 /// Tells a process whose file names no sync that there may be open batches all the same.
 constexpr std::string_view has_syncs_key = "interlock:clickhouse:has_syncs";
 
+/// For each worker of each sync, when its last run to reach the end of the events began.
+constexpr std::string_view caught_up_key = "interlock:clickhouse:caught_up";
+
+std::string share_of(const std::string& sync, int worker, int workers) {
+  return fmt::format("{}:{}/{}", sync, worker, workers);
+}
+
+std::optional<Duration> time_since_caught_up(Site& site, const std::string& sync) {
+  const int workers = sync_named(site.options, sync).workers;
+  redis::Command read{"HMGET", caught_up_key};
+  for (int worker = 0; worker < workers; ++worker) read.add(share_of(sync, worker, workers));
+  Duration longest{};
+  for (const redis::Reply& began : site.redis.call(read).elements) {
+    if (began.is_nil()) return std::nullopt;
+    longest = std::max(longest, wall_now() - from_epoch_seconds(began.number()));
+  }
+  return longest;
+}
+
 /// Everything that one run works with. No migration can change it while the run is registered.
 struct Run {
   Run(Site& site, const std::string& name, int worker, int workers)
@@ -58,12 +77,16 @@ const SyncOptions& sync_named(const Options& options, const std::string& name) {
 }
 
 SyncResult run_sync(Site& site, const std::string& name, int worker, int workers,
-                    const std::function<bool()>& should_stop) {
+                    const std::function<bool(std::int64_t rows)>& should_stop) {
+  const Time began = wall_now();
   Run run{site, name, worker, workers};
   const auto add = [&](std::string_view copied) { run.freezer.add(copied); };
-  while (run.move([&] { return run.events.take(add); })) {
-    if (should_stop()) return run.total;
+  for (std::int64_t told = 0; run.move([&] { return run.events.take(add); });) {
+    const std::int64_t rows = run.total.records_inserted + run.total.records_rejected;
+    if (should_stop(rows - std::exchange(told, rows))) return run.total;
   }
+  site.redis.call(
+      redis::Command{"HSET", caught_up_key, share_of(name, worker, workers), epoch_seconds(began)});
   run.total.reached_end_of_table = true;
   return run.total;
 }
@@ -119,15 +142,19 @@ Status::Sync sync_status(Site& site, const std::string& name) {
   try {
     const auto postgres = site.postgres();
     status.pending_events = count_pending_events(*postgres, sync_named(site.options, name));
-    if (!has_sync_tables(*postgres)) return status;
-    const postgres::Result counts = postgres->query(
-        "SELECT (SELECT count(*) FROM interlock_clickhouse_batches WHERE sync = $1), count(*), "
-        "(SELECT error FROM interlock_clickhouse_rejects WHERE sync = $1 ORDER BY id DESC LIMIT 1) "
-        "FROM interlock_clickhouse_rejects WHERE sync = $1",
-        name);
-    status.open_batches = counts[0].integer(0);
-    status.rejected_rows = counts[0].integer(1);
-    if (!counts[0].is_null(2)) status.problem = counts[0].text(2);
+    if (has_sync_tables(*postgres)) {
+      const postgres::Result counts = postgres->query(
+          "SELECT (SELECT count(*) FROM interlock_clickhouse_batches WHERE sync = $1), count(*), "
+          "(SELECT error FROM interlock_clickhouse_rejects WHERE sync = $1 ORDER BY id DESC LIMIT "
+          "1) "
+          "FROM interlock_clickhouse_rejects WHERE sync = $1",
+          name);
+      status.open_batches = counts[0].integer(0);
+      status.rejected_rows = counts[0].integer(1);
+      if (!counts[0].is_null(2)) status.problem = counts[0].text(2);
+    }
+    const bool is_behind = status.pending_events + status.open_batches > 0;
+    status.lag = is_behind ? time_since_caught_up(site, name) : Duration::zero();
   } catch (const Error& cause) {
     status.problem = cause.what();
   }

@@ -15,9 +15,9 @@ namespace interlock::clickhouse {
 const SyncOptions& sync_named(const Options& options, const std::string& name);
 
 /// One worker's share, for a caller that is a registered writer. It asks `should_stop` after each
-/// batch.
+/// batch, with the number of its rows.
 SyncResult run_sync(Site& site, const std::string& name, int worker, int workers,
-                    const std::function<bool()>& should_stop);
+                    const std::function<bool(std::int64_t rows)>& should_stop);
 /// For such a caller too.
 SyncResult retry_rejected_rows(Site& site, const std::string& name);
 

@@ -1,9 +1,11 @@
 #include <future>
+#include <mutex>
 
 #include <fmt/format.h>
 
 #include "clickhouse/migrator.hpp"
 #include "clickhouse/rebuilder.hpp"
+#include "clickhouse/status.hpp"
 #include "clickhouse/sync.hpp"
 #include "support/host.hpp"
 #include "support/random.hpp"
@@ -38,29 +40,6 @@ std::vector<MigrationRun> change_schema(Site& site, Planner& plan, const Migrate
   }
   migrator.run(steps);
   return describe(steps);
-}
-
-std::vector<Status::Migration> migration_status(const Site& site, const History& history) {
-  const bool has_folder = std::filesystem::exists(site.options.migrations);
-  const MigrationFolder folder =
-      has_folder ? list_migrations(site.options.migrations) : MigrationFolder{};
-  std::map<std::uint64_t, Status::Migration> found;
-  for (const auto& [version, files] : folder) found[version] = {version, files.name, "pending"};
-  for (const auto& [version, standing] : history.standings()) {
-    if (standing.state == State::pending) continue;
-    const char* state = folder.contains(version) ? "applied" : "missing";
-    if (standing.state == State::failed) state = "failed";
-    if (standing.state == State::started) {
-      state = site.leases.exists(migrator_lease) ? "running" : "unknown";
-    }
-    found[version] = {version, standing.name, state, standing.at};
-  }
-  for (const Standing& each : changed_migrations(folder, history))
-    found[each.version].state = "changed";
-  std::vector<Status::Migration> migrations;
-  migrations.reserve(found.size());
-  for (auto& [version, migration] : found) migrations.push_back(std::move(migration));
-  return migrations;
 }
 
 /// Runs `work` as a registered writer, once no pause is in the way.
@@ -130,29 +109,27 @@ Status Warehouse::status() const {
   const History history{site_->clickhouse(), site_->options.cluster};
   Status status;
   status.migrations = migration_status(*site_, history);
-  status.pause = site_->explain_pause();
-  if (const auto half = history.half_applied(); half && !site_->leases.exists(migrator_lease)) {
-    status.pause = fmt::format(
-        "{} is half applied: statement {} {}{}. {}", file_name_of(*half), half->done.size() + 1,
-        half->state == State::started ? "has an unknown outcome" : "did not run",
-        half->error.empty() ? "" : ": " + half->error, ways_forward(*half));
-  }
+  status.pause = explain_half_applied(*site_, history);
+  if (!status.pause) status.pause = site_->explain_pause();
   status.running_writers = site_->registry.running();
-  for (const auto& [name, sync] : site_->options.syncs)
-    status.syncs.push_back(sync_status(*site_, name));
-  for (const auto& [name, state] : RebuildState::load_all(site_->redis, site_->options)) {
-    const char* const word = state.has_cut()     ? "rebuilding"
-                             : state.finished_at ? "rebuilt"
-                                                 : "never rebuilt";
-    status.views.push_back({name, word, state.next_value(), state.finished_at});
-  }
+  status.syncs = sync_status(*site_);
+  status.views = view_status(*site_);
   status.old_tables = old_tables(site_->clickhouse());
   return status;
 }
 
 SyncResult Warehouse::sync(const std::string& name, const Observer& observer) const {
   const int workers = sync_named(site_->options, name).workers;
-  const auto should_stop = [&] { return observer.stop.stop_requested() || site_->is_paused(); };
+  const std::int64_t pending = observer.progress ? sync_status(*site_, name).pending_events : 0;
+  std::mutex mutex;
+  std::int64_t done = 0;
+  const auto should_stop = [&](std::int64_t rows) {
+    if (const std::lock_guard lock{mutex}; observer.progress) {
+      done += rows;
+      observer.progress(done, std::max(done, pending));
+    }
+    return observer.stop.stop_requested() || site_->is_paused();
+  };
   const auto finish_share = [&](int worker) {
     const Observer quiet{.stop = observer.stop};
     SyncResult total;

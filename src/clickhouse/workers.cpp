@@ -35,10 +35,7 @@ Outcome run_as_writer(Site& site, Context& job, const std::function<Outcome()>& 
 }
 
 void protect_writers(Workers& workers, const std::shared_ptr<Site>& site) {
-  Names writers;
-  for (const auto& [name, worker] : workers.definitions()) {
-    if (worker.options.writes_to_clickhouse) writers.insert(name);
-  }
+  const Names writers = writers_among(workers);
   if (writers.empty()) return;
   workers.add_pause_strategy(clickhouse_pause_strategy,
                              [site](const Flags&) { return site->is_paused(); });
@@ -57,7 +54,7 @@ struct SyncWorker {
     if (worker < 0 || worker >= workers) throw ArgumentError{"the index must be below the total"};
     const SteadyTime deadline = steady_now() + sync_named(site.options, sync).time_budget;
     bool is_paused = false;
-    const SyncResult result = run_sync(site, sync, worker, workers, [&] {
+    const SyncResult result = run_sync(site, sync, worker, workers, [&](std::int64_t /*rows*/) {
       job.throw_if_stopped();
       is_paused = site.is_paused();
       return is_paused || steady_now() >= deadline;
@@ -181,10 +178,7 @@ void install(Workers& workers, const Options& options) {
   const auto started = std::make_shared<Started>();
   workers.on_start([options, started](Workers& own, const ServerOptions& server) {
     const bool has_work = !options.syncs.empty() || !options.views.empty();
-    const auto is_writer = [](const auto& each) {
-      return each.second.options.writes_to_clickhouse;
-    };
-    if (!has_work && std::ranges::none_of(own.definitions(), is_writer)) return;
+    if (!has_work && writers_among(own).empty()) return;
     const auto site = std::make_shared<Site>(options, server.redis_url, server.leases);
     if (has_work) site->clickhouse();
     if (!options.syncs.empty() && options.database_url.empty()) site->postgres();

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include "cli/configuration.hpp"
+#include "cli/panel_rows.hpp"
 #include "cli/parsing.hpp"
+#include "postgres/checks.hpp"
 #include "postgres/outbox.hpp"
 #include "support/time.hpp"
 
 namespace interlock::postgres {
 namespace {
+
+constexpr const char* none_parked = "No job is parked in the outbox.";
 
 Connection open_outbox(const Invocation& invocation) {
   Connection database{required_database_url(invocation.settings())};
@@ -16,30 +20,40 @@ Connection open_outbox(const Invocation& invocation) {
   return database;
 }
 
+Record status_record(Connection& database) {
+  const OutboxStatus status = outbox_status(database);
+  return {{"database", database.describe()},
+          {"version", outbox_schema().version()},
+          {"waiting", status.waiting},
+          {"oldest_s", status.oldest_age},
+          {"parked", status.parked}};
+}
+
+std::vector<Record> parked_rows(Connection& database, std::int64_t most) {
+  std::vector<Record> rows;
+  for (const Row row :
+       database.query("SELECT jid, class, queue, date_part('epoch', created_at), error "
+                      "FROM interlock_outbox_parked ORDER BY id LIMIT $1",
+                      most)) {
+    rows.push_back({{"jid", row.view(0)},
+                    {"class", row.view(1)},
+                    {"queue", row.view(2)},
+                    {"created_at", from_epoch_seconds(row.number(3))},
+                    {"error", row.view(4)}});
+  }
+  return rows;
+}
+
 int show_status(Invocation& invocation) {
   Connection database = open_outbox(invocation);
-  const OutboxStatus status = outbox_status(database);
-  invocation.print_record({{"database", database.describe()},
-                           {"version", outbox_schema().version()},
-                           {"waiting", status.waiting},
-                           {"oldest_s", status.oldest_age},
-                           {"parked", status.parked}});
+  invocation.print_record(status_record(database));
   return 0;
 }
 
 int list_parked(Invocation& invocation) {
-  std::vector<Record> records;
-  for (const Row row : open_outbox(invocation)
-                           .query("SELECT jid, class, queue, date_part('epoch', created_at), error "
-                                  "FROM interlock_outbox_parked ORDER BY id LIMIT $1",
-                                  invocation.integer("--limit", 1).value_or(100))) {
-    records.push_back({{"jid", row.view(0)},
-                       {"class", row.view(1)},
-                       {"queue", row.view(2)},
-                       {"created_at", from_epoch_seconds(row.number(3))},
-                       {"error", row.view(4)}});
-  }
-  invocation.print_table(records, "No job is parked in the outbox.");
+  Connection database = open_outbox(invocation);
+  invocation.print_table(
+      parked_rows(database, invocation.integer("--limit", 1).value_or(default_rows)), none_parked);
   return 0;
 }
 
@@ -64,15 +78,37 @@ int retry_parked(Invocation& invocation) {
   return 0;
 }
 
+/// DATABASE_URL may well name another kind of database, for another program.
+std::optional<std::string> postgres_url(const Setting& file) {
+  std::optional<std::string> url = database_url(file);
+  if (url && !url->starts_with("postgres") && url->find("://") != std::string::npos) url.reset();
+  return url;
+}
+
+std::vector<Finding> check(Invocation& invocation) {
+  const std::optional<std::string> url = postgres_url(invocation.settings());
+  return url ? checks(*url) : std::vector<Finding>{};
+}
+
+std::vector<Panel> panels(Invocation& invocation) {
+  const std::optional<std::string> url = postgres_url(invocation.settings());
+  if (!url) return {};
+  const auto status = [](Connection& database) {
+    return std::vector<Record>{status_record(database)};
+  };
+  const auto parked = [](Connection& database) { return parked_rows(database, default_rows); };
+  return {{"Outbox", "Backlog", panel_rows(*url, outbox_schema(), status),
+           "There is no outbox; `interlock outbox install` would make one."},
+          {"Outbox", "Parked jobs", panel_rows(*url, outbox_schema(), parked), none_parked}};
+}
+
 void configure(const Setting& file, Workers& workers, ServerOptions&) {
   const Setting section = file["outbox"];
-  const std::optional<std::string> url = database_url(file);
-  RelayOptions options{url.value_or("")};
+  const bool has_postgres = postgres_url(file).has_value();
+  RelayOptions options{};
   if (const Setting poll = section["poll"]) options.poll = poll.duration();
-  // DATABASE_URL may well name another kind of database, for another program.
-  const bool is_postgres = url && (url->starts_with("postgres") || url->find("://") == url->npos);
   const Setting relay = section["relay"];
-  if (!(relay ? relay.boolean() : is_postgres)) return;
+  if (!(relay ? relay.boolean() : has_postgres)) return;
   options.database_url = required_database_url(file);
   cli::blaming(section["poll"], [&] { add_relay(workers, options); });
 }
@@ -102,6 +138,18 @@ int install_and_report(const Invocation& invocation, std::initializer_list<Schem
   return 0;
 }
 
+std::function<std::vector<Record>(Invocation&)> panel_rows(
+    const std::string& url, const Schema& schema,
+    std::function<std::vector<Record>(Connection&)> read) {
+  const Pool pool{url, 1, "SET statement_timeout = '10s'"};
+  return cli::without_waiting("PostgreSQL", [pool, schema, read = std::move(read)] {
+    const auto database = pool.take();
+    if (installed_version(*database, schema) == 0) return std::vector<Record>{};
+    require_installed(*database, schema);
+    return read(*database);
+  });
+}
+
 Extension extension() {
   return {.commands = {{"outbox", "Enqueue inside PostgreSQL transactions"},
                        {"outbox install",
@@ -126,7 +174,9 @@ Extension extension() {
                         {{"JID", "Only this one"}, {"--dry-run", "Only count them"}},
                         {"outbox retry"},
                         retry_parked}},
-          .configure = configure};
+          .configure = configure,
+          .checks = check,
+          .panels = panels};
 }
 
 }  // namespace interlock::postgres

@@ -180,7 +180,7 @@ TEST_F(Rebuild, ChangesTheQueryAndVerifiesContents) {
   const Ran ran =
       cli({"clickhouse", "rebuild", "mv", "--query",
            "select kind, count() rows, sum(twice) n from events where kind < 2 group by kind;"});
-  EXPECT_THAT(ran.text, AllOf(HasSubstr("100%"), HasSubstr("Rebuilt mv")));
+  EXPECT_THAT(ran.text, HasSubstr("Rebuilt mv"));
   insert_late_row(1);
   insert_late_row(2);
   EXPECT_THAT(select("SELECT * FROM target FINAL ORDER BY kind"),

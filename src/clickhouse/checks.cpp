@@ -1,0 +1,139 @@
+#include <map>
+
+#include <fmt/format.h>
+
+#include "cli/tls_checks.hpp"
+#include "clickhouse/events.hpp"
+#include "clickhouse/status.hpp"
+#include "clickhouse/sync.hpp"
+#include "clickhouse/view.hpp"
+#include "support/time.hpp"
+#include "support/url.hpp"
+
+namespace interlock::clickhouse {
+namespace {
+
+using cli::Findings;
+
+void check_server(Findings& findings, const Options& options) {
+  const Row server = Client{options.url}.select(
+      {"SELECT version(), currentDatabase(), (SELECT count() FROM system.clusters WHERE cluster = "
+       "{cluster:String})",
+       {{"cluster", options.cluster.value_or("")}}})[0];
+  const Url url = Url::parse(options.url, "the ClickHouse URL");
+  findings.ok("clickhouse", fmt::format("{} answers for the database {}, and is version {}",
+                                        url.host, server.text(1), server.text(0)));
+  if (options.cluster && server.integer(2) == 0) {
+    findings.fail("clickhouse", "it knows no cluster " + *options.cluster,
+                  "Set clickhouse.cluster to a name from system.clusters.");
+  }
+  if (url.scheme == "https") {
+    cli::check_served_certificate(findings, "clickhouse tls", url.host, url.port.value_or(8443));
+  } else {
+    cli::check_plain_connection(
+        findings, "clickhouse tls", url.host,
+        "Use https:// in CLICKHOUSE_URL, unless the network itself is private.");
+  }
+}
+
+void check_migrations(Findings& findings, const Site& site) {
+  const std::string subject = "clickhouse migrations";
+  const History history{site.clickhouse(), site.options.cluster};
+  if (const auto half = explain_half_applied(site, history)) {
+    return findings.fail(subject, "writers stay parked, because a migration is half applied",
+                         *half);
+  }
+  const std::map<std::string, const char*> remedies{
+      {"pending", "Run `interlock clickhouse migrate`."},
+      {"failed", "Correct the file, and run `interlock clickhouse migrate`."},
+      {"changed", "Restore the file, or run `interlock clickhouse migrate --accept-changed`."},
+      {"missing", "Restore the file, or correct clickhouse.migrations."}};
+  std::map<std::string, std::vector<std::string>> amiss;
+  const std::vector<Status::Migration> migrations = migration_status(site, history);
+  for (const Status::Migration& each : migrations) {
+    if (!remedies.contains(each.state)) continue;
+    amiss[each.state].push_back(fmt::format("{}_{}", each.version, each.name));
+  }
+  for (const auto& [state, names] : amiss) {
+    findings.warn(subject, state + ": " + cli::first_few(names), remedies.at(state));
+  }
+  if (amiss.empty()) findings.ok(subject, fmt::format("none of {} is pending", migrations.size()));
+}
+
+void check_sync(Findings& findings, Site& site, const std::string& subject,
+                const std::string& name) {
+  const SyncOptions& options = sync_named(site.options, name);
+  const Destination destination{site.clickhouse(), TableName::parse(options.table)};
+  {
+    const auto postgres = site.postgres();
+    const postgres::Transaction only_reading{*postgres, "READ ONLY"};
+    const Fitting fitting{site.clickhouse(), destination,
+                          Events{*postgres, options, 0, 1}.columns()};
+  }
+
+  const Status::Sync status = sync_status(site, name);
+  if (status.rejected_rows > 0) {
+    findings.warn(subject,
+                  fmt::format("it has set {} aside: {}", count_of(status.rejected_rows, "row"),
+                              status.problem.value_or("")),
+                  fmt::format("Make the table fit, and run `interlock clickhouse sync {} "
+                              "--retry-rejected`.",
+                              name));
+  } else if (status.problem) {
+    throw Error{*status.problem};
+  } else {
+    findings.ok(subject, fmt::format("it can run exactly once, and has {} to send",
+                                     count_of(status.pending_events, "event")));
+  }
+}
+
+void check_view(Findings& findings, const Site& site, const std::string& subject,
+                const std::string& name) {
+  const ViewOptions& options = site.options.views.at(name);
+  const View view = View::inspect(site.clickhouse(), name, site.options);
+  SplitKey::of(site.clickhouse(), view, options);
+  if (const auto loss = view.source_loss(); loss && !options.allow_ttl) {
+    return findings.fail(
+        subject,
+        fmt::format("it is not rebuilt, because its source {} {}", view.source.name.text(), *loss),
+        "Set allow_ttl on the view, if its target may lose those rows too.");
+  }
+  findings.ok(subject, "it can be rebuilt exactly");
+}
+
+}  // namespace
+
+std::vector<Finding> checks(Invocation& invocation, const Options& options) {
+  Findings findings;
+  if (options.url.empty()) {
+    if (options.syncs.empty() && options.views.empty()) return {};
+    findings.fail("clickhouse", "there are syncs or views, and no ClickHouse",
+                  "Set CLICKHOUSE_URL, such as http://localhost:8123/database.");
+    return findings.all();
+  }
+  std::optional<Site> site;
+  if (!findings.attempt("clickhouse", "Start ClickHouse, or correct CLICKHOUSE_URL.",
+                        [&] { check_server(findings, options); }) ||
+      !findings.attempt(
+          "clickhouse", "Give it the Redis that the servers use, where writers register.", [&] {
+            site.emplace(options, invocation.redis_url(), invocation.server_options().leases);
+          })) {
+    return findings.all();
+  }
+
+  findings.attempt("clickhouse migrations", "Correct that, and check again.",
+                   [&] { check_migrations(findings, *site); });
+  for (const auto& sync : options.syncs) {
+    const std::string subject = "sync " + sync.first;
+    findings.attempt(subject, "Change the tables, or the entry under clickhouse.syncs.",
+                     [&] { check_sync(findings, *site, subject, sync.first); });
+  }
+  for (const auto& view : options.views) {
+    const std::string subject = "view " + view.first;
+    findings.attempt(subject, "Change the view, or the entry under clickhouse.views.",
+                     [&] { check_view(findings, *site, subject, view.first); });
+  }
+  return findings.all();
+}
+
+}  // namespace interlock::clickhouse

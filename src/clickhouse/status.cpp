@@ -1,0 +1,126 @@
+#include "clickhouse/status.hpp"
+
+#include <fmt/format.h>
+
+#include "clickhouse/migrator.hpp"
+#include "clickhouse/rebuild_state.hpp"
+#include "clickhouse/sync.hpp"
+
+namespace interlock::clickhouse {
+namespace {
+
+Value size_of(std::int64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  std::string_view units = " KMGTP";
+  for (; size >= 1024 && units.size() > 1; units.remove_prefix(1)) size /= 1024;
+  return Value{bytes}.shown_as(bytes < 1024 ? fmt::format("{} B", bytes)
+                                            : fmt::format("{:.1f} {}iB", size, units[0]));
+}
+
+template <class Item, class Describe>
+std::vector<Record> records_of(const std::vector<Item>& items, Describe describe) {
+  std::vector<Record> records;
+  records.reserve(items.size());
+  for (const Item& item : items) records.push_back(describe(item));
+  return records;
+}
+
+Value share_of(const std::optional<double>& share) {
+  return share ? Value{*share}.shown_as(fmt::format("{}%", static_cast<int>(100 * *share)))
+               : Value{};
+}
+
+}  // namespace
+
+std::vector<Status::Migration> migration_status(const Site& site, const History& history) {
+  const bool has_folder = std::filesystem::exists(site.options.migrations);
+  const MigrationFolder folder =
+      has_folder ? list_migrations(site.options.migrations) : MigrationFolder{};
+  std::map<std::uint64_t, Status::Migration> found;
+  for (const auto& [version, files] : folder) found[version] = {version, files.name, "pending"};
+  for (const auto& [version, standing] : history.standings()) {
+    if (standing.state == Standing::State::pending) continue;
+    const char* state = folder.contains(version) ? "applied" : "missing";
+    if (standing.state == Standing::State::failed) state = "failed";
+    if (standing.state == Standing::State::started) {
+      state = site.leases.exists(migrator_lease) ? "running" : "unknown";
+    }
+    found[version] = {version, standing.name, state, standing.at};
+  }
+  for (const Standing& each : changed_migrations(folder, history))
+    found[each.version].state = "changed";
+  std::vector<Status::Migration> migrations;
+  migrations.reserve(found.size());
+  for (auto& [version, migration] : found) migrations.push_back(std::move(migration));
+  return migrations;
+}
+
+std::optional<std::string> explain_half_applied(const Site& site, const History& history) {
+  const std::optional<Standing> half = history.half_applied();
+  if (!half || site.leases.exists(migrator_lease)) return std::nullopt;
+  return fmt::format(
+      "{} is half applied: statement {} {}{}. {}", file_name_of(*half), half->done.size() + 1,
+      half->state == Standing::State::started ? "has an unknown outcome" : "did not run",
+      half->error.empty() ? "" : ": " + half->error, ways_forward(*half));
+}
+
+std::vector<Status::Sync> sync_status(Site& site) {
+  std::vector<Status::Sync> syncs;
+  syncs.reserve(site.options.syncs.size());
+  for (const auto& [name, sync] : site.options.syncs) syncs.push_back(sync_status(site, name));
+  return syncs;
+}
+
+std::vector<Status::View> view_status(Site& site) {
+  std::vector<Status::View> views;
+  for (const auto& [name, state] : RebuildState::load_all(site.redis, site.options)) {
+    Status::View view{name, state.finished_at ? "rebuilt" : "never rebuilt", state.next_value(),
+                      state.finished_at};
+    if (state.has_cut()) {
+      view.state = "rebuilding";
+      view.progress = state.bounds ? static_cast<double>(state.pieces.size()) /
+                                         static_cast<double>(state.bounds->size() + 1)
+                                   : 0;
+    }
+    views.push_back(std::move(view));
+  }
+  return views;
+}
+
+std::vector<Record> rows_of(const std::vector<Status::Migration>& migrations) {
+  return records_of(migrations, [](const auto& each) -> Record {
+    return {{"version", each.version},
+            {"name", each.name},
+            {"state", each.state},
+            {"since", each.since}};
+  });
+}
+
+std::vector<Record> rows_of(const std::vector<Status::Sync>& syncs) {
+  return records_of(syncs, [](const auto& each) -> Record {
+    return {{"sync", each.name},
+            {"pending_events", each.pending_events},
+            {"open_batches", each.open_batches},
+            {"rejected_rows", each.rejected_rows},
+            {"problem", each.problem},
+            {"lag_s", each.lag}};
+  });
+}
+
+std::vector<Record> rows_of(const std::vector<Status::View>& views) {
+  return records_of(views, [](const auto& each) -> Record {
+    return {{"view", each.name},
+            {"state", each.state},
+            {"next_value", each.next_value},
+            {"finished_at", each.finished_at},
+            {"progress", share_of(each.progress)}};
+  });
+}
+
+std::vector<Record> rows_of(const std::vector<Status::Table>& old_tables) {
+  return records_of(old_tables, [](const auto& each) -> Record {
+    return {{"old_table", each.name}, {"rows", each.rows}, {"size", size_of(each.bytes)}};
+  });
+}
+
+}  // namespace interlock::clickhouse
