@@ -10,6 +10,7 @@
 #include "admin/restraints.hpp"
 #include "job/payload.hpp"
 #include "store/parking.hpp"
+#include "store/shards.hpp"
 
 namespace interlock::admin {
 namespace {
@@ -42,11 +43,14 @@ void add_restraints(Store& store, Overviews& classes) {
                                                : std::string{to_string(control.kind)});
     }
   }
-  for (const store::ParkedClass& owner : store::parked_classes(store)) {
-    ClassOverview& overview = classes[owner.class_name];
-    overview.parked += count_jobs(store, {JobSet::parked, owner.class_name, owner.queue});
-    if (paused_queues.contains(owner.queue))
-      overview.holds.insert("pause (queue " + owner.queue + ')');
+  for (const store::Partition* partition : store::with_parked_jobs(store::partitions_of(store))) {
+    for (const store::ParkedClass& owner : store::parked_classes(*partition)) {
+      ClassOverview& overview = classes[owner.class_name];
+      if (overview.parked == 0)
+        overview.parked = count_jobs(store, {JobSet::parked, owner.class_name});
+      if (paused_queues.contains(owner.queue))
+        overview.holds.insert("pause (queue " + owner.queue + ')');
+    }
   }
 }
 

@@ -17,6 +17,7 @@
 #include "cli/signals.hpp"
 #include "postgres/outbox.hpp"
 #include "support/text.hpp"
+#include "support/url.hpp"
 #include "support/waiting.hpp"
 
 namespace interlock::cells {

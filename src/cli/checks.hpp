@@ -12,6 +12,9 @@
 
 namespace interlock::cli {
 
+inline constexpr const char* mend_disk =
+    "Read Redis's log, and check the space and the permissions in its dir.";
+
 /// Clocks may differ by this much.
 inline constexpr std::chrono::seconds tolerable_skew{2};
 /// Such as `5s ahead of Redis's`.
@@ -30,7 +33,10 @@ struct RedisUse {
 
 /// The server, or each primary of a Cluster. Returns whether all could be reached.
 bool check_redis(Findings& findings, const RedisUse& use);
-/// What the ACL of one of those lets this user do.
+/// One of those. `fails_over` says whether Sentinels or a Cluster would replace it.
+void check_primary(Findings& findings, const RedisUse& use, const redis::Address& address,
+                   bool fails_over);
+/// What its ACL lets this user do.
 void check_rights(Findings& findings, const RedisUse& use, redis::Connection& connection,
                   const std::string& server);
 

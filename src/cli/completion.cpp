@@ -135,7 +135,8 @@ std::vector<Source> sources_for(const Parameter& parameter) {
   if (parameter.suggest) return {parameter.suggest};
   const Usage usage{parameter};
   if (usage.placeholder == "CLASS") return {configured_classes, classes_in_redis};
-  if (usage.name() == "--queue") return {configured_queues, queues_in_redis};
+  if (usage.placeholder == "QUEUE" || usage.name() == "--queue")
+    return {configured_queues, queues_in_redis};
   return {};
 }
 

@@ -23,7 +23,7 @@ class Progress::Display {
 
   ~Display() {
     painter_.reset();
-    if (is_drawn_) cli::erase_progress();
+    cli::erase_progress();
   }
 
   void describe(std::string_view activity) {
@@ -52,9 +52,7 @@ class Progress::Display {
       std::cerr << fmt::format("interlock: {}\n", line(elapsed));
       return std::clamp<Duration>(elapsed, 5s, 30s);
     }
-    // The cursor waits at the start of the line, where other output can erase it.
-    std::cerr << fmt::format("{}\x1b[K\r", cli::fitted(line(elapsed), terminal->columns - 1));
-    is_drawn_ = true;
+    cli::draw_progress(cli::fitted(line(elapsed), terminal->columns - 1));
     return 100ms;
   }
 
@@ -77,7 +75,6 @@ class Progress::Display {
   std::string activity_;
   std::optional<std::int64_t> done_;
   std::optional<std::int64_t> total_;
-  bool is_drawn_ = false;
   std::optional<Repeater> painter_{std::in_place, "progress", [this] { return paint(); }};
 };
 

@@ -1,15 +1,20 @@
 #include "cli/terminal.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <iostream>
 
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "cli/configuration.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
+namespace {
+
+std::atomic<bool> shows_progress = false;
+
+}  // namespace
 
 std::optional<TerminalSize> terminal_size(int descriptor) {
   winsize size{};
@@ -41,8 +46,14 @@ std::string wrapped(std::string_view text, std::size_t indent, std::size_t colum
   return lines.append(text);
 }
 
+void draw_progress(std::string_view line) {
+  shows_progress = true;
+  // The cursor waits at the start of the line, where other output belongs.
+  std::cerr << std::string{line} + "\x1b[K\r";
+}
+
 void erase_progress() {
-  if (terminal_size(STDERR_FILENO)) std::cerr << "\x1b[K";
+  if (shows_progress.exchange(false)) std::cerr << "\x1b[K";
 }
 
 }  // namespace interlock::cli

@@ -21,7 +21,8 @@ std::string fitted(std::string_view line, std::size_t columns);
 /// A paragraph that begins in column `indent`, broken at spaces so that it ends before `columns`.
 std::string wrapped(std::string_view text, std::size_t indent, std::size_t columns);
 
-/// Removes a line of progress from the terminal, so that other text can take its place.
+/// The one line of progress on standard error's terminal. Erase it before printing anything else.
+void draw_progress(std::string_view line);
 void erase_progress();
 
 }  // namespace interlock::cli

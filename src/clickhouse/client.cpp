@@ -30,9 +30,8 @@ Endpoint parse_endpoint(std::string_view text, Settings& settings) {
         "the ClickHouse URL must look like http://host:8123/database or "
         "https://host:8443/database; the native protocol is not supported"};
   }
-  const std::string host = url.host.find(':') == npos ? url.host : '[' + url.host + ']';
-  const int port = url.port.value_or(url.scheme == "http" ? 8123 : 8443);
-  Endpoint endpoint{fmt::format("{}://{}:{}", url.scheme, host, port), url.user, url.password};
+  const std::uint16_t port = url.port.value_or(url.scheme == "http" ? 8123 : 8443);
+  Endpoint endpoint{url.scheme + "://" + host_and_port(url.host, port), url.user, url.password};
   if (url.path.size() > 1) settings["database"] = split(url.path, '/')[1];
   for (const auto& [name, value] : url.query) {
     if (name == "user") {

@@ -134,13 +134,20 @@ TEST_F(Doctor, ChecksReplicasAndSentinels) {
 TEST_F(Doctor, ChecksEachPrimaryOfACluster) {
   RedisCluster cluster;
   cluster.node(2).call("CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru");
+  use(cluster.url());
+  interlock({"enqueue", "Mail", "--queue", "mail"});
   interlock.environment["LEASE_REDIS_URL"] = cluster.url();
   const auto about = [&](std::string_view start, std::size_t node) {
     return ContainsRegex(fmt::format("{} +127.0.0.1:{} ", start, cluster.node(node).port()));
   };
+  EXPECT_THAT(report(), AllOf(about("ok +eviction", 0), about("ok +acl", 1),
+                              about("failure +eviction", 2), about("failure +lease eviction", 2),
+                              about("warning +replication", 1), ContainsRegex("ok +leases"),
+                              HasSubstr("nobody serves the queue mail"), HasSubstr("2 failures")));
+  cluster.node(1).stop();
   EXPECT_THAT(report(),
-              AllOf(about("ok +lease eviction", 0), about("ok +lease acl", 1),
-                    about("failure +lease eviction", 2), about("warning +lease replication", 1)));
+              AllOf(ContainsRegex(fmt::format("failure +connection .*:{}", cluster.node(1).port())),
+                    about("failure +eviction", 2)));
 }
 
 TEST_F(Doctor, GoesOnPastARedisThatIsAwayOrHangs) {

@@ -3,6 +3,7 @@
 #include "cli/screen.hpp"
 #include "cli/sidekiq8_fixture.hpp"
 #include "store/activity.hpp"
+#include "support/redis_topologies.hpp"
 
 namespace interlock::test {
 namespace {
@@ -37,6 +38,19 @@ TEST_F(Watching, TopShowsRatesBusyJobsAndHolds) {
   const std::string text = interlock({"top", "-n", "2", "--interval", "100ms"});
   EXPECT_THAT(text, AllOf(ContainsRegex("limit \\(3 at once\\)(.|\n)*\n\n.* jobs/s"),
                           Not(HasSubstr("\x1b")), Not(HasSubstr("\u009b"))));
+}
+
+TEST_F(Watching, TopAddsUpTheShardsOfACluster) {
+  RedisCluster cluster;
+  interlock.environment["REDIS_URL"] = cluster.url();
+  interlock({"queues", "shard", "default", "4"});
+  interlock({"pause", "--queue", "default"});
+  const auto server = interlock.serve();
+  for (int job = 0; job < 8; ++job) interlock({"enqueue", "Chaos::NoopWorker"});
+  const auto top = [&] { return interlock({"top", "-n", "1", "--json"}); };
+  ASSERT_EVENTUALLY(
+      Value(top(), ContainsRegex(R"x("parked":8,"recent_processed":8,[^}]*queue default)x")))
+      << top();
 }
 
 TEST_F(Watching, TopFitsItsTerminalAndGivesItBack) {

@@ -16,6 +16,7 @@
 #include "cells/service/desk.hpp"
 #include "server/chore.hpp"
 #include "server/endpoints.hpp"
+#include "support/url.hpp"
 
 namespace interlock::cells {
 namespace {
@@ -279,7 +280,7 @@ class TopologyServer::Parts {
       throw Error{fmt::format("cannot listen on {}: the port is taken, the host is not this one{}",
                               wanted, desk.options.tls ? ", or the TLS files do not match" : "")};
     }
-    address = host_and_port(listen.host, port);
+    address = host_and_port(listen.host, static_cast<std::uint16_t>(port));
   }
 
   void report_health(bool healthy) {

@@ -134,9 +134,4 @@ std::string Desk::metrics() const {
   return out.text();
 }
 
-std::string host_and_port(const std::string& host, int port) {
-  const bool is_ipv6 = host.find(':') != std::string::npos;
-  return fmt::format("{}:{}", is_ipv6 ? '[' + host + ']' : host, port);
-}
-
 }  // namespace interlock::cells

@@ -38,7 +38,4 @@ struct ServiceOptions {
   LogOptions log{};
 };
 
-/// `host:port`, with an IPv6 address in brackets.
-std::string host_and_port(const std::string& host, int port);
-
 }  // namespace interlock::cells

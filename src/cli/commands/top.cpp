@@ -81,8 +81,7 @@ class LiveView {
   FullScreen screen_;
 };
 
-int top(Invocation& invocation) {
-  auto& session = dynamic_cast<Session&>(invocation);
+void top(Session& session) {
   const Duration interval = session.duration("--interval").value_or(1s);
   if (interval < 100ms) throw ConfigError{"--interval: it must be at least 100ms"};
   std::int64_t samples_left = session.integer("--count", 1).value_or(INT64_MAX);
@@ -103,7 +102,7 @@ int top(Invocation& invocation) {
       trouble.empty() ? print(sample, "\n") : session.note(trouble);
       sleep_unless_stopped({}, interval);
     } else if (!view->show(sample, trouble, steady_now() + interval)) {
-      return 0;
+      return;
     }
     // An outage is when somebody is most likely to be watching.
     try {
@@ -116,7 +115,6 @@ int top(Invocation& invocation) {
   view.reset();
   if (!trouble.empty()) throw Error{trouble};
   print(sample, "");
-  return 0;
 }
 
 }  // namespace
@@ -129,7 +127,7 @@ std::vector<Command> top_commands() {
             {"--interval DURATION", "Between samples (default: 1s)"},
             {"-n,--count COUNT", "Stop after this many samples"}},
            {"top", "top --sort failures", "top -n 1 --json"},
-           top}};
+           with_session(top)}};
 }
 
 }  // namespace interlock::cli
