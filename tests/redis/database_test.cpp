@@ -7,12 +7,13 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <interlock/client.hpp>
 #include <interlock/errors.hpp>
 
 #include "support/eventually.hpp"
 #include "support/matchers.hpp"
 #include "support/proxy.hpp"
-#include "support/redis_server.hpp"
+#include "support/redis_topologies.hpp"
 
 namespace interlock::redis {
 namespace {
@@ -63,21 +64,46 @@ TEST(Database, UsesUsersPasswordsAndDatabaseNumbers) {
   EXPECT_REFUSED(ping(url(":secret@", "/99")), ConfigError, "database number");
 }
 
-TEST(Database, VerifiesTheServersCertificate) {
-  const test::Folder folder;
-  const std::string certificate = folder / "cert.pem";
-  const std::string key = folder / "key.pem";
-  test::output_of(
-      {.argv = {"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key, "-out",
-                certificate, "-subj", "/CN=test", "-addext", "subjectAltName=DNS:localhost"}});
-  const test::ReservedPort port;
-  RedisServer server{{"--tls-port", std::to_string(port.number()), "--tls-cert-file", certificate,
-                      "--tls-key-file", key, "--tls-ca-cert-file", certificate}};
-  const auto url = [&](std::string_view host, const std::string& ca_file) {
+class Tls : public ::testing::Test {
+ protected:
+  Tls() {
+    test::output_of(
+        {.argv = {"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key, "-out",
+                  certificate, "-subj", "/CN=test", "-addext", "subjectAltName=DNS:localhost"}});
+  }
+
+  RedisServer start(std::vector<std::string> options = {}) const {
+    options.insert(options.end(),
+                   {"--tls-port", std::to_string(port.number()), "--tls-cert-file", certificate,
+                    "--tls-key-file", key, "--tls-ca-cert-file", certificate});
+    return RedisServer{options};
+  }
+
+  std::string url(std::string_view host, const std::string& ca_file) const {
     return fmt::format("rediss://{}:{}?cert_file={}&key_file={}&ca_file={}", host, port.number(),
                        certificate, key, ca_file);
-  };
+  }
 
+  test::Folder folder;
+  std::string certificate = folder / "cert.pem";
+  std::string key = folder / "key.pem";
+  test::ReservedPort port;
+};
+
+TEST_F(Tls, CarriesJobsToTheNodesThatAClusterAnnounces) {
+  const test::ReservedPort bus;
+  RedisServer node =
+      start({"--cluster-enabled", "yes", "--cluster-port", std::to_string(bus.number()),
+             "--tls-cluster", "yes", "--cluster-announce-hostname", "localhost",
+             "--cluster-preferred-endpoint-type", "hostname"});
+  test::ask(node.port(), Command{"CLUSTER", "ADDSLOTSRANGE", 0, 16383});
+  const std::string patient = url("localhost", certificate) + "&timeout=60s";
+  EXPECT_TRUE(Client{patient}.enqueue("Mail"));
+  EXPECT_EQ(test::ask(node.port(), Command{"LLEN", "{0:default}:queue:default"}).integer, 1);
+}
+
+TEST_F(Tls, VerifiesTheServersCertificate) {
+  const RedisServer server = start();
   Database database{url("localhost", certificate)};
   const std::string large(3'000'000, 'x');
   database.call(Command{"SET", "key", large});
