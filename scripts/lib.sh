@@ -11,6 +11,7 @@ core_packages=(g++ cmake ninja-build ccache pkg-config libcctz-dev libcli11-dev 
 declare -A module_packages=(
   [clickhouse]="libcurl4-openssl-dev"
   [postgres]="libpq-dev postgresql"
+  [web]="libkainjow-mustache-dev"
   [cells]="libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc"
 )
 # shellcheck disable=SC2206
