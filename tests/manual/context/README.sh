@@ -3,4 +3,4 @@
 # The page shows the private Redis.
 before() { unset REDIS_URL; }
 
-after() { eventually grep 'Chaos::SleepWorker.*start' "$server_log"; }
+after() { eventually grep 'Chaos::SleepWorker JID' server-*.log; }
