@@ -186,7 +186,9 @@ void check_lines(const std::string& text, const TreeBuilder& builder,
   }
 }
 
-std::string_view erb_in(std::string_view line) {
+/// What the parser would take, and misread.
+std::string_view trap_in(std::string_view line) {
+  if (line.find('\r') < line.size() - 1) return "lines must end with LF or CRLF, not CR alone";
   const std::size_t erb = line.find("<%");
   if (erb == std::string_view::npos || line.starts_with('#') || line.find(" #") < erb) return "";
   return "ERB (<% %>) needs Ruby and is not supported; write the value itself, or render the file "
@@ -200,7 +202,6 @@ std::string_view damage_in(std::string_view line) {
   if (line.find(":\u00A0") != std::string_view::npos || line.starts_with("\u00A0")) {
     return "replace the no-break space with an ordinary one";
   }
-  if (line.find('\r') < line.size() - 1) return "lines must end with LF or CRLF, not CR alone";
   return "";
 }
 
@@ -209,7 +210,7 @@ std::string_view damage_in(std::string_view line) {
 Setting Setting::load(const std::filesystem::path& file) {
   const std::string text = read_file(file);
   TreeBuilder builder{printable(file.string())};
-  check_lines(text, builder, erb_in);
+  check_lines(text, builder, trap_in);
   std::istringstream input{text};
   try {
     YAML::Parser parser{input};

@@ -187,6 +187,7 @@ TEST(Configuration, ErrorsNameTheLineAndTheCause) {
       {"concurrency: many",
        R"(:1: concurrency: expected a whole number from 1 to 10000, not "many")"},
       {"tag: a\nconcurrency: <%= 5 %>", ":2: ERB"},
+      {"# A comment\rconcurrency: 3\r", ":1: lines must end with LF or CRLF"},
       {"workers: {A: {command: bin/x --small}}", "no shell splits it"},
       {"workers: {A: {command: [x], timeout: 0s}}", "timeout must be positive"},
       {"cron: {a: {cron: 15 6 31 4 *, class: A}}", ":1: cron: "},
