@@ -9,8 +9,7 @@
 
 namespace interlock::clickhouse {
 
-/// For writes that keep writers and migrations apart, which a failover must not undo. Throws
-/// RedisError unless the replicas have them.
+/// For writes that a failover must not undo. Throws RedisError unless the replicas have them.
 inline std::vector<redis::Reply> write_confirmed(redis::Database& redis,
                                                  std::span<const redis::Command> commands) {
   redis::Answer answer = redis.send({.commands = commands, .confirm = true});

@@ -118,7 +118,15 @@ void Migrator::publish_half_applied() {
   tenure_.check();
   const std::optional<Standing> half = history_.half_applied();
   if (half) return park_writers(file_name_of(*half));
-  site_.redis.call(redis::Command{"HDEL", half_applied_key, database_});
+  // If a failover undid this, the writers would stay parked with nothing left to apply.
+  const redis::Command clear{"HDEL", half_applied_key, database_};
+  try {
+    write_confirmed(site_.redis, {&clear, 1});
+  } catch (const Error& cause) {
+    throw Error{
+        fmt::format("writers may stay parked until `interlock clickhouse migrate` runs again: {}",
+                    cause.what())};
+  }
 }
 
 void Migrator::park_writers(const std::string& file_name) {

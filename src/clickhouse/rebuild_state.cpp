@@ -1,7 +1,10 @@
 #include "clickhouse/rebuild_state.hpp"
 
+#include <array>
+
 #include <nlohmann/json.hpp>
 
+#include "clickhouse/confirmed.hpp"
 #include "support/time.hpp"
 
 namespace interlock::clickhouse {
@@ -77,8 +80,9 @@ void RebuildState::save(redis::Database& redis, const std::string& view) const {
             {"pieces", pieces}};
   if (query) json["query"] = *query;
   if (bounds) json["bounds"] = *bounds;
-  redis.call(redis::Command{"SET", key_of(view), json.dump()});
-  redis.call(redis::Command{"SADD", views_key, view});
+  // A run can go on from where another was killed, but not from a state that is several steps old.
+  write_confirmed(redis, std::array{redis::Command{"SET", key_of(view), json.dump()},
+                                    redis::Command{"SADD", views_key, view}});
 }
 
 std::optional<std::string> RebuildState::next_value() const {

@@ -111,6 +111,22 @@ TEST_F(Migrations, AWriterDoesNotRunOnARegistrationThatAFailoverCouldUndo) {
   EXPECT_EQ(started.size(), 0);
 }
 
+TEST_F(Migrations, SayIfAFailoverCouldParkTheWritersAgain) {
+  // The leases go to a store of their own, so that only the migrator's marks are unconfirmed.
+  RedisServer lease_store;
+  ChildOptions retire = command({"lease", "phase", "3"});
+  retire.environment["LEASE_REDIS_URL"] = lease_store.url();
+  output_of(retire);
+  retire.argv = command({"lease", "retire", "--yes"}).argv;
+  output_of(retire);
+  const clickhouse::Warehouse house{settings,
+                                    redis.url() + "?wait_replicas=1&wait_timeout=1ms",
+                                    {.new_redis_url = lease_store.url()}};
+  add_number(1);
+  EXPECT_REFUSED(house.migrate(), Error, "writers may stay parked");
+  EXPECT_EQ(numbers_in_t(), "[]");
+}
+
 TEST_F(Migrations, AWriterThatLosesItsRegistrationSendsNothingAndRunsAgain) {
   settings.lease_ttl = 3s;
   std::string query_id;
