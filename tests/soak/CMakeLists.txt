@@ -23,3 +23,6 @@ add_executable(interlock_soak_tests checks/checks_test.cpp)
 target_link_libraries(interlock_soak_tests PRIVATE interlock_soak_common interlock_test_support
                                                    GTest::gtest_main)
 gtest_discover_tests(interlock_soak_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+add_test(NAME Soak.Short COMMAND interlock_soak --jobs 0)
+set_tests_properties(Soak.Short PROPERTIES TIMEOUT 400)
