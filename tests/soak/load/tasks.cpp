@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <memory>
+#include <cmath>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -66,25 +67,22 @@ JobId draw_ids(Journal& journal, JobId count) {
   return static_cast<JobId>(journal.pushes.add(count).data() - journal.pushes.all().data());
 }
 
-/// Plain jobs go together, and each of the others alone.
-Duration produce(Journal& journal, const TaskContext& server) {
-  constexpr Duration period = 40ms;
-  const SteadyTime start = steady_now();
-  const auto count = static_cast<JobId>(std::ceil(journal.jobs_per_second * to_seconds(period)));
+/// Sends the jobs that have come due since `last`, but does not make up for an outage.
+Duration produce(Journal& journal, const Client& client, SteadyTime& last) {
+  const SteadyTime now = steady_now();
+  const Duration elapsed = std::min<Duration>(now - std::exchange(last, now), 250ms);
+  const auto count = static_cast<JobId>(std::ceil(journal.jobs_per_second * to_seconds(elapsed)));
   const JobId first = draw_ids(journal, count);
+  // Plain jobs take another way into Redis than a mixture does.
   Parcel plain{journal};
+  Parcel mixed{journal};
   for (JobId id = first; id < first + count; ++id) {
-    if (kind_of(journal.seed, id) == Kind::plain) plain.add(id, Kind::plain);
-  }
-  plain.send(server.client);
-  for (JobId id = first; id < first + count && !server.stop.stop_requested(); ++id) {
     const Kind kind = kind_of(journal.seed, id);
-    if (kind == Kind::plain) continue;
-    Parcel single{journal};
-    single.add(id, kind);
-    single.send(server.client);
+    (kind == Kind::plain ? plain : mixed).add(id, kind);
   }
-  return std::max(period - (steady_now() - start), Duration::zero());
+  plain.send(client);
+  mixed.send(client);
+  return 30ms;
 }
 
 /// One transaction with sales to sync and jobs for the outbox. One in five is rolled back.
@@ -126,18 +124,19 @@ Duration contend(const Self& self, const Leases& leases, Random& random) {
 }  // namespace
 
 void add_tasks(Workers& workers, const Self& self, const cells::Cell& cell) {
-  const auto add = [&](const char* activity, const auto& step) {
+  const auto add = [&](const char* activity, auto step) {
     std::seed_seq seed{self.journal.seed, std::uint64_t{self.id}, workers.tasks().size()};
-    workers.add_task(
-        {activity, [&self, step, random = Random{seed}](const TaskContext& server) mutable {
-           return self.journal.load_has_ended ? Duration{1s} : step(server, random);
-         }});
+    workers.add_task({activity, [&self, step = std::move(step),
+                                 random = Random{seed}](const TaskContext& server) mutable {
+                        return self.journal.load_has_ended ? Duration{1s} : step(server, random);
+                      }});
   };
   const postgres::Pool pool{self.addresses.database};
   const Leases leases{self.addresses.redis, {.new_redis_url = self.addresses.lease_redis}};
 
-  add("produce jobs",
-      [&self](const TaskContext& server, Random&) { return produce(self.journal, server); });
+  add("produce jobs", [&self, last = SteadyTime{}](const TaskContext& server, Random&) mutable {
+    return produce(self.journal, server.client, last);
+  });
   add("sell", [&self, pool](const TaskContext&, Random& random) {
     return sell(self.journal, *pool.take(), random);
   });
