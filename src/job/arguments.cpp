@@ -82,9 +82,9 @@ bool Argument::boolean() const {
 
 double Argument::number() const {
   const std::optional<double> value = parse_number<double>(json);
-  // A float in a payload is never too large, so this one is too close to zero.
-  if (!value && job::json_type(json) != "float") mismatch("number");
-  return value.value_or(0);
+  if (value) return *value;
+  const std::string_view type = job::json_type(json);
+  mismatch(type == "integer" || type == "float" ? "number in the range of a double" : "number");
 }
 
 std::string Argument::string() const {

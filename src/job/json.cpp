@@ -31,15 +31,24 @@ template <class T>
   return std::move(result).value_unsafe();
 }
 
-/// Such as an id or a time, which need not be converted to be known as a number. An integer of any
-/// size is one, even past the range of a double.
-bool is_plain_decimal(std::string_view text) {
-  const auto is_digit = [](char each) { return each >= '0' && each <= '9'; };
-  if (text.starts_with('-')) text.remove_prefix(1);
-  const auto* point = std::ranges::find_if_not(text, is_digit);
-  if (point == text.begin() || text.front() == '0') return false;
-  return point == text.end() || (text.size() <= 40 && *point == '.' && point + 1 != text.end() &&
-                                 std::all_of(point + 1, text.end(), is_digit));
+/// By its spelling alone. Converting it would be slower, and would refuse what no double holds.
+bool is_number(std::string_view text) {
+  const auto skip = [&](char wanted) {
+    const bool is_there = text.starts_with(wanted);
+    if (is_there) text.remove_prefix(1);
+    return is_there;
+  };
+  const auto skip_digits = [&] {
+    const std::size_t before = text.size();
+    while (!text.empty() && text.front() >= '0' && text.front() <= '9') text.remove_prefix(1);
+    return text.size() < before;
+  };
+  skip('-');
+  if (!skip('0') && !skip_digits()) return false;
+  if (skip('.') && !skip_digits()) return false;
+  if (!skip('e') && !skip('E')) return text.empty();
+  if (!skip('+')) skip('-');
+  return skip_digits() && text.empty();
 }
 
 bool is_space(char each) {
@@ -151,8 +160,8 @@ class Walk {
 
   [[gnu::always_inline]] void check_scalar(ondemand::value value, std::string_view text) const {
     if (!text.starts_with('"')) {
-      if (is_plain_decimal(text) || text == "true" || text == "false" || text == "null") return;
-      checked(value.get_double());
+      if (is_number(text) || text == "true" || text == "false" || text == "null") return;
+      refuse_syntax(simdjson::TAPE_ERROR);
     } else if (text.back() != '"') {
       refuse_syntax(simdjson::TAPE_ERROR);
     } else if (has_backslash_ && text.find('\\') != std::string_view::npos) {

@@ -17,7 +17,7 @@
 namespace interlock::job {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace std::literals;
 using ::testing::ElementsAre;
 
 const Time now{1'800'000'000s};
@@ -86,11 +86,13 @@ TEST(Payload, AControlCharacterAfterAValueIsNotASpace) {
   }
 }
 
-TEST(Payload, HoldsIntegersPastTheRangeOfADouble) {
-  const std::string digits(617, '7');
-  const std::string text = fmt::format(R"({{"class":"A","args":[{0},-{0}]}})", digits);
-  EXPECT_THAT(Payload{text}.arguments(), ElementsAre(digits, '-' + digits));
-  EXPECT_REFUSED(decode<double>('[' + digits + ']'), ArgumentError, "expected number");
+TEST(Payload, CarriesNumbersThatNoDoubleHolds) {
+  for (const std::string& number :
+       {std::string(617, '7'), "-1e400"s, "1e-400"s, "1.5E-401844674407370955161614464"s}) {
+    const std::string text = fmt::format(R"({{"class":"A","args":[{}]}})", number);
+    EXPECT_THAT(Payload{text}.arguments(), ElementsAre(number));
+    EXPECT_REFUSED(decode<double>('[' + number + ']'), ArgumentError, "in the range of a double");
+  }
 }
 
 TEST(Payload, AWrapperAroundNoClassKeepsItsOwn) {
@@ -136,10 +138,6 @@ TEST(Arguments, RoundTrip) {
   EXPECT_EQ(point.y, 2);
   EXPECT_EQ(raw.text, "18446744073709551616");
   EXPECT_FALSE(flag || missing);
-}
-
-TEST(Arguments, AFloatTooSmallForADoubleIsZero) {
-  EXPECT_EQ(decode<double>("[1e-400]"), std::tuple{0.0});
 }
 
 TEST(Arguments, AMismatchNamesTheArgumentAndBothTypes) {

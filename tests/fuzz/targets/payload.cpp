@@ -87,7 +87,9 @@ void check_argument(std::string_view json) {
   check_decoding_as<bool>(json, other.is_boolean());
   check_decoding_as<std::uint64_t>(json, other.is_number_unsigned());
   check_decoding_as<std::int8_t>(json, other.is_number_unsigned() && other < 128U);
-  check_decoding_as<double>(json, other.is_number());
+  // To nlohmann/json, a number that is too small for a double is zero.
+  const bool is_double = other.is_number() && other != 0;
+  check_decoding_as<double>(json, is_double);
   check_decoding_as<std::optional<std::string>>(json, other.is_string() || other.is_null());
   check_decoding_as<std::vector<RawJson>>(json, other.is_array());
   check_decoding_as<std::map<std::string, RawJson>>(json, other.is_object());
@@ -95,7 +97,7 @@ void check_argument(std::string_view json) {
     require(detail::Argument{json, 0}.string() == other.get<std::string>(),
             "both parsers read the same string");
   }
-  if (other.is_number()) {
+  if (is_double) {
     require(detail::Argument{json, 0}.number() == other.get<double>(),
             "both parsers read the same number");
   }
