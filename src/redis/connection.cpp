@@ -116,6 +116,28 @@ Reply Connection::receive(bool packed) {
   }
 }
 
+Reply Connection::receive_without_text() {
+  const auto read = [&] { return std::string_view{incoming_.data(), stream_->read(incoming_)}; };
+  try {
+    std::string_view bytes = read();
+    const std::size_t header = bytes.starts_with('$') ? bytes.find("\r\n") : std::string_view::npos;
+    const auto size = parse_number<std::size_t>(bytes.substr(1, header - 1));
+    if (header != std::string_view::npos && size) {
+      std::size_t unwanted = header + 2 + *size;
+      for (; unwanted > bytes.size(); bytes = read()) {
+        unwanted -= bytes.size();
+        incoming_.resize(most_read_bytes);
+      }
+      bytes.remove_prefix(unwanted);
+      reader_.feed("$0\r\n");
+    }
+    reader_.feed(bytes);
+  } catch (const Error& cause) {
+    lost(cause);
+  }
+  return receive();
+}
+
 void Connection::send_last_words(const Command& command) {
   pollfd state{descriptor(), POLLOUT | POLLRDHUP, 0};
   // After a failed write, the server would take these bytes for the rest of an earlier command.

@@ -29,6 +29,8 @@ class Connection {
   void send(const Command& command);
   void send(std::span<const Command* const> commands);
   Reply receive(bool packed = false);
+  /// For the first reply of a round trip. A string of any size costs no memory, and may be emptied.
+  Reply receive_without_text();
   int descriptor() const { return stream_->descriptor(); }
 
   /// After a lost reply, sends one more command if that needs no waiting. Its fate is unknown.

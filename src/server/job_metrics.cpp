@@ -69,7 +69,7 @@ void JobMetrics::expose(telemetry::Exposition& out, std::string_view queue,
   base.counter({"sidekiq_jobs_retried_total", "Runs after a failure."}, value(Event::retried));
   base.counter({"sidekiq_jobs_interrupted_total", "Runs after the death of a server."},
                value(Event::interrupted));
-  base.counter({"sidekiq_jobs_dead_total", "Jobs sent to the dead set."}, value(Event::dead));
+  base.counter(dead_jobs, value(Event::dead));
 
   using Pairs = std::initializer_list<std::pair<std::string_view, std::string_view>>;
   const auto if_any = [&](Event event, const Metric& metric, Pairs labels) {

@@ -14,6 +14,8 @@
 
 namespace interlock::server {
 
+inline constexpr telemetry::Metric dead_jobs{"sidekiq_jobs_dead_total",
+                                             "Jobs sent to the dead set."};
 inline constexpr telemetry::Metric removed_jobs{
     "interlock_jobs_removed_total", "Jobs that left by a stated rule instead of finishing."};
 inline constexpr telemetry::Metric recovered_jobs{

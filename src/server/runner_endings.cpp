@@ -98,13 +98,7 @@ bool Runner::may_have_cursor() const {
 
 FatePointer Runner::bury_unreadable(const InvalidJob& error) {
   const Task& task = *seat_.task;
-  routes_.find(task.queue(), "unreadable").metrics.count(Event::dead);
-  services_.logger.write(LogLevel::error,
-                         fmt::format("a job goes to dead as it is, because {}", error.what()),
-                         services_.logger.fields()
-                             .text("queue", task.queue())
-                             .text("job_status", "unreadable")
-                             .integer("payload_bytes", std::ssize(task.payload())));
+  services_.note_unreadable(task.queue(), std::ssize(task.payload()), error.what());
   return unreadable(task.payload(), wall_start_);
 }
 

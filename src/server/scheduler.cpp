@@ -47,32 +47,25 @@ Duration Scheduler::operator()(const store::Partitions& partitions) {
 }
 
 Duration Scheduler::move_due(const store::Partition& partition, store::SortedSet set) {
-  std::size_t& step_size = step_sizes_.try_emplace({&partition, set}, least_step).first->second;
   const Time now = wall_now();
-  const store::DueJobs due = store::read_due(partition, set, now, step_size);
+  const store::DueJobs due = store::read_due(partition, set, now, store::most_promotions);
   std::vector<Promotion> promotions;
   promotions.reserve(due.payloads.size());
-  std::size_t bytes = 0;
   for (job::Payload payload; const std::string& member : due.payloads) {
     promotions.push_back(promotion_of(partition.keys, member, payload, now));
-    bytes += member.size();
   }
   store::promote(partition, set, promotions);
-  note_results(partition, promotions);
+  note_results(partition, promotions, due.oversized);
 
-  const bool was_full = promotions.size() == step_size;
-  const bool was_small = bytes < std::size_t{256} * 1024;
-  step_size = std::clamp(was_full && was_small ? 2 * step_size : step_size / 2, least_step,
-                         store::most_promotions);
-  if (was_full) return 0s;
+  if (due.has_more) return 0s;
   // Jobs that are due close together share a step.
   return due.next ? std::clamp<Duration>(*due.next - wall_now(), 1ms, poll_interval)
                   : poll_interval;
 }
 
 void Scheduler::note_results(const store::Partition& partition,
-                             std::span<const Promotion> promotions) {
-  std::int64_t buried = 0;
+                             std::span<const Promotion> promotions, std::int64_t oversized) {
+  std::int64_t buried = oversized;
   for (const Promotion& promotion : promotions) {
     if (promotion.result == Promotion::Result::buried) ++buried;
     if (promotion.result == Promotion::Result::duplicate) {

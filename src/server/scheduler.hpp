@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <map>
+#include <cstdint>
 
 #include "server/services.hpp"
 #include "store/sorted_sets.hpp"
@@ -19,14 +18,10 @@ class Scheduler {
 
  private:
   Duration move_due(const store::Partition& partition, store::SortedSet set);
-  void note_results(const store::Partition& partition,
-                    std::span<const store::Promotion> promotions);
-
-  static constexpr std::size_t least_step = 16;
+  void note_results(const store::Partition& partition, std::span<const store::Promotion> promotions,
+                    std::int64_t oversized);
 
   Services& services_;
-  /// These grow while steps are full and payloads small.
-  std::map<std::pair<const store::Partition*, store::SortedSet>, std::size_t> step_sizes_;
 };
 
 }  // namespace interlock::server

@@ -157,6 +157,15 @@ void Services::note_enqueued(const Job& job, const Receipt& receipt) {
   counters.add(enqueued_jobs, std::move(labels));
 }
 
+void Services::note_unreadable(std::string_view queue, std::int64_t bytes, std::string_view why) {
+  counters.add(dead_jobs, base_labels(queue, nullptr));
+  logger.write(LogLevel::error, fmt::format("a job goes to dead as it is, because {}", why),
+               logger.fields()
+                   .text("queue", queue)
+                   .text("job_status", "unreadable")
+                   .integer("payload_bytes", bytes));
+}
+
 void Services::trim_dead(const store::Partition& partition) {
   const std::int64_t removed = store::trim_dead(partition, options.dead);
   if (removed == 0) return;

@@ -30,6 +30,8 @@ struct Services {
   void note_duplicate(std::string_view class_name, std::string_view queue, std::string_view jid,
                       std::string_view strategy);
   void note_enqueued(const Job& job, const Receipt& receipt);
+  /// Logs and counts a job that goes from a queue to `dead` without being read.
+  void note_unreadable(std::string_view queue, std::int64_t bytes, std::string_view why);
   /// Call it after adding to `dead`.
   void trim_dead(const store::Partition& partition);
 

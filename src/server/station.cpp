@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "support/random.hpp"
 
 namespace interlock::server {
@@ -93,7 +95,10 @@ void Station::exchange(Plan& plan, const std::stop_token& stop) {
 
   if (plan.fetch > 0) {
     std::size_t fetched = 0;
-    for (const store::Batch& batch : answer->batches) fetched += batch.payloads.size();
+    for (const store::Batch& batch : answer->batches) {
+      fetched += batch.payloads.size();
+      note_oversized(batch);
+    }
     // If that is wrong, a doorbell rings as soon as it is armed.
     source.has_jobs = fetched == plan.fetch || (fetched > 0 && queues_.size() > doorbells_.size());
   }
@@ -156,12 +161,22 @@ void Station::answer_doorbells() {
     if (!doorbell.is_armed() || descriptors_[index++].revents == 0) continue;
     Doorbell::Ring ring = doorbell.answer();
     for (store::Batch& batch : ring.batches) {
+      note_oversized(batch);
       services_.floor.deliver(source, std::move(batch), followed_.life);
     }
     source.has_jobs = true;
     if (ring.worked) continue;
     next_audit_ = steady_now();
     next_arming_ = next_audit_ + poll_interval;
+  }
+}
+
+void Station::note_oversized(const store::Batch& batch) {
+  for (const std::int64_t bytes : batch.oversized) {
+    services_.note_unreadable(
+        batch.queue, bytes,
+        fmt::format("it has {} bytes, and the limit is {}", bytes, max_payload_bytes));
+    dead_has_grown_ = true;
   }
 }
 

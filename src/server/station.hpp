@@ -45,6 +45,7 @@ class Station {
                                                              const std::stop_token& stop);
   void arm_doorbells();
   void answer_doorbells();
+  void note_oversized(const store::Batch& batch);
   void do_housekeeping();
 
   Services& services_;

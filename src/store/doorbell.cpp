@@ -34,7 +34,7 @@ Doorbell::Ring Doorbell::answer() {
   const std::unique_ptr<Exchange> fetch = std::move(fetch_);
   std::unique_ptr<redis::Connection> connection = std::move(connection_);
   try {
-    const redis::Reply wait = connection->receive();
+    const redis::Reply wait = connection->receive_without_text();
     std::vector<redis::Reply> replies;
     for (const redis::Command& command : fetch->commands()) {
       replies.push_back(connection->receive(command.packs_reply()));

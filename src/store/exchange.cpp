@@ -128,6 +128,7 @@ void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
     call.keys(keys.batch(holder_, number));
   }
   for (const QueueOption& queue : queues) call.keys(keys.queue(queue.name));
+  call.keys(keys.dead());
   call.add(holder_, first_number, batch_count, count, batch_byte_budget, repeatable);
   const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
   if (queues.size() > 1 && std::ranges::any_of(queues, has_weight)) {
@@ -195,8 +196,13 @@ void Exchange::collect_lots(std::vector<Reply>& replies, Answer& answer) {
 void Exchange::collect_fetched(const Fetch& fetch, std::vector<Reply>& replies, Answer& answer) {
   for (std::size_t index = 0; const Reply& source : replies[fetch.command].elements) {
     const Reading& reading = fetch.readings.at(index++);
-    if (source.text.empty()) continue;
-    answer.batches.push_back(collect(reading, partition_.keys.queue_name(source.text), replies));
+    const std::string& queue_key = source[0].text;
+    if (queue_key.empty()) continue;
+    Batch batch = collect(reading, partition_.keys.queue_name(queue_key), replies);
+    for (const Reply& size : std::span{source.elements}.subspan(1)) {
+      batch.oversized.push_back(size.integer);
+    }
+    answer.batches.push_back(std::move(batch));
   }
 }
 

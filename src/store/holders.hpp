@@ -26,6 +26,8 @@ struct Batch {
   /// The oldest first. They are views of `bytes`.
   std::vector<std::string_view> payloads;
   std::shared_ptr<const std::string> bytes;
+  /// The sizes of the jobs that the fetch sent to `dead`, and marked as settled here.
+  std::vector<std::int64_t> oversized{};
 };
 
 /// The command that reads a batch, and what its reply means.

@@ -1,7 +1,6 @@
 #include "store/sorted_sets.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "store/script_call.hpp"
@@ -32,14 +31,13 @@ Partitions with_due_jobs(std::span<const Partition* const> partitions, Time time
 }
 
 DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most) {
-  const std::string key = key_of(partition.keys, set);
-  const std::string score = epoch_seconds(now);
-  std::vector<redis::Reply> replies = partition.database.call(
-      std::array{Command{"ZRANGE", key, "-inf", score, "BYSCORE", "LIMIT", 0, most},
-                 std::move(Command{scripts::next_due}.keys(key).add(score))});
-  DueJobs due;
-  for (redis::Reply& member : replies[0].elements) due.payloads.push_back(std::move(member.text));
-  if (!replies[1].is_nil()) due.next = from_epoch_seconds(replies[1].number());
+  constexpr std::size_t byte_budget = std::size_t{512} * 1024;
+  Command read{scripts::read_due};
+  read.keys(key_of(partition.keys, set), partition.keys.dead());
+  redis::Reply reply = partition.database.call(read.add(epoch_seconds(now), most, byte_budget));
+  DueJobs due{.oversized = reply[1].integer, .has_more = reply[2].integer == 1};
+  for (redis::Reply& member : reply[0].elements) due.payloads.push_back(std::move(member.text));
+  if (!reply[3].is_nil()) due.next = from_epoch_seconds(reply[3].number());
   return due;
 }
 

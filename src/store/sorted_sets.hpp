@@ -19,15 +19,18 @@ enum class SortedSet { schedule, retry, dead };
 std::string key_of(const Keyspace& keys, SortedSet set);
 
 struct DueJobs {
-  std::vector<std::string> payloads;
-  /// When the first job that is not yet due will be.
-  std::optional<Time> next;
+  std::vector<std::string> payloads{};
+  /// How many went to `dead` instead of being read.
+  std::int64_t oversized = 0;
+  bool has_more = false;
+  /// When the first job that is not yet due will be, if that is within a second.
+  std::optional<Time> next{};
 };
 
 /// The partitions in which a job of `retry` or `schedule` is due by then.
 Partitions with_due_jobs(std::span<const Partition* const> partitions, Time time);
 
-/// Reads, earliest first, and removes nothing.
+/// Reads about half a megabyte at most, earliest first. It removes only jobs past the size limit.
 DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most);
 
 /// One job's move from a sorted set to a queue.

@@ -1,16 +1,19 @@
 #!lua flags=allow-oom
 -- Moves jobs from queues into a holder's batches, one batch for each queue that it draws from.
 -- The caller reads the batches with LRANGE in the same round trip.
--- KEYS: holders, held, the new batches, the queues.
+-- KEYS: holders, held, the new batches, the queues, dead.
 -- ARGV: holder, first batch number, batch count, job count, byte budget, whether the call may be
 -- repeated; for weighted queues then one weight for each queue, and random fractions, each of which
 -- picks a queue for a share.
--- Returns the key of each batch's queue, or nil if the holder is not registered.
+-- Returns for each batch the key of its queue and the size of each job that went to dead instead,
+-- or nil if the holder is not registered.
+-- include clock
+-- include oversized
 -- include request
 -- include take
-local holders, held = KEYS[1], KEYS[2]
+local holders, held, dead = KEYS[1], KEYS[2], KEYS[#KEYS]
 local first_number, batch_count, wanted = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local queue_count = #KEYS - 2 - batch_count
+local queue_count = #KEYS - 3 - batch_count
 local function queue_key(index) return KEYS[2 + batch_count + index] end
 
 -- The indexes of the queues that may have jobs, until `enough` are known to. Asking about many at
@@ -68,6 +71,21 @@ local function plan_by_weight()
   return plan
 end
 
+-- Redis can weigh a batch without passing it through Lua, so only a heavy one is looked into. If
+-- that command is forbidden, the server reads such a job and sends it to dead itself.
+local function bury_oversized(batch, count)
+  local bytes, sizes = redis.pcall('MEMORY', 'USAGE', batch, 'SAMPLES', 0), {}
+  if type(bytes) ~= 'number' or bytes <= max_payload_bytes then return sizes end
+  for index = 0, count - 1 do
+    local job = redis.call('LINDEX', batch, index)
+    if bury_if_oversized(job, dead) then
+      redis.call('LSET', batch, index, '\0settled')
+      sizes[#sizes + 1] = #job
+    end
+  end
+  return sizes
+end
+
 if not redis.call('ZSCORE', holders, ARGV[1]) then return nil end
 
 local sources = {}
@@ -76,13 +94,13 @@ if ARGV[6] == '0' or is_new_request(held, first_number + batch_count - 1) then
     local queue = queue_key(part.index)
     local count = fitting(queue, part.count, tonumber(ARGV[5]))
     take(queue, count, held, first_number + batch - 1, KEYS[2 + batch], queue)
-    sources[batch] = queue
+    sources[batch] = {queue, unpack(bury_oversized(KEYS[2 + batch], count))}
     -- In strict order, no job may pass those that were left behind.
     if count < part.count then break end
   end
 else
   for batch = 1, batch_count do
-    sources[batch] = redis.call('HGET', held, first_number + batch - 1) or ''
+    sources[batch] = {redis.call('HGET', held, first_number + batch - 1) or ''}
   end
 end
 return sources
