@@ -25,9 +25,7 @@ void release(Session& session) {
         describe(jobs)));
     const Progress progress = session.progress("Releasing");
     progress.set(0, jobs.parked + jobs.orphaned);
-    admin::Author author = author_of(session);
-    author.watcher = [&](std::int64_t count) { progress.add(count); };
-    jobs = admin::release_stranded(session.store(), author);
+    jobs = admin::release_stranded(session.store(), author_of(session, progress));
   }
 
   const std::vector<std::string> servers{jobs.live_servers.begin(), jobs.live_servers.end()};
