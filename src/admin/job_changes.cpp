@@ -7,6 +7,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "admin/selection_changes.hpp"
 #include "job/failure.hpp"
 #include "store/editing.hpp"
 #include "store/holders.hpp"
@@ -33,13 +34,8 @@ void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
     });
     return;
   }
-  for_each_list(store, filter, [&](const JobList& list) {
-    const auto doomed = [&](std::string_view payload) {
-      return filter.matches(payload, list.queue);
-    };
-    store::delete_from_list(list.partition, list.key, doomed, tally);
-    return true;
-  });
+  BulkProgress unwatched;
+  delete_selection(store, {{filter}}, unwatched, tally);
 }
 
 std::vector<store::Promotion> promotions_of(const Share& share, Time started, Retried& retried) {

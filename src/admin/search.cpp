@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "store/queues.hpp"
+
 namespace interlock::admin {
 namespace {
 
@@ -106,7 +108,14 @@ bool Selection::is_whole_source() const {
   return !test && !filter.jid && keys.class_name == filter.class_name && keys.queue == filter.queue;
 }
 
+bool Selection::names_unknown_queue(Store& store) const {
+  const std::optional<std::string> queue = source().queue;
+  return queue && store.database.is_cluster() &&
+         !std::ranges::binary_search(store::queue_names(store), *queue);
+}
+
 Findings search_jobs(Store& store, const Search& search) {
+  if (search.selection.names_unknown_queue(store)) return {};
   Step step{store, search};
   return search.backwards ? step.go_backwards() : step.go_forwards();
 }

@@ -1,26 +1,57 @@
 #include "admin/selection_changes.hpp"
 
+#include <algorithm>
+#include <array>
+
+#include "job/payload.hpp"
 #include "store/editing.hpp"
 
 namespace interlock::admin {
 namespace {
 
+using namespace std::chrono_literals;
+
+/// How far another machine's clock may be ahead. A later time is wrong, and protects no job.
+constexpr Duration clock_skew = 5s;
+
+/// Whether the job says that it came to its set since then.
+bool came_since(Time start, const FoundJob& job) {
+  const auto is_since = [&](std::optional<Time> time) {
+    return time >= start && time <= wall_now() + clock_skew;
+  };
+  if (job.set == JobSet::dead) return is_since(job.at);
+  constexpr std::array fields{"enqueued_at", "created_at", "failed_at", "retried_at"};
+  const auto payload = job::Payload::try_parse(job.payload);
+  return payload && std::ranges::any_of(
+                        fields, [&](const char* field) { return is_since(payload->time(field)); });
+}
+
 /// Decides job by job, and keeps the count.
 class Picker {
  public:
   Picker(Store& store, const BulkChange& change, BulkProgress& progress)
-      : store_{store}, change_{change}, progress_{progress} {
-    progress.total = count_jobs(store, change.selection.source());
+      : store_{store}, selection_{change.selection}, picks_{change.picks}, progress_{progress} {
+    progress.total = count_jobs(store, selection_.source());
+  }
+
+  void spare_newcomers(Time start) {
+    start_ = start;
+    if (const auto set = as_sorted_set(selection_.filter.set)) {
+      last_ = store::last_time_in(store::partitions_of(store_), *set).value_or(Time::min());
+    }
   }
 
   bool picks(const FoundJob& job) {
     ++progress_.read;
-    if (!wants_more() || !change_.selection.includes(job)) return false;
-    ++picked_;
-    return true;
+    is_past_last_ = job.at > last_;
+    if (!wants_more() || !selection_.includes(job)) return false;
+    if (picks_) return !picks_->names.extract(picks_->name_of(job)).empty();
+    return !start_ || !came_since(*start_, job);
   }
 
-  bool wants_more() const { return !progress_.stop.stop_requested() && change_.picked != picked_; }
+  bool wants_more() const {
+    return !progress_.stop.stop_requested() && !is_past_last_ && !(picks_ && picks_->names.empty());
+  }
 
   void for_each_page(const std::function<void(std::span<const FoundJob>)>& visit) {
     const auto read = [&](std::span<FoundJob> page) {
@@ -31,10 +62,10 @@ class Picker {
       if (!jobs.empty()) visit(jobs);
       return wants_more();
     };
-    const JobFilter source = change_.selection.source();
+    const JobFilter source = selection_.source();
     constexpr std::int64_t drift = 1000;
-    if (change_.first_index > drift) {
-      admin::for_each_page(store_, source, read, change_.first_index - drift);
+    if (picks_ && picks_->first_index > drift) {
+      admin::for_each_page(store_, source, read, picks_->first_index - drift);
       progress_.read = 0;
     }
     if (wants_more()) admin::for_each_page(store_, source, read);
@@ -42,9 +73,14 @@ class Picker {
 
  private:
   Store& store_;
-  const BulkChange& change_;
+  const Selection& selection_;
+  /// Those that are still to be found.
+  std::optional<Picks> picks_;
   BulkProgress& progress_;
-  std::int64_t picked_ = 0;
+  std::optional<Time> start_;
+  /// Where a sorted set ended at the start, which holds whatever the clocks say.
+  Time last_ = Time::max();
+  bool is_past_last_ = false;
 };
 
 Author watched(Author author, BulkProgress& progress) {
@@ -54,25 +90,31 @@ Author watched(Author author, BulkProgress& progress) {
 
 }  // namespace
 
+void delete_selection(Store& store, const BulkChange& change, BulkProgress& progress,
+                      const Tally& tally) {
+  const Time start = wall_now();
+  const JobFilter source = change.selection.source();
+  Picker picker{store, change, progress};
+  if (!change.picks && !change.selection.filter.jid) picker.spare_newcomers(start);
+  if (as_sorted_set(source.set)) {
+    return picker.for_each_page([&](std::span<const FoundJob> page) { tally(delete_page(page)); });
+  }
+  const auto wants_more = [&] { return picker.wants_more(); };
+  for_each_list(store, source, [&](const JobList& list) {
+    const auto doomed = [&](std::string_view payload) {
+      return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.lot});
+    };
+    store::delete_from_list(list.partition, list.key, doomed, tally, wants_more);
+    return wants_more();
+  });
+}
+
 std::int64_t delete_selected(Store& store, const Author& author, const BulkChange& change,
                              BulkProgress& progress) {
-  const JobFilter source = change.selection.source();
-  require_deletable(source.set);
-  Picker picker{store, change, progress};
-  const auto entry = watched(author, progress).entry("jobs delete", change.description);
-  return audited(store, entry, [&](const Tally& tally) {
-    if (as_sorted_set(source.set)) {
-      return picker.for_each_page(
-          [&](std::span<const FoundJob> page) { tally(delete_page(page)); });
-    }
-    for_each_list(store, source, [&](const JobList& list) {
-      const auto doomed = [&](std::string_view payload) {
-        return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.lot});
-      };
-      store::delete_from_list(list.partition, list.key, doomed, tally);
-      return picker.wants_more();
-    });
-  });
+  require_deletable(change.selection.filter.set);
+  if (change.selection.names_unknown_queue(store)) return 0;
+  return audited(store, watched(author, progress).entry("jobs delete", change.description),
+                 [&](const Tally& tally) { delete_selection(store, change, progress, tally); });
 }
 
 Retried retry_selected(Store& store, const Author& author, const BulkChange& change,

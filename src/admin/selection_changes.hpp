@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 
@@ -22,15 +24,25 @@ struct BulkProgress {
   std::stop_source stop;
 };
 
+/// Jobs that were picked from a list.
+struct Picks {
+  /// One job is taken for each.
+  std::multiset<std::string> names;
+  std::function<std::string(const FoundJob&)> name_of;
+  /// The first one's index then. Reading starts near there, and ends when all are found.
+  std::int64_t first_index = 0;
+};
+
 struct BulkChange {
   Selection selection;
   /// For the audit log.
-  std::string description;
-  /// For jobs that were picked from a list: how many, and the first one's index then. Reading
-  /// starts near there, and ends when all are found.
-  std::optional<std::int64_t> picked{};
-  std::int64_t first_index = 0;
+  std::string description{};
+  std::optional<Picks> picks{};
 };
+
+/// Not audited. Unless it is for picks or for one jid, it spares jobs that come after its start.
+void delete_selection(Store& store, const BulkChange& change, BulkProgress& progress,
+                      const Tally& tally);
 
 std::int64_t delete_selected(Store& store, const Author& author, const BulkChange& change,
                              BulkProgress& progress);

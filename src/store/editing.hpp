@@ -19,15 +19,21 @@ namespace interlock::store {
 std::int64_t delete_from_set(const Partition& partition, SortedSet set,
                              std::span<const std::string_view> payloads);
 
+/// The greatest score, if there is a job.
+std::optional<Time> last_time_in(const Partitions& partitions, SortedSet set);
+
 /// Deletes the jobs of a queue or a lot for which `doomed` holds, in bounded steps, and calls
-/// `deleted` after each step with its count.
+/// `deleted` after each step with its count. It passes over jobs that are pushed meanwhile, unless
+/// it loses its place or has turned them to the far end, and ends however many there are.
 ///
 /// Redis cannot reach into the middle of a long list quickly, so such a list is turned through one
-/// full circle. Its order is the same afterwards, but jobs that come or go during the turn do so
-/// out of order.
-void delete_from_list(const Partition& partition, const std::string& key,
-                      const std::function<bool(std::string_view payload)>& doomed,
-                      const std::function<void(std::int64_t)>& deleted);
+/// full circle, also after an error or an early end. Its order is the same afterwards, but jobs
+/// that come or go during the turn do so out of order. Two deletions must not share a list.
+void delete_from_list(
+    const Partition& partition, const std::string& key,
+    const std::function<bool(std::string_view payload)>& doomed,
+    const std::function<void(std::int64_t)>& deleted,
+    const std::function<bool()>& wants_more = [] { return true; });
 
 struct Rescheduling {
   std::string_view member;

@@ -65,7 +65,7 @@ class Gate {
   /// Changes what later requests of this visitor find.
   void update(const Visitor& visitor, const std::function<void(Visitor&)>& change);
 
-  /// For the audit log, such as `ana@10.0.0.7 (dashboard)`.
+  /// For the audit log, such as `NAME@ADDRESS (dashboard)`.
   std::string author(const Visitor& visitor, const http::Request& request) const;
 
  private:

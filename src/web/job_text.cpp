@@ -50,7 +50,27 @@ std::string JobText::id_of(const admin::FoundJob& job) const {
   const auto payload = job::Payload::try_parse(job.payload);
   const std::string_view jid = payload ? payload->jid() : "";
   if (!jid.empty() && jid.size() <= longest_jid && is_plain_ascii(jid)) return std::string{jid};
-  return digest_mark + sha256_hex(salt_ + job.payload).substr(0, 24);
+  return digest_of(job.payload);
+}
+
+std::string JobText::digest_of(std::string_view text) const {
+  return digest_mark + sha256_hex(std::string{salt_}.append(text)).substr(0, 24);
+}
+
+std::string JobText::exact_name_of(const admin::FoundJob& job) const {
+  return digest_of(job.queue + '\n' + job.place + '\n' + job.payload) + ':' + id_of(job);
+}
+
+std::string JobText::deduplication_key_of(const job::Payload& payload, Arguments arguments) const {
+  const std::string key{payload.string(deduplication_field).value_or("")};
+  return arguments == Arguments::revealed ? key : digest_of("key\n" + key);
+}
+
+std::string JobText::place_of(const admin::FoundJob& job, Arguments arguments) const {
+  const std::size_t hash =
+      job.set == admin::JobSet::parked ? job.place.find('#') : std::string::npos;
+  if (hash == std::string::npos || arguments == Arguments::revealed) return job.place;
+  return job.place.substr(0, hash) + digest_of("lot\n" + job.place);
 }
 
 bool JobText::has_id(const admin::FoundJob& job, std::string_view id) const {
@@ -78,7 +98,7 @@ std::vector<std::optional<std::string_view>> JobText::arguments_of(const job::Pa
 bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
                        Arguments arguments) const {
   const auto payload = job::Payload::try_parse(job.payload);
-  std::string seen = job.queue + '\n' + job.place;
+  std::string seen = job.queue + '\n' + place_of(job, arguments);
   const auto add = [&](std::string_view json) {
     const bool is_escaped = json.starts_with('"') && json.find('\\') != std::string_view::npos;
     (seen += '\n') += is_escaped ? job::unescape(json) : json;
@@ -86,7 +106,11 @@ bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
   if (payload) {
     (seen += '\n') += payload->class_name();
     for (const auto& [name, json] : payload->fields()) {
-      if (name != "args" && name != "error_backtrace") add(json);
+      if (name == deduplication_field) {
+        add(deduplication_key_of(*payload, arguments));
+      } else if (name != "args" && name != "error_backtrace") {
+        add(json);
+      }
     }
     for (const auto& json : arguments_of(*payload, arguments)) add(json.value_or(""));
   } else if (arguments == Arguments::revealed) {

@@ -15,6 +15,8 @@ namespace interlock::web {
 
 using cli::Arguments;
 
+inline constexpr std::string_view deduplication_field = "dedup_key";
+
 /// Thread-safe.
 class JobText {
  public:
@@ -23,6 +25,13 @@ class JobText {
   /// What links and forms call it: its jid, or a digest if it has no usable one.
   std::string id_of(const admin::FoundJob& job) const;
   bool has_id(const admin::FoundJob& job, std::string_view id) const;
+  /// A digest, a colon and its id. Only equal copies in one place share it.
+  std::string exact_name_of(const admin::FoundJob& job) const;
+
+  /// A deduplication key and some lots are named by a plain hash of arguments, so these two give
+  /// a digest in its place while arguments are hidden.
+  std::string deduplication_key_of(const job::Payload& payload, Arguments arguments) const;
+  std::string place_of(const admin::FoundJob& job, Arguments arguments) const;
 
   /// The JSON of each argument, and no value for one that is hidden.
   std::vector<std::optional<std::string_view>> arguments_of(const job::Payload& payload,
@@ -31,8 +40,10 @@ class JobText {
   bool mentions(const admin::FoundJob& job, std::string_view text, Arguments arguments) const;
 
  private:
+  std::string digest_of(std::string_view text) const;
+
   const cli::Configuration& configuration_;
-  /// Or the digest would let a reader test guesses at hidden arguments.
+  /// Or a digest would let a reader test guesses at hidden arguments.
   std::string salt_;
 };
 

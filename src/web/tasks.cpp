@@ -17,15 +17,26 @@ constexpr Duration failure_shown_for = 10min;
 
 }  // namespace
 
-std::string Tasks::start(std::string title, Stoppable stoppable, SteadyTime deadline, Work work) {
+// All are told before the first is waited for.
+Tasks::~Tasks() {
+  for (Task& task : tasks_) task.progress.stop.request_stop();
+}
+
+std::string Tasks::start(std::string title, Kind kind, SteadyTime deadline, Work work) {
   std::unique_lock lock{mutex_};
-  if (stoppable == Stoppable::yes && count_running() >= most_running) {
+  const auto is_rival = [&](const Task& task) { return task.kind == kind && !task.ended; };
+  if (kind == Kind::list_deletion && std::ranges::any_of(tasks_, is_rival)) {
+    throw Refusal{
+        409,
+        "Enqueued or parked jobs are already being deleted. Stop that, or wait for it to end."};
+  }
+  if (kind != Kind::unstoppable && count_running() >= most_running) {
     throw Refusal{429, "Too many changes are under way. Stop one, or wait for it to end."};
   }
   const auto task = tasks_.emplace(tasks_.end());
   task->id = random_hex(8);
   task->title = std::move(title);
-  task->stoppable = stoppable == Stoppable::yes;
+  task->kind = kind;
   task->thread = std::jthread{[this, task, work = std::move(work)] { run(*task, work); }};
   if (!ending_.wait_until(lock, deadline, [&] { return task->ended.has_value(); }) || task->failed)
     return "";
@@ -65,15 +76,16 @@ List Tasks::list() {
   List rows;
   for (const Task& task : tasks_) {
     const admin::BulkProgress& progress = task.progress;
-    rows.emplace_back(Fields{{"id", task.id},
-                             {"title", task.title},
-                             {"running", !task.ended},
-                             {"measured", progress.total > 0},
-                             {"percent", percent_of(progress.read, progress.total)},
-                             {"changed", counted(progress.changed, "job")},
-                             {"stoppable", task.stoppable && !progress.stop.stop_requested()},
-                             {"outcome", task.outcome},
-                             {"failed", task.failed}});
+    rows.emplace_back(
+        Fields{{"id", task.id},
+               {"title", task.title},
+               {"running", !task.ended},
+               {"measured", progress.total > 0},
+               {"percent", percent_of(progress.read, progress.total)},
+               {"changed", counted(progress.changed, "job")},
+               {"stoppable", task.kind != Kind::unstoppable && !progress.stop.stop_requested()},
+               {"outcome", task.outcome},
+               {"failed", task.failed}});
   }
   return rows;
 }

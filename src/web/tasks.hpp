@@ -22,10 +22,17 @@ class Tasks {
   /// Returns what came of it, as a sentence.
   using Work = std::function<std::string(admin::BulkProgress&)>;
 
-  enum class Stoppable { no, yes };
+  enum class Kind {
+    unstoppable,
+    stoppable,
+    /// Stoppable, and one at a time: two would move jobs under each other.
+    list_deletion,
+  };
+
+  ~Tasks();
 
   /// Returns the outcome if there is one by the deadline; otherwise `list` shows the task.
-  std::string start(std::string title, Stoppable stoppable, SteadyTime deadline, Work work);
+  std::string start(std::string title, Kind kind, SteadyTime deadline, Work work);
   void stop(std::string_view id);
   /// Those that run, and those that ended a moment ago.
   List list();
@@ -33,11 +40,9 @@ class Tasks {
 
  private:
   struct Task {
-    ~Task() { progress.stop.request_stop(); }
-
     std::string id;
     std::string title;
-    bool stoppable = false;
+    Kind kind = Kind::unstoppable;
     admin::BulkProgress progress;
     std::string outcome;
     bool failed = false;

@@ -69,7 +69,7 @@ Data Visit::look_up(const std::string& key, std::function<Fields()> read) const 
 
 std::string Visit::announce(const std::string& state, std::int64_t controls_version) const {
   return dashboard.tasks.start(
-      state, Tasks::Stoppable::no, deadline,
+      state, Tasks::Kind::unstoppable, deadline,
       [state, controls_version, &store = dashboard.store](admin::BulkProgress& /*progress*/) {
         return state + ' ' + describe(admin::await_rollout(store, controls_version));
       });

@@ -7,9 +7,11 @@
 #include <gmock/gmock.h>
 
 #include <interlock/client.hpp>
+#include <interlock/errors.hpp>
 
 #include "admin/classes.hpp"
 #include "admin/job_changes.hpp"
+#include "admin/selection_changes.hpp"
 #include "admin/transfer.hpp"
 #include "store/editing.hpp"
 #include "support/redis_server.hpp"
@@ -49,6 +51,14 @@ struct LargeSets : ::testing::Test {
       numbers.push_back(number_of(payload));
     std::ranges::reverse(numbers);
     return numbers;
+  }
+
+  /// Deletes one job of 50,000, so far from both ends that the queue is turned.
+  void delete_from_the_middle(const std::function<void(std::int64_t)>& then) {
+    push(50'000);
+    store::delete_from_list(
+        store.partition("default"), redis.key("queue:default"),
+        [](std::string_view payload) { return number_of(payload) == 25'000; }, then);
   }
 
   test::RedisServer redis;
@@ -145,6 +155,64 @@ TEST_F(LargeSets, DeletingFromALongQueueKeepsItsOrderWhileServersTakeJobs) {
   EXPECT_EQ(deleted + std::ssize(taken) + std::ssize(left), count);
   EXPECT_TRUE(std::ranges::is_sorted(left));
   EXPECT_TRUE(std::ranges::none_of(left, [](int number) { return number % 30 == 7; }));
+}
+
+TEST_F(LargeSets, AFailedDeletionPutsItsQueueBackInOrder) {
+  EXPECT_THROW(delete_from_the_middle([](std::int64_t) { throw Error{"no audit"}; }), Error);
+  EXPECT_EQ(queued().size(), 49'999);
+  EXPECT_TRUE(std::ranges::is_sorted(queued()));
+}
+
+TEST_F(LargeSets, AFailedDeletionSaysIfItLeavesItsQueueOutOfOrder) {
+  const auto spoil = [&](std::int64_t) { redis.call("SET", "queue:default", "no list"); };
+  EXPECT_THAT([&] { delete_from_the_middle(spoil); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("is left out of order")));
+}
+
+TEST_F(LargeSets, AStoppedDeletionReadsNoFurtherAndKeepsTheOrder) {
+  push(50'000);
+  BulkProgress progress;
+  const auto is_in_middle = [](const FoundJob& job) { return number_of(job.payload) == 25'000; };
+  delete_selection(store, {{queue, is_in_middle}}, progress,
+                   [&](std::int64_t) { progress.stop.request_stop(); });
+  EXPECT_LT(progress.read.load(), 26'000);
+  EXPECT_EQ(queued().size(), 49'999);
+  EXPECT_TRUE(std::ranges::is_sorted(queued()));
+}
+
+TEST_F(LargeSets, ADeletionFromAQueueEndsAndSparesWhatAFasterProducerPushes) {
+  push(2000);
+  BulkProgress progress;
+  delete_selection(store, {{queue}}, progress, [&](std::int64_t) {
+    ASSERT_LT(pushed, 50'000);
+    push(1000);
+    redis.call("RPOP", "queue:default", 3);
+  });
+  const std::vector<int> left = queued();
+  ASSERT_FALSE(left.empty());
+  // The last pop may have taken new jobs.
+  EXPECT_THAT(left.front(), ::testing::AllOf(::testing::Ge(2000), ::testing::Le(2006)));
+  EXPECT_EQ(std::ssize(left), pushed - left.front());
+}
+
+TEST_F(LargeSets, ADeletionFromASetSparesJobsThatComeMeanwhile) {
+  Client{redis.url()}.enqueue(Job{.class_name = "Mail"});
+  const auto delete_while = [&](JobSet set, const std::function<void()>& arrive) {
+    BulkProgress progress;
+    std::int64_t steps = 0;
+    delete_selection(store, {{set}}, progress, [&](std::int64_t) {
+      ASSERT_LT(++steps, 100);
+      arrive();
+    });
+    EXPECT_EQ(count_jobs(store, {set}), steps * 300);
+  };
+  add("dead", 900, "5");
+  delete_while(JobSet::dead, [&] { add("dead", 300, "6"); });
+
+  add("retry", 900, "5");
+  add("retry", 1, "7", R"(,"retried_at":4000000000)");
+  delete_while(JobSet::retry,
+               [&] { add("retry", 300, "6", R"(,"retried_at":)" + epoch_seconds(wall_now())); });
 }
 
 TEST_F(LargeSets, ARetryEnqueuesEveryReadableJob) {

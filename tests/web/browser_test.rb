@@ -45,6 +45,8 @@ class BrowserTest < Minitest::Test
     change_theme
     pause_by_keyboard
     search_and_change_jobs
+    find_twins
+    watch_a_read_hang
     read_markup_on_a_phone
     assert_empty browser.complaints
   end
@@ -112,7 +114,23 @@ class BrowserTest < Minitest::Test
 
     visit("job?id=j39999")
     see("usual")
+  end
+
+  def find_twins
+    redis.zadd("dead", [0, 1e10].map { [_1, job("twin", "Mail", _1)] })
+    visit("dead?q=twin")
+    see("Searched 39,998 of 39,998")
+    assert_equal 2, browser.count("tbody tr")
     redis.del("dead")
+  end
+
+  def watch_a_read_hang
+    visit("flags")
+    see("No flag is defined.")
+    browser.evaluate(<<~JS)
+      void (fetch = async () => new Response('<main id="main"><p id="list"><i class="loading">Reading'))
+    JS
+    see("Reading")
   end
 
   def read_markup_on_a_phone

@@ -2,6 +2,7 @@
 
 # Lists, searches, details, hidden arguments and bulk changes.
 
+require "digest"
 require "minitest/autorun"
 require "zlib"
 
@@ -30,6 +31,9 @@ class JobsTest < Minitest::Test
     answer = reader.get(page)
     Web::Client.next_in(answer.body)&.then { find(_1) } || answer
   end
+
+  # What the checkboxes of a page would send.
+  def picks(page) = operator.html(page).scan(/name="job" value="(.*?)"/).flatten
 
   def change(action, outcome, **fields)
     assert_equal "303", operator.post(action, **fields).code
@@ -72,7 +76,7 @@ class JobsTest < Minitest::Test
     assert_equal [%w[j3 j1], %w[j1]], %w[shown 4711].map { reader.all_jobs("dead?q=#{_1}") }
 
     operator.post("reveal", id: "j1")
-    assert_equal ["ana@127.0.0.1 (dashboard)", "jobs reveal", "jid j1"], last_change.first(3)
+    assert_equal ["operator@127.0.0.1 (dashboard)", "jobs reveal", "jid j1"], last_change.first(3)
     assert_equal [false, true, false, false, false], pages.map { operator.html(_1).include?("s3cret") }
 
     operator.post("reveal", set: "dead")
@@ -130,8 +134,12 @@ class JobsTest < Minitest::Test
     assert_equal names(0...200).reverse, reader.all_jobs("dead")
     change("retry-jobs", "Enqueued 100 jobs.", set: "dead", scope: "all", q: "sms")
     assert_equal names((1...200).step(6)), reader.all_jobs("enqueued?queue=q1")
-    change("delete-jobs", "Deleted 2 jobs.", set: "queue", scope: "selected", job: %w[0:j1 0:j3])
+    change("delete-jobs", "Deleted 2 jobs.", set: "queue", scope: "selected", job: picks("enqueued").first(2))
     assert_shows(reader, "", "Enqueued 98", "Dead 100")
+
+    redis.keys("*queues").each { redis.srem(_1, ["q2"]) }
+    assert_empty reader.all_jobs("enqueued?queue=q2")
+    change("delete-jobs", "Deleted 0 jobs.", set: "queue", scope: "all", queue: "q2")
   end
 
   def test_a_long_change_runs_in_the_background_and_can_be_stopped
@@ -148,15 +156,56 @@ class JobsTest < Minitest::Test
 
   def test_picked_jobs_are_found_wherever_they_have_moved
     put("schedule", *assorted(3000), "not JSON")
-    unreadable = reader.jobs("scheduled?from=3000").first.first
+    first, seventh, late, unreadable = [1, 7, 2900, 3000].map { picks("scheduled?from=#{_1}").first }
     change("delete-jobs", "Deleted 3 jobs.", set: "schedule", scope: "selected",
-                                             job: ["2900:j2900", "2950:j7", "3000:#{unreadable}"])
+                                             job: [late, seventh.sub("7", "2950"), unreadable])
     assert_equal names(0...3000) - %w[j7 j2900], jids("schedule")
-    change("retry-jobs", "Enqueued 1 job. The rest had moved on", set: "schedule", scope: "selected", job: %w[1:j1 7:j7])
+    change("retry-jobs", "Enqueued 1 job. The rest had moved on", set: "schedule", scope: "selected", job: [first, seventh])
     assert_equal ["j1"], jids("queue:default")
 
     assert_includes Web::Client.text_of(find("job?id=j1&set=schedule&near=1").body), "Enqueued Sms j1"
     assert_equal "404", find("job?id=j7&set=schedule&near=7").code
+  end
+
+  def test_a_pick_takes_the_ticked_job_and_none_of_its_twins
+    twins = Array.new(3) { job("j1", "Mail", _1) }
+    put("dead", *twins)
+    change("delete-jobs", "Deleted 2 jobs.", set: "dead", scope: "selected", job: picks("dead").first(2))
+    assert_equal twins.first(1), redis.zrange("dead", 0, -1)
+
+    put("queue:default", twins[0], twins[0], twins[1])
+    redis.set("it-j1", "cursor")
+    change("delete-jobs", "Deleted 1 job.", set: "queue", scope: "selected", job: picks("enqueued").first)
+    assert_equal [twins[1], twins[0]], redis.lrange("queue:default", 0, -1)
+    assert_equal "cursor", redis.get("it-j1")
+    assert_equal "400", operator.post("delete-jobs", set: "queue", scope: "selected", job: "0:j1").code
+  end
+
+  def test_one_deletion_from_lists_runs_at_a_time
+    put("queue:default", *assorted(10))
+    redis.client(:pause, 60_000, "WRITE")
+    codes = %w[queue parked dead].map { operator.post("delete-jobs", set: _1, scope: "all").code }
+    redis.client(:unpause)
+    assert_equal %w[303 409 303], codes
+    assert_shows(operator, "pulse", "Deleted 10 jobs.")
+    assert_equal "303", operator.post("delete-jobs", set: "parked", scope: "all").code
+  end
+
+  def test_hashes_of_arguments_are_hidden_with_them
+    start_server
+    interlock("limit", "Chaos::SleepWorker", "--rate", "1/h", "--key-argument", "0")
+    put("queue:default", *Array.new(3) { job("j#{_1}", "Chaos::SleepWorker", "s3cret", dedup_key: "default:c0ffee0") })
+    lot = Digest::SHA256.hexdigest("s3cret")[0, 32]
+    id = eventually { reader.all_jobs("parked").first }
+    pages = ["parked", "job?id=#{id}&set=parked"]
+
+    [lot, "c0ffee0"].each do |hash|
+      pages.each { refute_includes reader.html(_1), hash }
+      assert_empty reader.all_jobs("parked?q=#{hash}")
+    end
+    operator.post("reveal", set: "parked")
+    assert_shows(operator, pages.last, lot, "default:c0ffee0")
+    assert_includes operator.all_jobs("parked?q=#{lot}"), id
   end
 
   def test_details_and_a_retry_keep_the_bytes_of_arguments
@@ -169,7 +218,7 @@ class JobsTest < Minitest::Test
     assert_shows(operator, "job?id=j1", "Boom two lines app.rb:1:in `<main>'", "gem.rb:102400000", "bid b7",
                  "0 9007199254740993 1 18446744073709551616 2 1.0 3 [] 4 {}")
     assert_shows(operator, "job?id=j2", "Boom")
-    change("retry-jobs", "Enqueued 1 job.", set: "dead", scope: "selected", job: "0:j1")
+    change("retry-jobs", "Enqueued 1 job.", set: "dead", scope: "selected", job: picks("job?id=j1"))
     assert_includes redis.lindex("queue:default", 0), args
   end
 end

@@ -19,7 +19,7 @@ class PagesTest < Minitest::Test
     operator.post("pause", class: SLEEPER, reason: "on fire", expiry: "2h")
     assert_shows(operator, "pulse", "are parked for 2h. Applied by 1 of 1 server.")
     parked = Array.new(2) { interlock("enqueue", SLEEPER, "[0]")["jid"] }
-    assert_shows(reader, CLASS_PAGE, /It is paused on fire ana@127.0.0.1 \(dashboard\) .* ends in (2h|1h59m)/, "Parked 2")
+    assert_shows(reader, CLASS_PAGE, /It is paused on fire operator@127.0.0.1 \(dashboard\) .* ends in (2h|1h59m)/, "Parked 2")
     assert_equal parked, reader.all_jobs("parked?class=#{SLEEPER}")
     assert_shows(reader, "", "paused #{SLEEPER} on fire")
     operator.post("delete-jobs", set: "parked", scope: "all", q: parked[0])
@@ -93,6 +93,15 @@ class PagesTest < Minitest::Test
     assert_equal "404", operator.post("order-process", identity: "gone", order: "stop").code
   end
 
+  def test_a_change_to_part_of_a_flag_keeps_the_rest
+    start_dashboard
+    change = ->(action, **fields) { operator.post("change-flag", name: "search", change: action, **fields).code }
+    change["enable", actor: "User;1", percentage_of_actors: "25", percentage_of_time: "5"]
+    assert_equal "400", change["remove", actor: "User;1"]
+    assert_equal "303", change["disable", percentage_of_actors: "25"]
+    assert_shows(reader, "flags", "search conditional 5% of the time User;1")
+  end
+
   def test_cron_flags_leases_and_the_audit_log
     configure("cron: {nightly: {cron: '30 2 * * * UTC', class: Mail, args: [7, s3cret]}}")
     start_dashboard
@@ -108,7 +117,7 @@ class PagesTest < Minitest::Test
     assert_shows(reader, "leases", /deploy \h{8}-/)
     eventually { reader.html("leases").include?('aria-current="step">Both stores') }
 
-    assert_shows(reader, "audit", /lease phase 2 .* flag remove search .* flag enable search 25% of actors trial ana@/)
+    assert_shows(reader, "audit", /lease phase 2 .* flag remove search .* flag enable search 25% of actors trial operator@/)
     refute_includes assert_shows(reader, "audit?q=TRIAL", "flag enable"), "flag remove"
   end
 

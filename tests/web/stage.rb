@@ -91,7 +91,7 @@ module Web
       code.zero? ? JSON.parse(output.lines.last) : raise("#{words.join(" ")}: #{output}")
     end
 
-    def operator = @operator ||= Client.new(url).sign_in(TOKEN, name: "ana")
+    def operator = @operator ||= Client.new(url).sign_in(TOKEN, name: "operator")
     def reader = @reader ||= Client.new(url).sign_in(READ_ONLY_TOKEN)
 
     # The block's first true result.

@@ -2,6 +2,8 @@
 
 const interval = 2000;
 const eagerInterval = 400;
+const mostWaits = 2;
+const waits = new WeakMap();
 const toggle = document.querySelector(".live");
 const paused = () => toggle?.getAttribute("aria-pressed") === "false";
 const count = (page, selector) => page.querySelectorAll(selector).length;
@@ -38,12 +40,19 @@ function announce() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
+/** A region keeps its numbers through a short wait for new ones, but not through a read that hangs. */
+function waitsFor(region, fresh) {
+  const waited = count(fresh, ".loading") > count(region, ".loading") ? (waits.get(region) ?? 0) + 1 : 0;
+  waits.set(region, waited);
+  return waited > 0 && waited <= mostWaits;
+}
+
 function update(page, regions) {
   const selection = getSelection();
   for (const region of regions) {
     const fresh = page.getElementById(region.id);
     const isCopying = !selection.isCollapsed && selection.containsNode(region, true);
-    if (fresh && !isCopying && count(fresh, ".loading") <= count(region, ".loading")) merge(region, fresh);
+    if (fresh && !isCopying && !waitsFor(region, fresh)) merge(region, fresh);
   }
   announce();
 }
@@ -98,8 +107,8 @@ async function fillList() {
     const next = list.querySelector("[rel=next]");
     if (!next) return;
     const page = await load(next.href);
-    const isShown = (row) => [...list.querySelectorAll("tbody small code")].some((id) => id.isEqualNode(row.querySelector("small code")));
-    list.querySelector("tbody").append(...[...page.querySelectorAll("#jobs tbody tr")].filter((row) => !isShown(row)));
+    const shown = new Set([...list.querySelectorAll("tbody tr")].map((row) => row.dataset.job));
+    list.querySelector("tbody").append(...[...page.querySelectorAll("#jobs tbody tr")].filter((row) => !shown.has(row.dataset.job)));
     // What the first answer said of its own place in the list still holds.
     const paging = page.getElementById("paging");
     if (!list.querySelector(".first")) paging.querySelector(".first")?.remove();

@@ -68,7 +68,7 @@ std::string resume(const Visit& visit) {
     }
     return text;
   };
-  return visit.dashboard.tasks.start("Resuming " + target.describe(), Tasks::Stoppable::no,
+  return visit.dashboard.tasks.start("Resuming " + target.describe(), Tasks::Kind::unstoppable,
                                      visit.deadline, std::move(work));
 }
 

@@ -46,11 +46,17 @@ double parse_percentage(std::string_view text) {
 std::string change_flag(const Visit& visit) {
   using Action = admin::FlagChange::Action;
   const auto action = static_cast<Action>(choose(visit["change"], {"enable", "disable", "remove"}));
-  admin::FlagChange change{visit["name"], action, visit.text("actor")};
+  admin::FlagChange change{visit["name"], action, visit.text("actor"),
+                           visit.parsed("percentage_of_actors", parse_percentage),
+                           visit.parsed("percentage_of_time", parse_percentage)};
   require_name("a flag's name", change.name);
-  if (action == Action::enable) {
-    change.percentage_of_actors = visit.parsed("percentage_of_actors", parse_percentage);
-    change.percentage_of_time = visit.parsed("percentage_of_time", parse_percentage);
+  if (action == Action::remove &&
+      (change.actor || change.percentage_of_actors || change.percentage_of_time)) {
+    throw ConfigError{"Remove takes the whole flag. Use Disable for an actor or a percentage."};
+  }
+  if (action == Action::disable) {
+    if (change.percentage_of_actors) change.percentage_of_actors = 0;
+    if (change.percentage_of_time) change.percentage_of_time = 0;
   }
   return visit.announce(
       fmt::format("The flag {} is {}.", change.name, action == Action::remove ? "removed" : "set"),

@@ -30,14 +30,19 @@ List argument_rows(const JobText& jobs, const job::Payload& payload, Arguments a
   return rows;
 }
 
-List field_rows(const cli::Configuration& configuration, const admin::FoundJob& job) {
+List field_rows(const Dashboard& dashboard, admin::FoundJob job, const job::Payload& payload,
+                Arguments arguments) {
   const Names shown_apart{"class",       "args",          "set",
                           "error_class", "error_message", "error_backtrace"};
   List rows;
-  for (const auto& [name, value] : cli::job_details(configuration, job, Arguments::hidden)) {
+  job.place = dashboard.job_text.place_of(job, arguments);
+  for (const auto& [name, value] :
+       cli::job_details(dashboard.session.configuration(), job, Arguments::hidden)) {
     if (shown_apart.contains(name) || rows.size() == most_items) continue;
-    rows.emplace_back(
-        Fields{{"label", shortened(name, 60)}, {"value", shortened(value.text(), 1000)}});
+    const std::string text = name == deduplication_field
+                                 ? dashboard.job_text.deduplication_key_of(payload, arguments)
+                                 : value.text();
+    rows.emplace_back(Fields{{"label", shortened(name, 60)}, {"value", shortened(text, 1000)}});
   }
   return rows;
 }
@@ -55,7 +60,7 @@ Fields readable_job(const Dashboard& dashboard, const admin::FoundJob& job,
   return {{"class_link", class_link(shortened(payload.class_name(), 255))},
           {"arguments", rows_of(argument_rows(dashboard.job_text, payload, arguments))},
           {"hides", std::ranges::any_of(shown, [](const auto& json) { return !json; })},
-          {"fields", field_rows(dashboard.session.configuration(), job)},
+          {"fields", field_rows(dashboard, job, payload, arguments)},
           {"has_error", payload.string("error_class") || payload.string("error_message")},
           {"error_class", text("error_class")},
           {"error_message", text("error_message")},
@@ -80,6 +85,7 @@ Page job_page(const Visit& visit, const admin::Hit& hit, const admin::JobFilter&
                                {"set", to_string(job.set)},
                                {"class", source.class_name},
                                {"queue", source.queue},
+                               {"exact_name", visit.dashboard.job_text.exact_name_of(job)},
                                {"index", std::to_string(hit.index)},
                                {"own_link", job_link(id, source, hit.index)},
                                {"page", page.name},

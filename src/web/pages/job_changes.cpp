@@ -17,27 +17,30 @@ using namespace std::chrono_literals;
 
 constexpr Duration revealed_for = 10min;
 
-/// Each `job` of the form is an index, a colon and an id.
+/// Each `job` of the form is an index, a colon and what JobText::exact_name_of gave.
 admin::BulkChange picked_jobs(const Visit& visit, const JobQuery& query) {
+  admin::Picks picks{{},
+                     std::bind_front(&JobText::exact_name_of, &visit.dashboard.job_text),
+                     std::numeric_limits<std::int64_t>::max()};
   Names ids;
-  std::int64_t first_index = std::numeric_limits<std::int64_t>::max();
   for (const auto& [name, value] : visit.parameters().pairs) {
     if (name != "job") continue;
-    const std::size_t colon = value.find(':');
-    const auto index = parse_number<std::int64_t>(value.substr(0, colon));
-    if (colon == std::string::npos || !(index >= 0)) Visit::refuse(name, "expected INDEX:ID");
-    first_index = std::min(first_index, *index);
-    ids.insert(value.substr(colon + 1));
+    const std::size_t first_colon = value.find(':');
+    const std::size_t second_colon = value.find(':', first_colon + 1);
+    const std::int64_t index =
+        parse_number<std::int64_t>(value.substr(0, first_colon)).value_or(-1);
+    if (second_colon == std::string::npos || index < 0) {
+      Visit::refuse(name, "expected INDEX:DIGEST:ID");
+    }
+    picks.first_index = std::min(picks.first_index, index);
+    picks.names.insert(value.substr(first_colon + 1));
+    ids.insert(value.substr(second_colon + 1));
   }
   if (ids.empty()) throw ConfigError{"No job is selected."};
   const admin::JobFilter source = query.selection.source();
-  const auto is_picked = [&jobs = visit.dashboard.job_text, ids](const admin::FoundJob& job) {
-    return ids.contains(jobs.id_of(job));
-  };
-  return {{source, is_picked},
+  return {{source},
           fmt::format("{}, jid {}", source.describe(), fmt::join(ids, ", ")),
-          std::ssize(ids),
-          first_index};
+          std::move(picks)};
 }
 
 admin::BulkChange change_of(const Visit& visit) {
@@ -54,24 +57,24 @@ admin::BulkChange change_of(const Visit& visit) {
 
 /// Runs `perform`, which says what it did, as a task.
 template <class Perform>
-std::string start(const Visit& visit, std::string_view doing, const admin::BulkChange& change,
-                  Perform perform) {
+std::string start(const Visit& visit, std::string_view doing, Tasks::Kind kind,
+                  const admin::BulkChange& change, Perform perform) {
   auto work = [&store = visit.dashboard.store, author = visit.author(), change,
                perform](admin::BulkProgress& progress) {
     const std::string outcome = perform(store, author, change, progress);
     if (progress.stop.stop_requested()) return outcome + " Then it was stopped.";
-    const bool missed = change.picked > progress.changed.load();
+    const bool missed = change.picks && std::ssize(change.picks->names) > progress.changed;
     return missed ? outcome + " The rest had moved on, or could not be changed." : outcome;
   };
   return visit.dashboard.tasks.start(
-      fmt::format("{} jobs: {}", doing, shortened(change.description, 200)), Tasks::Stoppable::yes,
-      visit.deadline, std::move(work));
+      fmt::format("{} jobs: {}", doing, shortened(change.description, 200)), kind, visit.deadline,
+      std::move(work));
 }
 
 std::string retry_jobs(const Visit& visit) {
   const admin::BulkChange change = change_of(visit);
   admin::require_retryable(change.selection.filter.set);
-  return start(visit, "Enqueueing", change, [](auto&... given) {
+  return start(visit, "Enqueueing", Tasks::Kind::stoppable, change, [](auto&... given) {
     const auto [enqueued, duplicates, unusable] = admin::retry_selected(given...);
     std::string text = fmt::format("Enqueued {}.", counted(enqueued, "job"));
     if (duplicates > 0) text += fmt::format(" Removed {}.", counted(duplicates, "duplicate"));
@@ -83,7 +86,9 @@ std::string retry_jobs(const Visit& visit) {
 std::string delete_jobs(const Visit& visit) {
   const admin::BulkChange change = change_of(visit);
   admin::require_deletable(change.selection.filter.set);
-  return start(visit, "Deleting", change, [](auto&... given) {
+  const auto kind = as_sorted_set(change.selection.filter.set) ? Tasks::Kind::stoppable
+                                                               : Tasks::Kind::list_deletion;
+  return start(visit, "Deleting", kind, change, [](auto&... given) {
     return fmt::format("Deleted {}.", counted(admin::delete_selected(given...), "job"));
   });
 }
@@ -97,8 +102,8 @@ std::string cancel_job(const Visit& visit) {
     return job.set == admin::JobSet::busy ? fmt::format("Told {} to stop job {}.", job.place, jid)
                                           : fmt::format("Deleted job {}.", jid);
   };
-  return visit.dashboard.tasks.start("Cancelling job " + jid, Tasks::Stoppable::no, visit.deadline,
-                                     std::move(work));
+  return visit.dashboard.tasks.start("Cancelling job " + jid, Tasks::Kind::unstoppable,
+                                     visit.deadline, std::move(work));
 }
 
 std::string reveal(const Visit& visit) {

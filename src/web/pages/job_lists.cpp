@@ -28,7 +28,8 @@ Data job_row(const JobText& jobs, const JobQuery& query, const admin::Hit& hit) 
   Fields row{{"id", id},
              {"index", std::to_string(hit.index)},
              {"link", job_link(id, query.selection.source(), hit.index)},
-             {"place", job.place}};
+             {"exact_name", jobs.exact_name_of(job)},
+             {"place", jobs.place_of(job, query.arguments)}};
   const auto payload = job::Payload::try_parse(job.payload);
   if (!payload) {
     row.insert(row.end(), {{"bytes", counted(std::ssize(job.payload), "byte")},

@@ -59,7 +59,7 @@ std::string reveal_scope(const std::string& id) {
 
 admin::Search search_for(const Visit& visit, admin::Selection selection) {
   return {.selection = std::move(selection),
-          .name_of = std::bind_front(&JobText::id_of, &visit.dashboard.job_text),
+          .name_of = std::bind_front(&JobText::exact_name_of, &visit.dashboard.job_text),
           .from = {visit.integer("from").value_or(0), visit["last"]},
           .deadline = visit.deadline};
 }
