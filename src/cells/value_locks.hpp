@@ -19,8 +19,8 @@ struct ValueLocks {
   void take(postgres::Connection& database, const std::vector<std::string_view>& values) const {
     database.query(
         "SELECT count(pg_advisory_xact_lock(hashtext($1), stripe)), pg_current_xact_id() FROM "
-        "(SELECT DISTINCT hashtext(value COLLATE \"C\") & $2 AS stripe FROM unnest($3::text[]) AS "
-        "value ORDER BY 1) AS stripes",
+        "(SELECT DISTINCT hashtext(unnest($3::text[]) COLLATE \"C\") & $2 AS stripe ORDER BY 1) "
+        "AS stripes",
         family, count - 1, values);
   }
 };

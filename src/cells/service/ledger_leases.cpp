@@ -32,8 +32,10 @@ struct Existing {
 struct Columns {
   static constexpr std::string_view names =
       "bucket_type, bucket_value, subject_type, subject_id, source_type, source_id, user_data";
+  /// For the select list. After FROM, each array would first be copied into a table.
   static constexpr std::string_view rows =
-      "unnest($2::int[], $3::text[], $4::int[], $5::bigint[], $6::int[], $7::bytea[], $8::bytea[])";
+      "unnest($2::int[]), unnest($3::text[]), unnest($4::int[]), unnest($5::bigint[]), "
+      "unnest($6::int[]), unnest($7::bytea[]), unnest($8::bytea[])";
 
   void add(const Claim& claim) {
     bucket_types.push_back(claim.bucket.type);
@@ -180,10 +182,10 @@ std::string ending(std::string_view doomed, bool destroys, std::string_view more
 
 std::string Ledger::begin(std::int64_t cell, Changes changes) const {
   static const std::string insert_claims =
-      fmt::format("INSERT INTO claims (last_lease, cell_id, {}) SELECT $1, $9, * FROM {}",
+      fmt::format("INSERT INTO claims (last_lease, cell_id, {}) SELECT $1, $9, {}",
                   Columns::names, Columns::rows);
   static const std::string insert_replacements =
-      fmt::format("INSERT INTO claim_replacements (lease, {}) SELECT $1, * FROM {}", Columns::names,
+      fmt::format("INSERT INTO claim_replacements (lease, {}) SELECT $1, {}", Columns::names,
                   Columns::rows);
   const std::vector<std::string_view> values = check(changes);
   std::string lease = random_uuid();
