@@ -232,6 +232,8 @@ Converged converge(const CellState& cell, const Suspects& suspects) {
   if (suspects.empty()) return {};
   const auto database = cell.pool.take();
   postgres::Transaction transaction{*database};
+  // For a few thousand values the planner would read a whole table, which takes ten times as long.
+  database->script("SET LOCAL enable_seqscan = off");
   return commit_with_claims(cell, *cell.patient, *database, transaction, suspects);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cells/batcher.hpp"
 #include "cells/reconciliation.hpp"
 #include "cells/table.hpp"
 #include "cells/verdicts.hpp"
@@ -127,7 +128,7 @@ Outcome BulkClaimsWorker::perform(Context& job, const std::string& model,
   if (!cell.is_enabled(&job.flags())) return Outcome::snooze(wait_in_an_outage);
   return outlasting_outages(job, [&] {
     const Converged result =
-        converge(cell, suspects_in(cell, cell.claimable(model, attribute), payload));
+        batcher.submit(suspects_in(cell, cell.claimable(model, attribute), payload)).get();
     log_conflicts(job, result);
     return result.settled ? Outcome::done() : Outcome::snooze(wait_in_an_outage);
   });
@@ -159,9 +160,9 @@ void Cell::add_to(Workers& workers) const {
                 .retry = BulkClaimsWorker::retries,
                 .pause_strategy = disabled_strategy,
                 .loggable_arguments = {0, 1}},
-               [cell](Context& job) {
+               [cell, batcher = std::make_shared<Batcher>(*cell)](Context& job) {
                  return detail::SignatureOf<BulkClaimsWorker>::perform(
-                     [&] { return BulkClaimsWorker{*cell}; }, job);
+                     [&] { return BulkClaimsWorker{*cell, *batcher}; }, job);
                }});
 
   const auto add_periodic = [&](const std::string& name, const std::string& entry,

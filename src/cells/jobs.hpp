@@ -12,6 +12,8 @@
 
 namespace interlock::cells {
 
+class Batcher;
+
 inline constexpr std::size_t entries_in_a_job = 500;
 
 /// Brings the claims of some rows up to date, after their transaction has committed.
@@ -25,6 +27,7 @@ struct BulkClaimsWorker {
                   const Payload& payload) const;
 
   const CellState& cell;
+  Batcher& batcher;
 };
 
 /// The job for one row, which had these claims before.

@@ -48,6 +48,7 @@ Site::Site(cells::CellOptions cell_options)
       cell{std::make_shared<cells::CellState>(options, topology, topology)},
       database{options.database_url} {
   forge.install();
+  cell.add_to(workers);
 }
 
 std::vector<std::string> Site::take_jobs() {
@@ -57,8 +58,6 @@ std::vector<std::string> Site::take_jobs() {
 }
 
 bool Site::run(const std::string& arguments) const {
-  Workers workers;
-  cell.add_to(workers);
   testing::Harness harness{workers};
   return harness.perform(Job{"Cells::BulkClaimsWorker", arguments}).kind == Outcome::Kind::done;
 }

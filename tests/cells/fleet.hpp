@@ -8,6 +8,8 @@
 
 #include <gtest/gtest.h>
 
+#include <interlock/workers.hpp>
+
 #include "cells/cell_state.hpp"
 #include "cells/grpc/client.hpp"
 #include "cells/grpc/server.hpp"
@@ -56,6 +58,7 @@ struct Site {
   cells::CellOptions options;
   std::shared_ptr<Unreliable> topology;
   cells::Cell cell;
+  Workers workers;
   postgres::Connection database;
   forge::Forge forge{cell, database};
 };

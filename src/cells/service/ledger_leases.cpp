@@ -182,11 +182,10 @@ std::string ending(std::string_view doomed, bool destroys, std::string_view more
 
 std::string Ledger::begin(std::int64_t cell, Changes changes) const {
   static const std::string insert_claims =
-      fmt::format("INSERT INTO claims (last_lease, cell_id, {}) SELECT $1, $9, {}",
-                  Columns::names, Columns::rows);
-  static const std::string insert_replacements =
-      fmt::format("INSERT INTO claim_replacements (lease, {}) SELECT $1, {}", Columns::names,
+      fmt::format("INSERT INTO claims (last_lease, cell_id, {}) SELECT $1, $9, {}", Columns::names,
                   Columns::rows);
+  static const std::string insert_replacements = fmt::format(
+      "INSERT INTO claim_replacements (lease, {}) SELECT $1, {}", Columns::names, Columns::rows);
   const std::vector<std::string_view> values = check(changes);
   std::string lease = random_uuid();
 

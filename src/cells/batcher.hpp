@@ -1,0 +1,40 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <mutex>
+
+#include "cells/convergence.hpp"
+
+namespace interlock::cells {
+
+/// Lets the jobs of one process share transactions. Large jobs would take turns on their locks
+/// anyway, so those that are waiting go together, and pay once for the locks, calls and commits.
+/// Thread-safe.
+class Batcher {
+ public:
+  explicit Batcher(const CellState& cell) : cell_{cell} {}
+
+  /// Adds suspects, none of them required, to a batch that runs when its result is first wanted.
+  /// The conflicts in the result are the caller's own, and the rest is about the whole batch.
+  [[nodiscard]] std::future<Converged> submit(Suspects suspects);
+
+ private:
+  struct Batch {
+    Suspects suspects;
+    int jobs = 0;
+  };
+
+  Converged run(const std::shared_ptr<Batch>& batch);
+
+  const CellState& cell_;
+  /// Held while a batch runs.
+  std::mutex turn_;
+  /// Guards the two below.
+  std::mutex mutex_;
+  /// The batch that can still be joined, if there is one.
+  std::shared_ptr<Batch> open_;
+  std::shared_future<Converged> result_of_open_;
+};
+
+}  // namespace interlock::cells
