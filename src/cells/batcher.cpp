@@ -24,7 +24,8 @@ std::future<Converged> Batcher::submit(Suspects suspects) {
   const std::lock_guard lock{mutex_};
   if (!open_ || open_->suspects.size() + suspects.size() > most_values) {
     open_ = std::make_shared<Batch>();
-    result_of_open_ = std::async(std::launch::deferred, &Batcher::run, this, open_);
+    std::mutex& turn = turns_.at(batches_++ % turns_.size());
+    result_of_open_ = std::async(std::launch::deferred, &Batcher::run, this, open_, std::ref(turn));
   }
   add(suspects, open_->suspects);
   ++open_->jobs;
@@ -40,8 +41,8 @@ std::future<Converged> Batcher::submit(Suspects suspects) {
   return std::async(std::launch::deferred, std::move(await));
 }
 
-Converged Batcher::run(const std::shared_ptr<Batch>& batch) {
-  const std::lock_guard turn{turn_};
+Converged Batcher::run(const std::shared_ptr<Batch>& batch, std::mutex& turn) {
+  const std::lock_guard running{turn};
   // A job that joined after the rows were read could be about a later change.
   if (const std::lock_guard lock{mutex_}; open_ == batch) open_.reset();
   return converge(cell_, batch->suspects);

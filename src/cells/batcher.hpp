@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -25,13 +27,14 @@ class Batcher {
     int jobs = 0;
   };
 
-  Converged run(const std::shared_ptr<Batch>& batch);
+  Converged run(const std::shared_ptr<Batch>& batch, std::mutex& turn);
 
   const CellState& cell_;
-  /// Held while a batch runs.
-  std::mutex turn_;
-  /// Guards the two below.
+  /// A running batch holds one. With two, the next batch is at the locks when they come free.
+  std::array<std::mutex, 2> turns_;
+  /// Guards the rest.
   std::mutex mutex_;
+  std::size_t batches_ = 0;
   /// The batch that can still be joined, if there is one.
   std::shared_ptr<Batch> open_;
   std::shared_future<Converged> result_of_open_;

@@ -24,8 +24,8 @@ class Batches : public test::Fleet {
     one.topology->hook = [this](const std::string& moment) { begins += moment == "begin" ? 1 : 0; };
   }
 
-  std::future<Converged> submit(const std::string& value, Suspicion suspicion = {}) {
-    return batcher.submit({{{redirects, value}, std::move(suspicion)}});
+  std::future<Converged> submit(const std::string& value, const Suspicion& suspicion = {}) {
+    return batcher.submit({{{redirects, value}, suspicion}});
   }
   static Suspicion once_in_row(std::int64_t id) {
     return {.former_holders = {{redirect_source, integer_key(id)}}};
