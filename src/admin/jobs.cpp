@@ -4,14 +4,13 @@
 #include <array>
 #include <map>
 
-#include <fmt/format.h>
-
 #include "job/payload.hpp"
-#include "store/browsing.hpp"
 #include "store/holders.hpp"
+#include "store/list_reader.hpp"
 #include "store/parking.hpp"
 #include "store/processes.hpp"
 #include "store/queues.hpp"
+#include "store/set_reader.hpp"
 #include "store/shards.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"

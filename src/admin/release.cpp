@@ -4,7 +4,7 @@
 
 #include "admin/jobs.hpp"
 #include "server/recovery.hpp"
-#include "store/browsing.hpp"
+#include "store/page_size.hpp"
 #include "store/parking.hpp"
 #include "store/shards.hpp"
 

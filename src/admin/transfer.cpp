@@ -12,8 +12,8 @@
 #include <interlock/job.hpp>
 
 #include "job/payload.hpp"
-#include "store/browsing.hpp"
 #include "store/editing.hpp"
+#include "store/page_size.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 

@@ -31,8 +31,4 @@ class RedisSink : public JobSink {
   std::atomic<std::int64_t> unconfirmed_ = 0;
 };
 
-/// Fills in each job's missing `jid` and correlation id, and runs the middleware. Returns, for
-/// each job, whether the middleware let it pass.
-std::vector<bool> prepare(std::span<Job> jobs, std::span<const ClientMiddleware> middleware);
-
 }  // namespace interlock::client

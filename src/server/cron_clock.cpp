@@ -4,10 +4,11 @@
 
 #include <fmt/format.h>
 
-#include "client/redis_sink.hpp"
+#include "client/prepare.hpp"
 #include "job/json.hpp"
 #include "server/rounds.hpp"
-#include "store/push.hpp"
+#include "store/cron_ticks.hpp"
+#include "store/shards.hpp"
 
 namespace interlock::server {
 namespace {

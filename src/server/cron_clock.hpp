@@ -44,7 +44,7 @@ class CronClock {
   };
 
   std::chrono::sys_seconds fire_due(const store::Partition& partition, Time now);
-  void fire(const Entry& entry, std::chrono::sys_seconds tick, Time now);
+  void fire(const Entry& entry, std::chrono::sys_seconds time, Time now);
   bool prepare(const Entry& entry, Time now, Tick& tick);
 
   Services& services_;

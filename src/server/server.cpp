@@ -1,18 +1,15 @@
 #include <condition_variable>
-#include <set>
-
-#include <fmt/format.h>
 
 #include <interlock/server.hpp>
 
 #include "server/dispatcher.hpp"
 #include "server/endpoints.hpp"
 #include "server/heartbeat.hpp"
+#include "server/notices.hpp"
+#include "server/options.hpp"
 #include "server/patrols.hpp"
 #include "server/upkeep.hpp"
 #include "store/queues.hpp"
-#include "support/text.hpp"
-#include "support/url.hpp"
 
 namespace interlock {
 
@@ -24,32 +21,6 @@ namespace {
 /// With the default timeout of 25 s, this stays within the 30 s that Kubernetes and Heroku give.
 constexpr Duration time_to_obey_stop = 3s;
 constexpr Duration time_to_settle = 10s;
-
-ServerOptions checked(ServerOptions options) {
-  const auto require = [](bool holds, const char* rule) {
-    if (!holds) throw ConfigError{rule};
-  };
-  constexpr Duration century = std::chrono::years{100};
-  require(options.concurrency >= 1 && options.concurrency <= 10'000,
-          "concurrency must be from 1 to 10000");
-  require(options.shutdown_timeout >= 0s && options.shutdown_timeout <= century,
-          "the shutdown timeout must be from 0s to 100 years");
-  require(options.heartbeat_timeout >= 1s && options.heartbeat_timeout <= 24h,
-          "the heartbeat timeout must be from 1s to 24h");
-  require(options.max_retries >= 0, "max_retries must not be negative");
-  require(options.dead.max_jobs >= 1 && options.dead.max_age > 0s,
-          "the limits of the dead set must be positive");
-  require(options.defer_delay > 0s, "the defer delay must be positive");
-  require(!options.release_rate ||
-              (options.release_rate->count > 0 && options.release_rate->period > 0s),
-          "the release rate must be positive");
-  for (const QueueOption& queue : options.queues) {
-    require_name("a queue's name", queue.name);
-    require(queue.weight.value_or(0) >= 0 && queue.weight.value_or(0) <= 1'000'000,
-            "a queue's weight must be from 0 to 1000000");
-  }
-  return options;
-}
 
 }  // namespace
 
@@ -66,7 +37,7 @@ class Server::Parts {
     try {
       start();
     } catch (...) {
-      listener.reset();
+      listener_.reset();
       end_parts();
       throw;
     }
@@ -75,7 +46,7 @@ class Server::Parts {
   ~Parts() {
     stop(false);
     supervisor_.join();
-    listener.reset();
+    listener_.reset();
   }
 
   void quiet() {
@@ -105,39 +76,34 @@ class Server::Parts {
     return *ending_;
   }
 
-  void log_running_jobs(LogLevel level) {
-    const std::vector<Running> running = services.floor.running();
-    services.logger.write(level, fmt::format("{} jobs are running", running.size()));
-    for (const Running& job : running) {
-      log_about(*job.batch, job.index, level, "running", steady_now() - job.started);
-    }
-  }
-
   bool ready() const {
     return heartbeat.is_in_touch() && services.policy.generation() > 0 &&
            !services.floor.is_quiet();
+  }
+
+  std::optional<std::uint16_t> port() const {
+    return listener_ ? std::optional{listener_->port()} : std::nullopt;
   }
 
   std::string metrics() { return collect_metrics(services, runners_, heartbeat.is_in_touch()); }
 
   Services services;
   Heartbeat heartbeat;
-  std::unique_ptr<http::Listener> listener;
 
  private:
   void start() {
     services.floor.on_parked = [this](const HeldBatch& batch, std::uint32_t index) {
-      note_limited(batch, index);
+      note_limited(services, batch, index);
     };
     for (int seat = 0; seat < services.options.concurrency; ++seat) {
       runners_.push_back(std::make_unique<Runner>(services, seat));
     }
     if (services.options.listen) {
-      listener = listen(*services.options.listen,
-                        {[this] { return metrics(); }, [this] { return ready(); }});
+      listener_ = listen(*services.options.listen,
+                         {[this] { return metrics(); }, [this] { return ready(); }});
     }
     heartbeat.start();
-    log_start();
+    log_start(services, port());
 
     upkeep_.start();
     services.policy.start([this] {
@@ -147,34 +113,6 @@ class Server::Parts {
     });
     dispatcher_.emplace(services, [this] { heartbeat.hurry(); });
     supervisor_ = std::thread{[this] { supervise(); }};
-  }
-
-  void log_start() {
-    const auto served = services.queues();
-    std::vector<std::string> queues;
-    for (const QueueOption& queue : *served) queues.push_back(queue.name);
-    telemetry::Fields fields = services.logger.fields();
-    fields.text("identity", services.identity).text("redis", services.store.database.describe());
-    fields.text("queues", fmt::format("{}", fmt::join(queues, ",")));
-    fields.integer("concurrency", services.options.concurrency);
-    if (listener) {
-      fields.text("listen", host_and_port(services.options.listen->host, listener->port()));
-    }
-    services.logger.write(LogLevel::info, "Interlock " INTERLOCK_VERSION " started", fields);
-    std::set<std::string> unserved;
-    for (const auto& [name, worker] : services.workers.definitions())
-      unserved.insert(worker.options.queue);
-    for (const std::string& queue : queues) unserved.erase(queue);
-    if (!unserved.empty()) {
-      services.logger.write(
-          LogLevel::warn,
-          fmt::format("some workers' queues are not served here, so another server has to: {}",
-                      fmt::join(unserved, ", ")));
-    }
-    if (queues.empty()) {
-      services.logger.write(LogLevel::warn,
-                            "there are no workers and no queues, so no job will run here");
-    }
   }
 
   std::optional<SteadyTime> stop_jobs_at() {
@@ -205,7 +143,7 @@ class Server::Parts {
     }
     if (!supervise_until(jobs_ended, in(time_to_obey_stop))) {
       supervise_until(settled, in(1s));
-      log_running_jobs(LogLevel::warn);
+      server::log_running_jobs(services);
       announce(Ending::jobs_still_running);
       supervise_until(jobs_ended, SteadyTime::max);
     }
@@ -237,7 +175,7 @@ class Server::Parts {
   void on_signal(std::string_view name) {
     if (name == "TSTP") quiet();
     if (name == "TERM" || name == "INT") stop(false);
-    if (name == "TTIN") log_running_jobs(LogLevel::warn);
+    if (name == "TTIN") server::log_running_jobs(services);
     if (!name.starts_with(store::cancel_prefix)) return;
     for (const Running& job : services.floor.running()) {
       const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload());
@@ -256,26 +194,7 @@ class Server::Parts {
     return total;
   }
 
-  void note_limited(const HeldBatch& batch, std::uint32_t index) {
-    static constexpr telemetry::Metric parked{"sidekiq_concurrency_limit_deferred_jobs_total",
-                                              "Jobs that a limit parked."};
-    const job::Payload payload{batch.jobs.payloads[index]};
-    services.counters.add(parked, {{"worker", std::string{payload.class_name()}}});
-    log_about(batch, index, LogLevel::info, "concurrency_limit", std::nullopt);
-  }
-
-  void log_about(const HeldBatch& batch, std::uint32_t index, LogLevel level,
-                 std::string_view status, std::optional<Duration> duration) {
-    if (!services.logger.enabled(level)) return;
-    const std::optional<job::Payload> payload = job::Payload::try_parse(batch.jobs.payloads[index]);
-    if (!payload) return;
-    const WorkerDefinition* worker = services.workers.find(payload->class_name());
-    JobLog log{services.logger, services.options.max_retries};
-    log.begin(*payload, batch.jobs.queue, worker != nullptr ? &worker->options : nullptr);
-    log.line();
-    log.write_status(level, status, duration, wall_now());
-  }
-
+  std::unique_ptr<http::Listener> listener_;
   std::optional<Dispatcher> dispatcher_;
 
   std::mutex mutex_;
@@ -311,7 +230,7 @@ void Server::abandon() {
 }
 
 void Server::log_running_jobs() {
-  parts_->log_running_jobs(LogLevel::warn);
+  server::log_running_jobs(parts_->services);
 }
 
 const std::string& Server::identity() const {
@@ -327,7 +246,7 @@ std::string Server::metrics() const {
 }
 
 std::optional<std::uint16_t> Server::port() const {
-  return parts_->listener ? std::optional{parts_->listener->port()} : std::nullopt;
+  return parts_->port();
 }
 
 }  // namespace interlock

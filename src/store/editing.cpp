@@ -7,7 +7,8 @@
 
 #include <interlock/errors.hpp>
 
-#include "store/browsing.hpp"
+#include "store/list_reader.hpp"
+#include "store/push_call.hpp"
 #include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "support/text.hpp"
@@ -199,16 +200,14 @@ std::int64_t reschedule(const Partition& partition, std::span<const Rescheduling
 
 void restore(Router& router, std::span<const Restoration> jobs) {
   const unsigned turn = router.next_turn();
-  std::map<const Partition*, ScriptCall> calls;
+  std::map<const Partition*, PushCall> calls;
   for (const Restoration& job : jobs) {
     const Partition& partition = partition_for(router, job, turn);
     const Keyspace& keys = partition.keys;
-    const auto [entry, is_new] = calls.try_emplace(&partition, scripts::push);
-    ScriptCall& call = entry->second;
-    if (is_new) call.keys(keys.queues(), keys.duplicate_count());
-    call.add_claim(keys, std::nullopt);
-    call.add(call.position_of(job.set ? key_of(keys, *job.set) : keys.queue(job.queue)),
-             job.set ? job.score : "", job.queue, job.payload);
+    PushCall& call = calls.try_emplace(&partition, scripts::push, keys).first->second;
+    call.add_payload(job.payload, job.queue,
+                     job.set ? key_of(keys, *job.set) : keys.queue(job.queue),
+                     job.set ? job.score : "");
   }
   std::vector<Command> commands;
   commands.reserve(calls.size());

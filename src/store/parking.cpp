@@ -2,21 +2,12 @@
 
 #include <algorithm>
 
+#include "store/page_size.hpp"
 #include "store/scripts.hpp"
 
 namespace interlock::store {
-namespace {
 
 using redis::Command;
-
-std::vector<Lot> to_lots(const ParkedClass& owner, const redis::Reply& names) {
-  std::vector<Lot> lots;
-  lots.reserve(names.elements.size());
-  for (const redis::Reply& name : names.elements) lots.push_back({owner, name.text});
-  return lots;
-}
-
-}  // namespace
 
 Partitions with_parked_jobs(std::span<const Partition* const> partitions) {
   return where_any(partitions,
@@ -36,15 +27,35 @@ std::vector<ParkedClass> parked_classes(const Partition& partition) {
   return classes;
 }
 
-std::vector<Lot> lots_of(const Partition& partition, const ParkedClass& owner) {
-  return to_lots(owner,
-                 partition.database.call(Command{"ZRANGE", partition.keys.lots(owner), 0, -1}));
+bool for_each_lot(const Partition& partition, const ParkedClass& owner,
+                  const std::function<bool(const Lot&, std::int64_t)>& visit) {
+  std::string cursor = "0";
+  do {
+    const redis::Reply page = partition.database.call(
+        Command{"ZSCAN", partition.keys.lots(owner), cursor, "COUNT", PageSize::most_jobs});
+    cursor = page[0].text;
+    std::vector<Lot> lots;
+    std::vector<Command> reads;
+    for (std::size_t word = 0; word < page[1].elements.size(); word += 2) {
+      reads.emplace_back("LLEN",
+                         partition.keys.lot(lots.emplace_back(Lot{owner, page[1][word].text})));
+    }
+    const std::vector<redis::Reply> lengths = partition.database.call(reads);
+    for (std::size_t index = 0; index < lots.size(); ++index) {
+      if (lengths[index].integer > 0 && !visit(lots[index], lengths[index].integer)) return false;
+    }
+  } while (cursor != "0");
+  return true;
 }
 
 std::vector<Lot> lots_to_try(const Partition& partition, const ParkedClass& owner,
                              std::size_t most) {
-  return to_lots(owner, partition.database.call(
-                            Command{scripts::overdue}.keys(partition.keys.lots(owner)).add(most)));
+  const redis::Reply names =
+      partition.database.call(Command{scripts::overdue}.keys(partition.keys.lots(owner)).add(most));
+  std::vector<Lot> lots;
+  lots.reserve(names.elements.size());
+  for (const redis::Reply& name : names.elements) lots.push_back({owner, name.text});
+  return lots;
 }
 
 std::int64_t unpark(const Partition& partition, const Lot& lot, std::int64_t most) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "store/store.hpp"
@@ -12,10 +13,13 @@ Partitions with_parked_jobs(std::span<const Partition* const> partitions);
 /// The classes that have parked jobs. A server unlists a lot when it finds it empty.
 std::vector<ParkedClass> parked_classes(const Partition& partition);
 
-/// Every lot of one class. A lot is a list with its oldest job on the right, like a queue.
-std::vector<Lot> lots_of(const Partition& partition, const ParkedClass& owner);
+/// A lot is a list with its oldest job on the right, like a queue. This visits each one that has
+/// jobs, with their number, until `visit` returns false; a limit with a key argument can make any
+/// number of them. Returns whether it got to the end.
+bool for_each_lot(const Partition& partition, const ParkedClass& owner,
+                  const std::function<bool(const Lot&, std::int64_t jobs)>& visit);
 
-/// Those that may have a job to start by now, longest waiting first.
+/// The lots that may have a job to start by now, longest waiting first.
 std::vector<Lot> lots_to_try(const Partition& partition, const ParkedClass& owner,
                              std::size_t most);
 

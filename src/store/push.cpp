@@ -7,7 +7,7 @@
 
 #include <interlock/errors.hpp>
 
-#include "store/script_call.hpp"
+#include "store/push_call.hpp"
 #include "store/scripts.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -23,22 +23,6 @@ constexpr std::size_t most_plain_jobs = 2000;
 constexpr std::size_t most_scheduled_jobs = 500;
 constexpr std::size_t most_scripted_jobs = 250;
 constexpr std::size_t most_bytes = std::size_t{1} << 20;
-
-ScriptCall push_call(const redis::Script& script, const Keyspace& keys) {
-  ScriptCall call{script};
-  call.keys(keys.queues(), keys.duplicate_count());
-  return call;
-}
-
-void add_job(ScriptCall& call, const Keyspace& keys, const NewJob& job) {
-  call.add_claim(keys, job.takes_key() ? job.key : std::nullopt);
-  call.add(call.position_of(job.at ? keys.schedule() : keys.queue(job.queue)),
-           job.at ? epoch_seconds(*job.at) : "", job.queue, job.payload);
-}
-
-Receipt receipt_for(std::string_view jid, const std::string& rival) {
-  return rival.empty() ? Receipt{std::string{jid}} : Receipt{rival, Receipt::Status::duplicate};
-}
 
 /// Jobs that go to Redis in one round trip. Each share of them is one command.
 struct Step {
@@ -89,8 +73,8 @@ void add_commands(std::vector<Command>& commands, const Keyspace& keys, const Sh
                   bool plain) {
   const NewJob& first = *share.front();
   if (!plain) {
-    ScriptCall call = push_call(scripts::push, keys);
-    for (const NewJob* job : share) add_job(call, keys, *job);
+    PushCall call{scripts::push, keys};
+    for (const NewJob* job : share) call.add_job(*job);
     commands.push_back(std::move(call));
   } else if (first.at) {
     Command& add = commands.emplace_back("ZADD", keys.schedule());
@@ -158,45 +142,6 @@ std::vector<Receipt> push(Router& router, std::span<const NewJob> jobs) {
     done += step.jobs.size();
   }
   return receipts;
-}
-
-std::string cron_id(std::string_view name, std::string_view expression) {
-  return fmt::format("{}\n{}", name, expression);
-}
-
-std::vector<std::chrono::sys_seconds> begin_cron(const Partition& partition,
-                                                 std::span<const std::string> ids,
-                                                 std::chrono::sys_seconds now) {
-  std::vector<Command> commands;
-  Command read{"HMGET", partition.keys.cron_ticks()};
-  for (const std::string& id : ids) {
-    commands.emplace_back("HSETNX", partition.keys.cron_ticks(), id,
-                          now.time_since_epoch().count());
-    read.add(id);
-  }
-  commands.push_back(std::move(read));
-  const std::vector<redis::Reply> replies = partition.database.call(commands);
-  std::vector<std::chrono::sys_seconds> ticks;
-  ticks.reserve(ids.size());
-  for (const redis::Reply& tick : replies.back().elements) {
-    ticks.push_back(std::chrono::floor<std::chrono::seconds>(from_epoch_seconds(tick.number())));
-  }
-  return ticks;
-}
-
-std::optional<Receipt> record_tick(const Partition& partition, std::string_view id,
-                                   std::chrono::sys_seconds tick, const NewJob* job) {
-  ScriptCall call = push_call(scripts::cron_tick, partition.keys);
-  call.keys(partition.keys.cron_ticks()).add(id, tick.time_since_epoch().count());
-  if (job != nullptr) add_job(call, partition.keys, *job);
-  const redis::Reply rival = partition.database.call(call);
-  if (rival.is_nil()) return std::nullopt;
-  return receipt_for(job != nullptr ? job->jid : "", rival.text);
-}
-
-Time redis_time(const Partition& partition) {
-  const Command ask = Command{scripts::now}.keys(partition.keys.cron_ticks());
-  return from_epoch_seconds(partition.database.call(ask).number() / 1000);
 }
 
 }  // namespace interlock::store

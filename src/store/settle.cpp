@@ -1,7 +1,6 @@
 #include "store/settle.hpp"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
 #include "store/script_call.hpp"

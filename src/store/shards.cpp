@@ -30,7 +30,8 @@ Shards to_shards(const redis::Reply& counts) {
   return {count(0), count(1)};
 }
 
-void write_confirmed(Store& store, const Command& command) {
+/// The replicas get their time to confirm it, but it stands even if they do not.
+void write_and_wait(Store& store, const Command& command) {
   const redis::Answer answer = store.database.send({.commands = {&command, 1}, .confirm = true});
   redis::throw_if_refused(command, answer.replies.front());
 }
@@ -58,7 +59,7 @@ void set_shards(Store& store, std::string_view queue, int count) {
                                   store.database.describe())};
   }
   enlist_queue(store, queue);
-  write_confirmed(
+  write_and_wait(
       store,
       Command{scripts::set_shards}.keys(store.partition(queue).keys.shard_counts()).add(count));
 }
@@ -68,7 +69,7 @@ Shards enlist_queue(Store& store, std::string_view queue) {
   const Keyspace& keys = store.partition(queue).keys;
   const redis::Reply counts = store.database.call(read_command(keys));
   if (counts[0].is_nil()) {
-    write_confirmed(store, Command{"SADD", store.home().keys.queues(), queue});
+    write_and_wait(store, Command{"SADD", store.home().keys.queues(), queue});
     store.database.call(Command{"HSETNX", keys.shard_counts(), "in_use", 1});
   }
   return to_shards(counts);

@@ -4,7 +4,7 @@
 
 #include <interlock/testing.hpp>
 
-#include "client/redis_sink.hpp"
+#include "client/prepare.hpp"
 #include "flags/cache.hpp"
 #include "job/new_job.hpp"
 #include "lease/protocol.hpp"

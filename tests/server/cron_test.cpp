@@ -1,7 +1,7 @@
 #include <csignal>
 #include <set>
 
-#include "store/push.hpp"
+#include "store/cron_ticks.hpp"
 #include "support/engine.hpp"
 #include "support/victim.hpp"
 

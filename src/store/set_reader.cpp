@@ -1,4 +1,4 @@
-#include "store/browsing.hpp"
+#include "store/set_reader.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -18,21 +18,6 @@ using Counts = std::vector<std::int64_t>;
 
 double score_of(const ScoredJob& job) {
   return parse_number<double>(job.score).value_or(0);
-}
-
-/// How many jobs make a page, if they are like those that came when `asked` were asked for.
-std::int64_t fitting_jobs(std::int64_t asked, const redis::Reply& sample) {
-  std::int64_t bytes = 1;
-  for (const redis::Reply& element : sample.elements) bytes += std::ssize(element.text);
-  return std::clamp<std::int64_t>(asked * PageSize::most_bytes / bytes, 1, PageSize::most_jobs);
-}
-
-std::vector<std::string> oldest_first(redis::Reply& range) {
-  std::vector<std::string> jobs;
-  jobs.reserve(range.elements.size());
-  for (redis::Reply& each : range.elements) jobs.push_back(std::move(each.text));
-  std::ranges::reverse(jobs);
-  return jobs;
 }
 
 std::int64_t sum_of(const Counts& counts) {
@@ -71,10 +56,6 @@ Counts share_out(const Partitions& partitions, SortedSet set, std::int64_t skip,
 }
 
 }  // namespace
-
-void PageSize::learn_from(const redis::Reply& page) {
-  jobs_ = std::min(fitting_jobs(jobs_, page), 4 * jobs_);
-}
 
 std::vector<ScoredJob> SetReader::next() {
   std::vector<ScoredJob> jobs =
@@ -146,91 +127,8 @@ void MergedSetReader::Part::refill() {
   if (!ahead.empty()) score = score_of(ahead.back());
 }
 
-ListReader::ListReader(const Partition& partition, std::string key, std::int64_t skip)
-    : partition_{partition},
-      key_{std::move(key)},
-      depth_{skip},
-      remaining_{list_length(partition, key_) - skip} {}
-
-std::vector<std::string> ListReader::next() {
-  if (remaining_ <= 0) return {};
-  std::vector<std::string> jobs = last_ ? read_after_last() : read(depth_, page_.get());
-  jobs.resize(std::min(std::ssize(jobs), remaining_));
-  depth_ += std::ssize(jobs);
-  remaining_ -= std::ssize(jobs);
-  if (!jobs.empty()) last_ = jobs.back();
-  return jobs;
-}
-
-std::vector<std::string> ListReader::read(std::int64_t depth, std::int64_t count) {
-  redis::Reply reply =
-      partition_.database.call(Command{"LRANGE", key_, -depth - count, -depth - 1});
-  page_.learn_from(reply);
-  return oldest_first(reply);
-}
-
-// Every index shifts as servers take jobs, so the place is found again by the last job read. If
-// that job is gone, so are all before it.
-std::vector<std::string> ListReader::read_after_last() {
-  // After a step back, the second page is what keeps the reader ahead of the servers.
-  for (std::int64_t pages = 1; depth_ > 0; pages = 2) {
-    const std::int64_t count = pages * page_.get() + 1;
-    std::vector<std::string> jobs = read(depth_ - 1, count);
-    const auto last = std::ranges::find(jobs, *last_);
-    if (last == jobs.end()) {
-      depth_ = depth_ == 1 ? 0 : std::max<std::int64_t>(depth_ - page_.get(), 1);
-      continue;
-    }
-    depth_ += last - jobs.begin();
-    const bool list_ends = std::ssize(jobs) < count;
-    jobs.erase(jobs.begin(), last + 1);
-    if (!jobs.empty() || list_ends) return jobs;
-  }
-  return read(0, page_.get());
-}
-
-std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
-                                                   std::span<const std::string> keys) {
-  const std::int64_t few = PageSize{}.get();
-  std::vector<Command> reads;
-  reads.reserve(keys.size());
-  for (const std::string& key : keys) reads.emplace_back("LRANGE", key, -few, -1);
-  for (std::size_t index = 0; const redis::Reply& sample : database.call(reads)) {
-    reads[index] = Command{"LRANGE", keys[index], -fitting_jobs(few, sample), -1};
-    ++index;
-  }
-  std::vector<std::vector<std::string>> pages;
-  for (redis::Reply& page : database.call(reads)) pages.push_back(oldest_first(page));
-  return pages;
-}
-
 std::int64_t size_of(const Partitions& partitions, SortedSet set) {
   return sum_of(count_below(partitions, set, "+inf"));
-}
-
-std::int64_t list_length(const Partition& partition, const std::string& key) {
-  return partition.database.call(Command{"LLEN", key}).integer;
-}
-
-bool for_each_lot(const Partition& partition, const ParkedClass& owner,
-                  const std::function<bool(const Lot&, std::int64_t)>& visit) {
-  std::string cursor = "0";
-  do {
-    const redis::Reply page = partition.database.call(
-        Command{"ZSCAN", partition.keys.lots(owner), cursor, "COUNT", PageSize::most_jobs});
-    cursor = page[0].text;
-    std::vector<Lot> lots;
-    std::vector<Command> reads;
-    for (std::size_t word = 0; word < page[1].elements.size(); word += 2) {
-      reads.emplace_back("LLEN",
-                         partition.keys.lot(lots.emplace_back(Lot{owner, page[1][word].text})));
-    }
-    const std::vector<redis::Reply> lengths = partition.database.call(reads);
-    for (std::size_t index = 0; index < lots.size(); ++index) {
-      if (lengths[index].integer > 0 && !visit(lots[index], lengths[index].integer)) return false;
-    }
-  } while (cursor != "0");
-  return true;
 }
 
 }  // namespace interlock::store

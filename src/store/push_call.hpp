@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <interlock/client.hpp>
+
+#include "job/new_job.hpp"
+#include "store/script_call.hpp"
+#include "support/time.hpp"
+
+namespace interlock::store {
+
+/// A call of a script that enqueues through `push_next` in shared/push.lua.
+class PushCall : public ScriptCall {
+ public:
+  PushCall(const redis::Script& script, const Keyspace& keyspace)
+      : ScriptCall{script}, keyspace_{keyspace} {
+    keys(keyspace.queues(), keyspace.duplicate_count());
+  }
+
+  void add_job(const job::NewJob& job) {
+    add_payload(job.payload, job.queue, job.at ? keyspace_.schedule() : keyspace_.queue(job.queue),
+                job.at ? epoch_seconds(*job.at) : "", job.takes_key() ? job.key : std::nullopt);
+  }
+
+  /// `target` is the key of a sorted set or, if `score` is empty, of the queue.
+  void add_payload(std::string_view payload, std::string_view queue, const std::string& target,
+                   std::string_view score,
+                   const std::optional<job::DeduplicationKey>& claim = std::nullopt) {
+    add_claim(keyspace_, claim);
+    add(position_of(target), score, queue, payload);
+  }
+
+ private:
+  const Keyspace& keyspace_;
+};
+
+/// `rival` is what `push_next` returned for the job.
+inline Receipt receipt_for(std::string_view jid, const std::string& rival) {
+  return rival.empty() ? Receipt{std::string{jid}} : Receipt{rival, Receipt::Status::duplicate};
+}
+
+}  // namespace interlock::store
