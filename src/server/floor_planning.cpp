@@ -56,9 +56,8 @@ Agenda Floor::plan(const gates::Policy* policy, const Source* next) {
   const bool was_isolating = trials_.isolating();
   for (Source& source : sources_) {
     const bool fetches = &source == next && fetch > 0;
-    if (!source.is_idle || !(fetches || has_business(source) || &source == trials_.source())) {
-      continue;
-    }
+    if (!source.is_idle) continue;
+    if (!fetches && !has_business(source) && &source != trials_.source()) continue;
     Plan plan = plan_for(source, fetches ? fetch : 0, census, now);
     if (!plan.is_empty()) agenda.plans.push_back(std::move(plan));
   }
