@@ -126,6 +126,8 @@ Outcome Harness::perform(Job job) {
                                 state_->stop, *state_,   log};
     try {
       Outcome outcome = execution.perform(workers().server_middleware());
+      // As on a server, a worker that swallowed the exception from its checkpoint has not finished.
+      if (outcome.kind == Outcome::Kind::returned && execution.yielded()) continue;
       if (outcome.kind == Outcome::Kind::returned && !execution.may_have_stopped()) {
         outcome = Outcome::done();
       }

@@ -56,5 +56,25 @@ TEST(Harness, DrainsChildJobsOfAResumingWorker) {
   EXPECT_EQ(harness.drain(), 4);
 }
 
+struct Careless {
+  static constexpr std::string_view name = "Careless";
+  void perform(Context& job, int count) {
+    try {
+      for (int id = job.cursor<int>().value_or(0); id < count; job.checkpoint(++id)) {
+        job.client().enqueue<Mail>(id);
+      }
+    } catch (const std::exception&) {
+      // ignored: as by a worker that logs every error and returns.
+    }
+  }
+};
+
+TEST(Harness, ResumesAWorkerThatSwallowsItsInterruption) {
+  Harness harness;
+  harness.yield_at_every_checkpoint();
+  EXPECT_EQ(harness.perform<Careless>(3).kind, Outcome::Kind::done);
+  EXPECT_EQ(harness.enqueued<Mail>().size(), 3);
+}
+
 }  // namespace
 }  // namespace interlock::testing
