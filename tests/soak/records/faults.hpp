@@ -32,7 +32,7 @@ enum class FaultKind {
   lease_store_restart,
   postgres_restart,
   clickhouse_restart,
-  // Nobody causes these two: the machine was too busy to run the rig's own timer.
+  // Pauses of the whole run: a census, a busy machine, or a Redis that is slow to answer.
   hiccup,
   stall,
 };

@@ -1,6 +1,7 @@
 #include "soak/records/journal.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <interlock/errors.hpp>
@@ -10,8 +11,16 @@
 
 namespace interlock::soak {
 
+Journal& Journal::create() {
+  const std::string file =
+      fmt::format("/proc/{}/fd/{}", ::getpid(), ::memfd_create("journal", MFD_CLOEXEC));
+  Journal& journal = map(file);
+  file.copy(journal.path.data(), journal.path.size() - 1);
+  return journal;
+}
+
 Journal& Journal::map(const std::filesystem::path& file) {
-  const FileDescriptor descriptor{::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
+  const FileDescriptor descriptor{::open(file.c_str(), O_RDWR | O_CLOEXEC)};
   void* memory = MAP_FAILED;
   if (descriptor && ::ftruncate(descriptor.get(), sizeof(Journal)) == 0) {
     memory =

@@ -42,12 +42,16 @@ struct Mailbox {
   Totals counted;
 };
 
-/// A file that the rig and every server map, so that what is written to it outlives `kill -9`. It
+/// Memory that the rig and every server map, so that what is written to it outlives `kill -9`. It
 /// begins as zeros, and takes space only where it is written.
 struct Journal {
-  /// Creates the file if there is none. The mapping lasts as long as the process.
+  /// Makes one that lasts as long as this process. It is not on a disk, where writing it back
+  /// would hold up the servers and Redis.
+  static Journal& create();
   static Journal& map(const std::filesystem::path& file);
 
+  /// For `map`, in another process.
+  std::array<char, 64> path;
   std::uint64_t seed;
   /// For each server.
   double jobs_per_second;

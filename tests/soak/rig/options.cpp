@@ -18,7 +18,7 @@ constexpr const char* help = R"(Usage: scripts/soak [OPTION]...
   --only FAULT      Leaves out all others; can be repeated
   --servers N       (3)
   --rate N          Jobs a second, in all (2500)
-  --keep FOLDER     A new folder for the journal and the servers' logs
+  --keep FOLDER     A new folder for the servers' logs
 )";
 
 std::int64_t number_in(std::string_view text, std::int64_t least, std::int64_t most) {

@@ -29,7 +29,7 @@ void Post::start() {
   const std::filesystem::path log = folder_ / fmt::format("server-{}.log", process_);
   const FileDescriptor output{::open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)};
   ChildOptions options{.argv = {INTERLOCK_BINARY_DIR "/tests/soak/interlock_soak_server",
-                                folder_ / "journal", std::to_string(process_)},
+                                journal_.path.data(), std::to_string(process_)},
                        .environment = addresses_.as_environment(),
                        .output = output.get(),
                        .error = output.get()};

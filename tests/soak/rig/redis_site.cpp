@@ -54,6 +54,7 @@ std::string options_in_url() {
 class Single : public RedisSite {
  public:
   std::string url() override { return redis_.url() + options_in_url(); }
+  std::vector<std::uint16_t> ports() const override { return {redis_.port()}; }
 
   void suffer(FaultKind fault, Random& random) override {
     fault == FaultKind::full_memory ? fill_memory(redis_, random) : redis_.crash_and_return(random);
@@ -139,6 +140,10 @@ class BehindSentinel : public Replicated {
     allow_quick_copies();
   }
 
+  std::vector<std::uint16_t> ports() const override {
+    return {nodes_.primary.port(), nodes_.replica.port()};
+  }
+
   std::vector<FaultKind> own_faults() const override {
     return {FaultKind::failover, FaultKind::deposed_primary};
   }
@@ -195,6 +200,13 @@ class Clustered : public Replicated {
       pairs_[index] = {&nodes_.node(index), &nodes_.add_replica(nodes_.node(index))};
     }
     await_agreement();
+  }
+
+  std::vector<std::uint16_t> ports() const override {
+    std::vector<std::uint16_t> all;
+    for (const Pair& pair : pairs_)
+      all.insert(all.end(), {pair.primary->port(), pair.replica->port()});
+    return all;
   }
 
   std::vector<FaultKind> own_faults() const override {

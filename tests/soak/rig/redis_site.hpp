@@ -19,6 +19,7 @@ class RedisSite {
   virtual ~RedisSite() = default;
 
   virtual std::string url() = 0;
+  virtual std::vector<std::uint16_t> ports() const = 0;
   /// Those of `failover`, `deposed_primary` and `reshard` that it has.
   virtual std::vector<FaultKind> own_faults() const { return {}; }
   /// One of those, `redis_restart` or `full_memory`.

@@ -8,13 +8,16 @@
 #include <fmt/format.h>
 
 #include "soak/rig/await.hpp"
+#include "support/redis_topologies.hpp"
 
 namespace interlock::soak {
 
 using namespace std::chrono_literals;
 
+constexpr Duration shortest_hiccup = 150ms;
+
 Rig::Rig(const Plan& plan)
-    : journal_{Journal::map(plan.folder / "journal")},
+    : journal_{Journal::create()},
       redis_{start_redis(plan.topology)},
       addresses_{.redis = redis_->url(),
                  .lease_redis = lease_redis_.url() + "?timeout=" + format_duration(redis_timeout),
@@ -29,7 +32,10 @@ Rig::Rig(const Plan& plan)
     posts_.emplace_back(plan.folder, journal_, addresses_, evidence_.lives);
   }
   last_watch_ = steady_now();
-  watchman_.emplace("watchman", [this] { return watch(); });
+  watchmen_.emplace_back("watchman", [this] { return watch(); });
+  for (const std::uint16_t port : redis_->ports()) {
+    watchmen_.emplace_back("pinger", [this, port] { return ping(port); });
+  }
   await_recovery({});
   analytics_.begin();
 }
@@ -39,7 +45,7 @@ Duration Rig::watch() {
   const SteadyTime now = steady_now();
   const Interval gap{std::exchange(last_watch_, now), now};
   const std::lock_guard lock{mutex_};
-  if (gap.end - gap.begin > 150ms) {
+  if (gap.end - gap.begin > shortest_hiccup) {
     const bool is_long = gap.end - gap.begin > heartbeat_timeout / 2;
     evidence_.faults.push_back({is_long ? FaultKind::stall : FaultKind::hiccup, {}, gap, now});
   }
@@ -48,6 +54,21 @@ Duration Rig::watch() {
     next_footprint_ = now + 500ms;
   }
   return 20ms;
+}
+
+// A node that waits for a busy disk keeps outcomes from being stored, as an outage does.
+Duration Rig::ping(std::uint16_t port) {
+  const SteadyTime asked = steady_now();
+  try {
+    test::ask(port, redis::Command{"PING"});
+  } catch (const Error&) {
+    // ignored: it is away for a fault, which has a record of its own.
+  }
+  if (const SteadyTime now = steady_now(); now - asked > shortest_hiccup) {
+    const std::lock_guard lock{mutex_};
+    evidence_.faults.push_back({FaultKind::hiccup, {}, {asked, now}, now});
+  }
+  return 80ms;
 }
 
 void Rig::await_recovery(const std::vector<Fault>& faults) {
@@ -94,7 +115,7 @@ const Evidence& Rig::finish() {
     return quiet_looks == 10;
   });
   for (Post& post : posts_) post.end(SIGTERM);
-  watchman_.reset();
+  watchmen_.clear();
 
   evidence_.censuses.push_back({{steady_now(), steady_now()}, operator_.list_jobs()});
   evidence_.keys = operator_.sweep();

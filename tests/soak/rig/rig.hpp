@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <mutex>
 
 #include "soak/rig/analytics.hpp"
@@ -21,7 +22,7 @@ struct Plan {
   std::vector<FaultKind> only{};
   int servers = 3;
   double jobs_per_second = 2500;
-  /// For the journal and the servers' logs.
+  /// For the servers' logs.
   std::filesystem::path folder{};
 };
 
@@ -48,6 +49,7 @@ class Rig {
   void harm_server(Fault& fault, Random& random);
   void harm_service(FaultKind kind, Random& random);
   Duration watch();
+  Duration ping(std::uint16_t port);
 
   Journal& journal_;
   Evidence evidence_;
@@ -67,7 +69,7 @@ class Rig {
 
   SteadyTime last_watch_ = steady_now();
   SteadyTime next_footprint_{};
-  std::optional<Repeater> watchman_;
+  std::list<Repeater> watchmen_;
 };
 
 }  // namespace interlock::soak
