@@ -122,6 +122,10 @@ TEST_F(SoakChecks, AJobThatHasEndedMustNotComeBackAsAnotherAttempt) {
   EXPECT_NO_FAILURE();
   run(0, 1, 20, 21).attempt = 2;
   EXPECT_ONLY_FAILURE("1. Only a job in flight");
+  // A rerun may fail, and be retried.
+  fault(FaultKind::kill, 0, 2.2, 2.2);
+  run(0, 1, 15, 16, Result::failed);
+  EXPECT_NO_FAILURE();
 }
 
 TEST_F(SoakChecks, AnExitThatIsNotLoggedOrNotCountedIsFound) {

@@ -132,12 +132,11 @@ Verdict check_repeats(const History& history) {
     if (runs.size() < 2) continue;
     // A run that was cut short and handed back is no repeat. Neither is the attempt after a
     // failure, so runs are compared if they are the same attempt or if both ended the job.
+    constexpr int endings = 0;
     std::map<int, std::vector<const Run*>> rivals;
     for (const Run* run : runs) {
       if (run->result != Run::Result::interrupted) rivals[run->attempt].push_back(run);
-      if (run->exit() && run->attempt != last_run_of(history, job)->attempt) {
-        rivals[last_run_of(history, job)->attempt].push_back(run);
-      }
+      if (run->exit()) rivals[endings].push_back(run);
     }
     for (const auto& [attempt, group] : rivals) {
       const auto unexcused =
@@ -145,7 +144,9 @@ Verdict check_repeats(const History& history) {
       if (unexcused > 1) {
         verdict.fail_unless(may_be_relayed_twice(history, job), "relayed twice",
                             [&] { return history.describe(job); });
-      } else if (group.size() > 1) {
+        break;
+      }
+      if (attempt != endings && group.size() > 1) {
         verdict.allowed["repeats of a run in flight"] += std::ssize(group) - 1;
       }
     }
