@@ -42,7 +42,7 @@ std::string RedisServer::key(std::string_view name, std::string_view queue) cons
   const auto starts_with_any = [&](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
   };
-  const std::string plain{name};
+  std::string plain{name};
   if (!cluster_bus_) return plain;
   if (name.starts_with("queue:")) return fmt::format("{{0:{}}}:{}", name.substr(6), name);
   if (starts_with_any(
