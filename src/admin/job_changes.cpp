@@ -27,13 +27,6 @@ std::map<const store::Partition*, Share> by_partition(std::span<const FoundJob> 
 }
 
 void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
-  if (as_sorted_set(filter.set)) {
-    for_each_page(store, filter, [&](std::span<FoundJob> page) {
-      tally(delete_page(page));
-      return true;
-    });
-    return;
-  }
   BulkProgress unwatched;
   delete_selection(store, {{filter}}, unwatched, tally);
 }
