@@ -96,9 +96,15 @@ Limit overlay(Limit base, const Limit& parts) {
   return base;
 }
 
+std::vector<std::string_view> pause_strategies_of(const WorkerOptions& options) {
+  std::vector<std::string_view> names;
+  if (options.writes_to_clickhouse) names.emplace_back(clickhouse_pause_strategy);
+  if (options.pause_strategy) names.emplace_back(*options.pause_strategy);
+  return names;
+}
+
 bool obeys(const WorkerOptions& options, std::string_view strategy) {
-  return options.pause_strategy == strategy ||
-         (options.writes_to_clickhouse && strategy == clickhouse_pause_strategy);
+  return std::ranges::count(pause_strategies_of(options), strategy) > 0;
 }
 
 }  // namespace interlock::gates

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <interlock/gates.hpp>
 #include <interlock/server.hpp>
@@ -72,7 +73,8 @@ class Policy {
 /// `base`, with the parts that `parts` sets replaced.
 Limit overlay(Limit base, const Limit& parts);
 
-/// Whether that pause strategy parks a worker with these options.
+/// The strategies that can park a worker with these options. The views are valid as long as those.
+std::vector<std::string_view> pause_strategies_of(const WorkerOptions& options);
 bool obeys(const WorkerOptions& options, std::string_view strategy);
 
 }  // namespace interlock::gates

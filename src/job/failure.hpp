@@ -1,7 +1,6 @@
 #pragma once
 
 #include <exception>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,7 +31,7 @@ struct RetryDecision {
   enum class Kind { retry, bury, discard };
 
   Kind kind;
-  /// For `retry` and `dead`.
+  /// For `retry` and `bury`.
   std::string payload;
   /// For a retry.
   Duration delay{};

@@ -6,8 +6,6 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include <interlock/errors.hpp>
 
 #include "redis/cluster.hpp"

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <functional>
-#include <memory>
 #include <stop_token>
 #include <thread>
 #include <vector>

@@ -27,7 +27,7 @@ void expose_queues(Services& services, telemetry::Exposition& out) {
   for (const QueueOption& queue : *queues) names.push_back(queue.name);
   // A scrape must not wait for a primary that is away.
   for (const Source* source : services.floor.sources()) {
-    if (!source->pulse.is_in_touch()) std::erase(names, source->keys.only_queue());
+    if (!source->contact.is_in_touch()) std::erase(names, source->keys.only_queue());
   }
   try {
     for (const auto& [name, size, latency, shards] : store::read_queues(services.store, names)) {

@@ -2,7 +2,7 @@
 
 // The fates of jobs that have been read, with the changes that each makes to the payload.
 
-#include <string>
+#include <string_view>
 
 #include "job/failure.hpp"
 #include "server/task.hpp"

@@ -119,6 +119,8 @@ class Floor {
   Task unseat(Seat& seat);
   void record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now);
   void recall(const store::Lot& lot, SteadyTime now);
+  bool may_keep_task(const Seat& seat) const;
+  void let_start(const Task& task);
   void collect_lane_exits(SteadyTime now);
   Source& source_of(const store::Lot& lot);
   bool welcomes(const Source& source, std::uint64_t life) const;

@@ -45,7 +45,7 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   }
   for (Task& task : source.freeing_keys) {
     task.key_freed = true;
-    task.on_trial ? cleared_.push_front(task) : cleared_.push_back(task);
+    let_start(task);
   }
   source.freeing_keys.clear();
 

@@ -1,7 +1,5 @@
 // The floor as the job threads use it.
 
-#include <algorithm>
-
 #include "server/floor.hpp"
 
 namespace interlock::server {
@@ -88,11 +86,13 @@ void Floor::recall(const store::Lot& lot, SteadyTime now) {
   hand_back_all(behind, now);
 }
 
+void Floor::let_start(const Task& task) {
+  task.on_trial ? cleared_.push_front(task) : cleared_.push_back(task);
+}
+
 void Floor::collect_lane_exits(SteadyTime now) {
   LaneExits& exits = lanes_.exits;
-  for (const Task& task : exits.cleared) {
-    task.on_trial ? cleared_.push_front(task) : cleared_.push_back(task);
-  }
+  for (const Task& task : exits.cleared) let_start(task);
   exits.cleared.clear();
   for (auto& [task, fate] : exits.parked) {
     if (!task.batch->lot || task.batch->lot->is_paused()) {
@@ -104,10 +104,14 @@ void Floor::collect_lane_exits(SteadyTime now) {
   if (lanes_.has_news()) tell_dispatcher();
 }
 
+bool Floor::may_keep_task(const Seat& seat) const {
+  return !is_quiet() && seat.stop_reason == StopReason::none;
+}
+
 void Floor::hold_for_trial(Seat& seat, bool alone_to_the_end) {
   const Guard guard{*this};
   const SteadyTime now = steady_now();
-  const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
+  const bool is_welcome = may_keep_task(seat);
   const Task task = unseat(seat);
   is_welcome ? trials_.add(task, alone_to_the_end) : hand_back_all({&task, 1}, now);
   tell_dispatcher();
@@ -116,7 +120,7 @@ void Floor::hold_for_trial(Seat& seat, bool alone_to_the_end) {
 void Floor::hold_until_freed(Seat& seat, job::DeduplicationKey key) {
   const Guard guard{*this};
   const SteadyTime now = steady_now();
-  const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
+  const bool is_welcome = may_keep_task(seat);
   appetite_.job_took(now - seat.started);
   const Task task = unseat(seat);
   if (is_welcome) {
@@ -133,7 +137,7 @@ bool Floor::enter_lane(Seat& seat, const std::shared_ptr<const store::Lot>& lot,
   Task& task = *seat.task;
   // The limit's key has changed since the job was given this slot.
   if (task.lane != nullptr) lanes_.leave(task, std::nullopt);
-  const bool is_welcome = !is_quiet() && seat.stop_reason == StopReason::none;
+  const bool is_welcome = may_keep_task(seat);
   const bool runs = !lot || (is_welcome && lanes_.enter(task, lot, limit));
   if (runs && lanes_.exits.cleared.empty() && !lanes_.has_news()) return true;
 

@@ -33,7 +33,7 @@ Heartbeat::Heartbeat(Services& services, Hooks hooks)
       hooks_{std::move(hooks)},
       store_{services.options.redis_url},
       home_{*services.floor.sources().front()},
-      interval_{Pulse::interval_for(services.options.heartbeat_timeout)},
+      interval_{Contact::interval_for(services.options.heartbeat_timeout)},
       started_at_{wall_now()} {}
 
 void Heartbeat::start() {
@@ -64,7 +64,7 @@ void Heartbeat::leave(Duration delay) {
   if (!chore) return;
   store::Partitions shards;
   for (const Source* source : services_.floor.sources()) {
-    if (source->is_home() || !source->pulse.is_in_touch()) continue;
+    if (source->is_home() || !source->contact.is_in_touch()) continue;
     shards.push_back(&store_.partition(source->keys));
   }
   const bool tries_home = home_.holds_jobs() || is_in_touch();
@@ -120,7 +120,7 @@ Duration Heartbeat::beat_in_shards(const store::Partitions& shards) {
 
 // The deadline runs from before the request, so it passes here before it does in Redis.
 void Heartbeat::note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent) {
-  for (const auto& [source, was_alive] : renewals) source->pulse.answered(sent, was_alive);
+  for (const auto& [source, was_alive] : renewals) source->contact.answered(sent, was_alive);
   if (services_.floor.renew(renewals, sent + services_.options.heartbeat_timeout)) {
     services_.logger.write(LogLevel::warn,
                            "the heartbeat had run out, so running jobs were told to stop and "

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +27,7 @@ class Heartbeat {
   /// Beats a last time and removes the process. Jobs that it still holds run again after `delay`.
   void leave(Duration delay);
 
-  bool is_in_touch() const { return home_.pulse.is_in_touch(); }
+  bool is_in_touch() const { return home_.contact.is_in_touch(); }
 
  private:
   void beat();

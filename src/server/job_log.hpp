@@ -29,7 +29,8 @@ class JobLog {
   /// Whether lines carry every field. A terminal gets only those that the message lacks.
   bool is_detailed() const { return logger_.format() == LogFormat::json; }
 
-  /// Starts a line with the fields that describe the job. Add to them, then call `write`.
+  /// Starts a line with the fields that describe the job. Add to them, then call `write_status` or
+  /// `write_message`.
   telemetry::Fields& line();
   /// The message reads "Class JID-123: status: 0.1 sec".
   void write_status(LogLevel level, std::string_view status, std::optional<Duration> duration,

@@ -48,8 +48,8 @@ Duration recover_dead_servers(Services& services, const store::Partitions& parti
     const store::Partition& partition = *partitions[index++];
     for (const std::string& holder : holders) {
       // Asked after the listing, because that call may have sat out an outage.
-      const Pulse& pulse = services.floor.source(partition.keys).pulse;
-      if (holder == services.identity || !pulse.can_judge_others()) continue;
+      const Contact& contact = services.floor.source(partition.keys).contact;
+      if (holder == services.identity || !contact.can_judge_others()) continue;
       try {
         note_recovery(services, holder, recover(partition, holder));
       } catch (const RedisError&) {

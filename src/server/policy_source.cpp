@@ -8,30 +8,31 @@
 #include "support/text.hpp"
 
 namespace interlock::server {
+namespace {
 
 using namespace std::chrono_literals;
+
+[[noreturn]] void refuse_missing(std::string_view strategy, const WorkerDefinition& worker) {
+  if (worker.options.pause_strategy == strategy) {
+    throw ConfigError{fmt::format("the worker {} names the pause strategy {}, which was not added",
+                                  in_quotes(worker.name), in_quotes(strategy))};
+  }
+  throw ConfigError{
+      fmt::format("the worker {} has writes_to_clickhouse, and nothing here would pause it for a "
+                  "migration; link interlock::clickhouse and add its extension",
+                  in_quotes(worker.name))};
+}
+
+}  // namespace
 
 PolicySource::PolicySource(const Workers& workers, const ServerOptions& options,
                            telemetry::Logger& logger)
     : workers_{workers}, options_{options}, logger_{logger}, store_{options.redis_url} {
   for (const auto& [name, worker] : workers.definitions()) {
-    if (worker.options.writes_to_clickhouse) {
-      if (!workers.pause_strategies().contains(clickhouse_pause_strategy)) {
-        throw ConfigError{fmt::format(
-            "the worker {} has writes_to_clickhouse, and nothing here would pause it for a "
-            "migration; link interlock::clickhouse and add its extension",
-            in_quotes(name))};
-      }
-      strategies_.emplace(clickhouse_pause_strategy, false);
+    for (const std::string_view strategy : gates::pause_strategies_of(worker.options)) {
+      if (!workers.pause_strategies().contains(strategy)) refuse_missing(strategy, worker);
+      strategies_.emplace(strategy, false);
     }
-    const std::optional<std::string>& strategy = worker.options.pause_strategy;
-    if (!strategy) continue;
-    if (!workers.pause_strategies().contains(*strategy)) {
-      throw ConfigError{
-          fmt::format("the worker {} names the pause strategy {}, which was not added",
-                      in_quotes(name), in_quotes(*strategy))};
-    }
-    strategies_.emplace(*strategy, false);
   }
   if (strategies_.empty()) pausing_.emplace();
 }

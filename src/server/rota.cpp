@@ -1,7 +1,5 @@
 #include "server/rota.hpp"
 
-#include <algorithm>
-
 namespace interlock::server {
 namespace {
 

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/contact.hpp"
 #include "server/ledger.hpp"
-#include "server/pulse.hpp"
 #include "store/exchange.hpp"
 
 namespace interlock::server {
@@ -30,7 +30,7 @@ struct Source {
   };
 
   Source(store::Keyspace partition, std::size_t position, Duration heartbeat_timeout)
-      : keys{std::move(partition)}, index{position}, pulse{heartbeat_timeout} {}
+      : keys{std::move(partition)}, index{position}, contact{heartbeat_timeout} {}
 
   bool is_home() const { return index == 0; }
   bool takes_jobs() const { return is_alive && !is_absent && !is_clogged; }
@@ -45,7 +45,7 @@ struct Source {
   const std::size_t index;
 
   // Any thread may use these.
-  Pulse pulse;
+  Contact contact;
   /// Whether this process is registered there, so that it may take and start jobs.
   std::atomic<bool> is_alive = false;
   /// Not alive, or `Response::absent`, as of the floor's last plan.

@@ -8,13 +8,13 @@
 namespace interlock::server {
 
 /// How the heartbeat fares in one partition. Thread-safe.
-class Pulse {
+class Contact {
  public:
   static Duration interval_for(Duration heartbeat_timeout) {
     return std::min<Duration>(std::chrono::seconds{1}, heartbeat_timeout / 10);
   }
 
-  explicit Pulse(Duration heartbeat_timeout) : patience_{3 * interval_for(heartbeat_timeout)} {}
+  explicit Contact(Duration heartbeat_timeout) : patience_{3 * interval_for(heartbeat_timeout)} {}
 
   void answered(SteadyTime sent, bool was_alive) {
     if (!is_in_touch() || !was_alive) in_touch_since_ = steady_now();
