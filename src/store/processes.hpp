@@ -70,7 +70,7 @@ struct JobCounts {
 
 struct Beat {
   std::string_view identity;
-  /// From `to_json`. It never changes, and with many workers it is long.
+  /// From `to_json`. It rarely changes, and with many workers it is long.
   std::string_view info_json;
   int concurrency = 0;
   ProcessStatus status;
