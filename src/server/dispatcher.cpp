@@ -20,8 +20,7 @@ void Dispatcher::work(const std::stop_token& stop) {
     Agenda agenda = floor.plan(services_.policy.current().get(), turn.source);
     orders_.life = agenda.life;
     orders_.quiet = floor.is_quiet();
-    // One fetch cannot see the queues of another partition, so even a busy server has to listen.
-    orders_.listens = agenda.has_room || !is_alone();
+    orders_.has_room = agenda.has_room;
 
     for (Plan& plan : agenda.plans) {
       Source& source = *plan.source;

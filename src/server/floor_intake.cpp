@@ -111,6 +111,7 @@ void Floor::receive(Source& source, store::Batch batch, bool is_welcome, SteadyT
   const std::vector<Task> tasks = source.ledger.open(source, std::move(batch), nullptr, now);
   if (is_welcome) {
     ready_.insert(ready_.end(), tasks.begin(), tasks.end());
+    source.unstarted += tasks.size();
   } else {
     hand_back_all(tasks, now);
   }
@@ -148,6 +149,7 @@ void Floor::hand_back_runnable(SteadyTime now) {
   tasks.insert(tasks.end(), ready_.begin(), ready_.end());
   cleared_.clear();
   ready_.clear();
+  for (Source& source : sources_) source.unstarted = 0;
   // A suspect that has been named is about to start, and the others are what it waited for.
   if (!tasks.empty() && tasks.front().on_trial && !is_quiet() && tasks.front().source().is_alive &&
       (tasks.front().lane == nullptr || sources_.front().is_alive)) {

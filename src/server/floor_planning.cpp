@@ -55,6 +55,7 @@ Agenda Floor::plan(const gates::Policy* policy, const Source* next) {
       takes_jobs ? plan_intake(agenda, *policy, census, next != nullptr, now) : 0;
   const bool was_isolating = trials_.isolating();
   for (Source& source : sources_) {
+    source.has_unstarted.store(source.unstarted > 0, std::memory_order_relaxed);
     const bool fetches = &source == next && fetch > 0;
     if (!source.is_idle) continue;
     if (!fetches && !has_business(source) && &source != trials_.source()) continue;

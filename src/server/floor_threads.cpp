@@ -47,6 +47,7 @@ bool Floor::start_next(Seat& seat, SteadyTime now) {
   seat.started = now;
   seat.disowned = false;
   line.pop_front();
+  if (&line == &ready_) --seat.task->source().unstarted;
   if (seat.stop_reason.load(std::memory_order_relaxed) != StopReason::none) {
     seat.stop = std::stop_source{};
     seat.stop_reason = StopReason::none;

@@ -51,6 +51,8 @@ struct Source {
   /// Not alive, or `Response::absent`, as of the floor's last plan.
   std::atomic<bool> is_absent = false;
   std::atomic<bool> is_clogged = false;
+  /// Whether `unstarted` was above zero at the floor's last plan.
+  std::atomic<bool> has_unstarted = false;
   /// If this is wrongly false, a doorbell or the lookout corrects it.
   std::atomic<bool> has_jobs = holds_jobs();
   /// Whether its station is on an errand.
@@ -67,6 +69,8 @@ struct Source {
   std::optional<SteadyTime> alive_until;
   bool was_lost = false;
   Ledger ledger;
+  /// Jobs from its queues that wait for a thread.
+  std::size_t unstarted = 0;
   /// Of the round trip that is under way: whether it carries outcomes, how many jobs it may bring,
   /// and the requests that lanes are still waiting for.
   bool exchanging = false;

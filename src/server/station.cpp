@@ -58,8 +58,11 @@ bool Station::is_outdated(const Orders& orders) const {
          orders.quiet != followed_.quiet;
 }
 
+// One fetch cannot see the queues of another shard, so there even a busy server has to listen. It
+// does not while jobs from here may yet be handed back, or the next one would overtake them.
 bool Station::wants_to_arm(const Orders& orders) const {
-  return orders.listens && !source.has_jobs && source.takes_jobs() &&
+  const bool listens = source.keys.is_shard() ? !source.has_unstarted : orders.has_room;
+  return listens && !source.has_jobs && source.takes_jobs() &&
          !std::ranges::all_of(doorbells_, &Doorbell::is_armed);
 }
 

@@ -19,8 +19,7 @@ class Station {
     std::shared_ptr<const std::vector<QueueOption>> queues;
     std::uint64_t life = 0;
     bool quiet = false;
-    /// Whether to wait for jobs if there are none.
-    bool listens = false;
+    bool has_room = false;
   };
 
   /// `on_unregistered` is called when Redis has forgotten this process.
