@@ -47,7 +47,9 @@ endif()
 if(INTERLOCK_CLICKHOUSE)
   interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/clickhouse/lua interlock::clickhouse::scripts
                       ${generated}/clickhouse/scripts.hpp)
-  interlock_module(clickhouse NEEDS postgres LIBRARIES CURL::libcurl PostgreSQL::PostgreSQL ZLIB::ZLIB)
+  interlock_module(clickhouse NEEDS postgres
+                   FOLDERS clickhouse/client clickhouse/migrate clickhouse/rebuild clickhouse/sync
+                   LIBRARIES CURL::libcurl PostgreSQL::PostgreSQL ZLIB::ZLIB)
 endif()
 if(INTERLOCK_WEB)
   interlock_module(web FOLDERS web/pages LIBRARIES OpenSSL::Crypto ZLIB::ZLIB)

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "cli/tls_checks.hpp"
-#include "clickhouse/events.hpp"
+#include "clickhouse/rebuild/view.hpp"
 #include "clickhouse/status.hpp"
-#include "clickhouse/sync.hpp"
-#include "clickhouse/view.hpp"
+#include "clickhouse/sync/events.hpp"
+#include "clickhouse/sync/sync.hpp"
 #include "support/time.hpp"
 #include "support/url.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/findings.hpp"
-#include "clickhouse/sql.hpp"
+#include "clickhouse/client/sql.hpp"
 
 namespace interlock::clickhouse {
 

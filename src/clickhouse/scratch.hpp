@@ -6,7 +6,7 @@
 
 #include <interlock/clickhouse.hpp>
 
-#include "clickhouse/catalog.hpp"
+#include "clickhouse/client/catalog.hpp"
 
 namespace interlock::clickhouse {
 

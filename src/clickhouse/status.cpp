@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/migrator.hpp"
-#include "clickhouse/rebuild_state.hpp"
-#include "clickhouse/sync.hpp"
+#include "clickhouse/migrate/migrator.hpp"
+#include "clickhouse/rebuild/rebuild_state.hpp"
+#include "clickhouse/sync/sync.hpp"
 
 namespace interlock::clickhouse {
 namespace {

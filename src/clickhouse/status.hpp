@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "clickhouse/history.hpp"
+#include "clickhouse/migrate/history.hpp"
 #include "clickhouse/site.hpp"
 
 namespace interlock::clickhouse {

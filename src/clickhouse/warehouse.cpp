@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/migrator.hpp"
-#include "clickhouse/rebuilder.hpp"
+#include "clickhouse/migrate/migrator.hpp"
+#include "clickhouse/rebuild/rebuilder.hpp"
 #include "clickhouse/status.hpp"
-#include "clickhouse/sync.hpp"
+#include "clickhouse/sync/sync.hpp"
 #include "support/host.hpp"
 #include "support/random.hpp"
 

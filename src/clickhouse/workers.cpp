@@ -7,8 +7,8 @@
 
 #include <interlock/client.hpp>
 
-#include "clickhouse/rebuilder.hpp"
-#include "clickhouse/sync.hpp"
+#include "clickhouse/rebuild/rebuilder.hpp"
+#include "clickhouse/sync/sync.hpp"
 #include "support/spelling.hpp"
 
 namespace interlock::clickhouse {

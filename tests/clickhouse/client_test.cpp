@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/client/sql.hpp"
 #include "clickhouse/fixture.hpp"
-#include "clickhouse/history.hpp"
-#include "clickhouse/sql.hpp"
+#include "clickhouse/migrate/history.hpp"
 
 namespace interlock::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
-#include "clickhouse/sql.hpp"
+#include "clickhouse/client/sql.hpp"
 #include "support/random.hpp"
 
 namespace interlock::test {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "clickhouse/fixture.hpp"
-#include "clickhouse/rebuild_state.hpp"
+#include "clickhouse/rebuild/rebuild_state.hpp"
 #include "flags/flag_store.hpp"
 
 namespace interlock::test {

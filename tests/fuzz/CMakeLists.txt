@@ -7,7 +7,8 @@ if(INTERLOCK_FUZZER)
   set(parsers support/*.cpp job/*.cpp cron/*.cpp redis/address.cpp redis/reply.cpp
               server/workers.cpp admin/jobs.cpp admin/transfer.cpp cli/yaml.cpp cli/*setting*.cpp
               cli/configuration.cpp cli/server_options.cpp cli/command_worker.cpp
-              clickhouse/sql.cpp clickhouse/view_query.cpp clickhouse/catalog.cpp)
+              clickhouse/client/sql.cpp clickhouse/client/catalog.cpp
+              clickhouse/rebuild/view_query.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
   file(GLOB parsers CONFIGURE_DEPENDS ${parsers})
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=undefined)

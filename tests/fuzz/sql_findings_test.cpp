@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "clickhouse/sql.hpp"
+#include "clickhouse/client/sql.hpp"
 
 namespace interlock::clickhouse {
 namespace {

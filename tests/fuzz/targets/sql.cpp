@@ -1,12 +1,12 @@
 // ClickHouse's SQL: splitting a migration, quoting, and rewriting a view's query.
 
-#include "clickhouse/sql.hpp"
+#include "clickhouse/client/sql.hpp"
 
 #include <algorithm>
 
 #include <interlock/errors.hpp>
 
-#include "clickhouse/view_query.hpp"
+#include "clickhouse/rebuild/view_query.hpp"
 #include "fuzz/target.hpp"
 #include "job/json.hpp"
 
