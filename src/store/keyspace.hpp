@@ -72,6 +72,13 @@ class Keyspace {
   std::string controls_version() const { return key("interlock:controls:version"); }
   std::string audit() const { return key("interlock:audit"); }
 
+  // What operators' commands keep while they work. Each of these expires.
+  std::string deletion_lock(Name list) const { return key("interlock:deleting:", list); }
+  std::string deletion_copy(Name list) const { return key("interlock:kept:", list); }
+  std::string export_copy(Name nonce) const { return key("interlock:export:", nonce); }
+  std::string import_run(Name digest) const { return key("interlock:import:", digest); }
+  std::string import_progress(Name run) const { return key("interlock:imported:", run); }
+
   /// The inverse of `queue`.
   std::string queue_name(Name queue_key) const {
     return std::string{queue_key.substr(queue("").size())};

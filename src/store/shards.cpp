@@ -92,6 +92,12 @@ Partitions partitions_of(Store& store, const std::optional<std::string>& queue) 
   return partitions_of(store, queue ? std::vector{*queue} : queue_names(store));
 }
 
+int choose_shard(int shards, const std::optional<job::DeduplicationKey>& key, unsigned turn) {
+  // The name ends in a digest.
+  if (key) turn = redis::hash_slot(std::string_view{key->name}.substr(key->name.rfind(':') + 1));
+  return static_cast<int>(turn % shards);
+}
+
 // Processes that each enqueue one job must not all begin with the same shard.
 Router::Router(Store& for_store)
     : store{for_store}, turn_{static_cast<unsigned>(random_fraction() * redis::slot_count)} {}
@@ -99,9 +105,7 @@ Router::Router(Store& for_store)
 const Partition& Router::route(std::string_view queue,
                                const std::optional<job::DeduplicationKey>& key, unsigned turn) {
   if (!store.database.is_cluster()) return store.home();
-  // The name ends in a digest.
-  if (key) turn = redis::hash_slot(std::string_view{key->name}.substr(key->name.rfind(':') + 1));
-  return store.partition(queue, static_cast<int>(turn % shards_of(queue)));
+  return store.partition(queue, choose_shard(shards_of(queue), key, turn));
 }
 
 int Router::shards_of(std::string_view queue) {

@@ -37,12 +37,15 @@ void set_shards(Store& store, std::string_view queue, int count);
 Partitions partitions_of(Store& store, std::span<const std::string> queues);
 Partitions partitions_of(Store& store, const std::optional<std::string>& queue = std::nullopt);
 
+/// Equal jobs meet in one shard. Others go by `turn`.
+int choose_shard(int shards, const std::optional<job::DeduplicationKey>& key, unsigned turn);
+
 /// Chooses the partitions of new jobs, from numbers that are a few seconds old. Thread-safe.
 class Router {
  public:
   explicit Router(Store& store);
 
-  /// Equal jobs meet in one shard. Others go by `turn`, which is any number from `next_turn`.
+  /// As `choose_shard` does. `turn` is any number from `next_turn`.
   const Partition& route(std::string_view queue, const std::optional<job::DeduplicationKey>& key,
                          unsigned turn);
   unsigned next_turn() { return turn_++; }
