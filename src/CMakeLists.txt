@@ -25,6 +25,7 @@ target_link_libraries(interlock
   PRIVATE $<BUILD_INTERFACE:interlock_private> $<BUILD_INTERFACE:CLI11::CLI11> fmt::fmt
           OpenSSL::SSL ZLIB::ZLIB simdjson::simdjson PkgConfig::interlock_libraries
           ${INTERLOCK_CCTZ})
+add_subdirectory(support/subreaper)
 install(TARGETS interlock EXPORT interlock-targets)
 
 interlock_sources(testing_sources testing)

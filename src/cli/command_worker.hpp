@@ -9,7 +9,8 @@
 namespace interlock::cli {
 
 /// Runs a program for each job, with the job's JSON on its standard input. Its output goes to the
-/// log, and any exit status but 0 is a failure.
+/// log, and any exit status but 0 is a failure. A program that was told to stop has not finished,
+/// whatever its status.
 struct CommandWorker {
   Outcome operator()(Context& job) const;
 

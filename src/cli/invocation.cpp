@@ -9,6 +9,7 @@
 
 #include "cli/configuration.hpp"
 #include "cli/parsing.hpp"
+#include "cli/streams.hpp"
 #include "cli/table.hpp"
 #include "cli/terminal.hpp"
 #include "support/host.hpp"
@@ -74,7 +75,7 @@ void Invocation::print_table(const std::vector<Record>& rows, std::string_view i
 
 void Invocation::note(std::string_view message) const {
   cli::erase_progress();
-  std::cerr << fmt::format("interlock: {}\n", printable(message));
+  cli::print_note(message);
 }
 
 Progress Invocation::progress(std::string_view activity) const {

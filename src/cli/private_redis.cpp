@@ -148,7 +148,7 @@ void PrivateRedis::supervise() {
     redis_.reset();
     start();
     notify_("the private Redis had ended, and this server has started it again");
-  } catch (const Error& cause) {
+  } catch (const std::exception& cause) {
     notify_(cause.what());
   }
 }

@@ -1,13 +1,13 @@
-#include <iostream>
-
 #include <interlock/cli.hpp>
 #include <interlock/errors.hpp>
 
 #include "cli/chaos.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/completion.hpp"
+#include "cli/orphan_reaper.hpp"
 #include "cli/session.hpp"
-#include "support/text.hpp"
+#include "cli/streams.hpp"
+#include "support/descriptors.hpp"
 
 namespace interlock {
 namespace {
@@ -45,9 +45,11 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
 
 int run_cli(int argc, char** argv, Workers workers, const std::vector<Extension>& extensions) {
   try {
+    raise_descriptor_limit();
+    const cli::OrphanReaper orphan_reaper;
     return dispatch({argv, static_cast<std::size_t>(argc)}, std::move(workers), extensions);
   } catch (const std::exception& error) {
-    std::cerr << "interlock: " + printable(error.what()) + '\n';
+    cli::print_note(error.what());
     return dynamic_cast<const ConfigError*>(&error) != nullptr ? 2 : 1;
   }
 }

@@ -1,6 +1,7 @@
 #include "cli/signals.hpp"
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 
 #include <fcntl.h>
@@ -19,15 +20,21 @@ namespace {
 // handler may be running at any time.
 std::array<int, 2> pipe_ends{-1, -1};
 constexpr char no_more_signals = 0;
+std::atomic<bool> saw_signal_to_end = false;
 
 void forward(int signal) {
   const int saved = errno;
+  if (signal == SIGTERM || signal == SIGINT) saw_signal_to_end = true;
   const char number = static_cast<char>(signal);
   [[maybe_unused]] const ssize_t written = ::write(pipe_ends[1], &number, 1);
   errno = saved;
 }
 
 }  // namespace
+
+bool was_told_to_end() {
+  return saw_signal_to_end;
+}
 
 SignalWatcher::SignalWatcher(std::initializer_list<int> signals, std::function<void(int)> react) {
   if (pipe_ends[0] < 0 && ::pipe2(pipe_ends.data(), O_CLOEXEC) < 0) {

@@ -9,6 +9,9 @@
 
 namespace interlock::cli {
 
+/// Whether a SignalWatcher has ever caught SIGTERM or SIGINT.
+bool was_told_to_end();
+
 /// While it lives, each of these signals calls `react` on a thread of its own. One at a time.
 class SignalWatcher {
  public:

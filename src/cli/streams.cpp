@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <filesystem>
+#include <iostream>
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <interlock/errors.hpp>
 
+#include "cli/signals.hpp"
 #include "support/file_descriptor.hpp"
 #include "support/text.hpp"
+#include "support/waiting.hpp"
 
 namespace interlock::cli {
 
@@ -31,6 +35,18 @@ std::ifstream open_rereadable(const std::string& name) {
     throw Error{"cannot keep a temporary copy of the input: " + error_text(errno)};
   }
   return copy;
+}
+
+void print_note(std::string_view message) {
+  const std::string line = fmt::format("interlock: {}\n", printable(message));
+  pollfd errors{STDERR_FILENO, POLLOUT, 0};
+  // A pipe that is ready takes this much without blocking.
+  for (std::size_t start = 0; start < line.size(); start += PIPE_BUF) {
+    while (!poll_until({&errors, 1}, steady_now() + std::chrono::milliseconds{200})) {
+      if (was_told_to_end()) return;
+    }
+    std::cerr << std::string_view{line}.substr(start, PIPE_BUF);
+  }
 }
 
 std::streamsize LineCounter::xsputn(const char* bytes, std::streamsize count) {

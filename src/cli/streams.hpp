@@ -5,11 +5,16 @@
 #include <functional>
 #include <streambuf>
 #include <string>
+#include <string_view>
 
 namespace interlock::cli {
 
 /// A file, or for `-` standard input, that can be read twice. Throws ConfigError.
 std::ifstream open_rereadable(const std::string& name);
+
+/// Writes "interlock: MESSAGE" to standard error. It waits for a slow reader, but not once the
+/// process has been told to end.
+void print_note(std::string_view message);
 
 /// Passes output on, and tells how many lines each write held.
 class LineCounter : public std::streambuf {

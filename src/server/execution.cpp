@@ -46,6 +46,10 @@ void Execution::call_hooks(std::span<const FailureHook> hooks, const std::except
   }
 }
 
+void Execution::restart_timeout(Duration delay) {
+  if (worker_->options.timeout) surroundings_.time_out_in(delay + *worker_->options.timeout);
+}
+
 int Execution::attempt() const {
   const std::optional<int> failures = payload_.count("retry_count");
   return failures ? *failures + 2 : 1;
@@ -72,7 +76,7 @@ void Execution::sleep_for(Duration duration) const {
 void Execution::log(std::string_view message, LogLevel level) const {
   if (!log_.enabled(level)) return;
   log_.line();
-  log_.write_message(level, message);
+  log_.write_message(level, message, stop_.get_token());
 }
 
 std::optional<std::string> Execution::load_cursor() {

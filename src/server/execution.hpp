@@ -26,6 +26,8 @@ class Surroundings {
   virtual bool should_yield(Duration budget) const = 0;
   /// Called from any thread.
   virtual void interrupt() = 0;
+  /// Moves the moment at which the job times out, where timeouts are enforced.
+  virtual void time_out_in(Duration /*from_now*/) {}
 
  protected:
   ~Surroundings() = default;
@@ -45,6 +47,8 @@ class Execution final : public Context {
   Outcome perform(std::span<const ServerMiddleware> middleware);
   /// What a hook throws is logged.
   void call_hooks(std::span<const FailureHook> hooks, const std::exception& error) const;
+  /// Counts the job's timeout afresh, from `delay` after now. For a wait that is not its fault.
+  void restart_timeout(Duration delay);
 
   /// Whether the job may have returned early because it saw its stop token.
   bool may_have_stopped() const { return took_token_ && stop_.stop_requested(); }

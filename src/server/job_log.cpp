@@ -64,8 +64,7 @@ void JobLog::begin_message() {
   message_.append(" JID-").append(first_characters(payload_->jid(), 255)).append(": ");
 }
 
-void JobLog::write_status(LogLevel level, std::string_view status, std::optional<Duration> duration,
-                          Time now) {
+void JobLog::describe_status(std::string_view status, std::optional<Duration> duration) {
   begin_message();
   message_ += status;
   if (duration) {
@@ -73,13 +72,23 @@ void JobLog::write_status(LogLevel level, std::string_view status, std::optional
     message_ += " sec";
   }
   if (is_detailed()) fields_.text("job_status", status);
+}
+
+void JobLog::write_status(LogLevel level, std::string_view status, std::optional<Duration> duration,
+                          Time now) {
+  describe_status(status, duration);
   logger_.write(level, message_, fields_, now);
 }
 
-void JobLog::write_message(LogLevel level, std::string_view message) {
+void JobLog::write_ending(LogLevel level, std::string_view status, Duration duration, Time now) {
+  describe_status(status, duration);
+  logger_.write_paced(level, message_, fields_, now, logger_.shutdown_token());
+}
+
+void JobLog::write_message(LogLevel level, std::string_view message, const std::stop_token& stop) {
   if (!enabled(level)) return;
   begin_message();
-  logger_.write(level, message_.append(message), fields_);
+  logger_.write_paced(level, message_.append(message), fields_, wall_now(), stop);
 }
 
 }  // namespace interlock::server

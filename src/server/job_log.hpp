@@ -29,18 +29,21 @@ class JobLog {
   /// Whether lines carry every field. A terminal gets only those that the message lacks.
   bool is_detailed() const { return logger_.format() == LogFormat::json; }
 
-  /// Starts a line with the fields that describe the job. Add to them, then call `write_status` or
-  /// `write_message`.
+  /// Starts a line with the fields that describe the job. Add to them, then write it.
   telemetry::Fields& line();
   /// The message reads "Class JID-123: status: 0.1 sec".
   void write_status(LogLevel level, std::string_view status, std::optional<Duration> duration,
                     Time now);
-  void write_message(LogLevel level, std::string_view message);
+  /// The same for the end of a run. It waits while the log is far behind, until a shutdown.
+  void write_ending(LogLevel level, std::string_view status, Duration duration, Time now);
+  /// Waits while the log is far behind, until the job is told to stop.
+  void write_message(LogLevel level, std::string_view message, const std::stop_token& stop);
 
  private:
   void describe_job();
   void add_payload_field(const job::Member& field);
   void begin_message();
+  void describe_status(std::string_view status, std::optional<Duration> duration);
 
   telemetry::Logger& logger_;
   int default_retries_;

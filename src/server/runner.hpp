@@ -62,6 +62,9 @@ class Runner final : private Surroundings {
   void save_cursor(std::string_view jid, std::string_view json) override;
   bool should_yield(Duration budget) const override;
   void interrupt() override { services_.floor.stop(seat_, StopReason::middleware); }
+  void time_out_in(Duration from_now) override {
+    services_.floor.set_timeout(seat_, steady_now() - seat_.started + from_now);
+  }
 
   Services& services_;
   Seat& seat_;

@@ -126,8 +126,7 @@ void Runner::report(const Ending& ending, Route& route) {
   const int deferrals =
       payload_.count("deferred_count").value_or(0) + (ending.status == "deferred" ? 1 : 0);
   if (deferrals > 0) fields.integer("deferred_count", deferrals);
-  log_.write_status(level, ending.status, duration, wall_time(end));
-  services_.logger.keep_pace();
+  log_.write_ending(level, ending.status, duration, wall_time(end));
 }
 
 void Runner::add_timing(telemetry::Fields& fields, Duration duration, Duration cpu,

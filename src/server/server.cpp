@@ -66,6 +66,7 @@ class Server::Parts {
       } else if (hurry_if_stopping) {
         stop_jobs_at_ = std::min(*stop_jobs_at_, steady_now());
       }
+      services.logger.finish_by(*stop_jobs_at_);
     }
     services.floor.alert_supervisor();
   }

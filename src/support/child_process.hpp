@@ -29,39 +29,49 @@ struct ExitStatus {
   /// Unset if a signal ended the process.
   std::optional<int> code;
   int signal = 0;
+  /// Whether it ended only after it was told to: by `stop`, by SIGKILL through `signal`, or by a
+  /// SIGTERM to every process of the service.
+  bool was_stopped = false;
 
   bool success() const { return code == 0; }
   /// "exited with status 3" or "was killed by SIGSEGV".
   std::string describe() const;
 };
 
-/// A program in a process group of its own. The whole group is killed when this object is
-/// destroyed, and when this process dies, even by SIGKILL.
+/// A program and all its descendants, whichever process group or session they move to. They are
+/// killed when this object is destroyed, and when this process dies, even by SIGKILL.
+///
+/// A small process of its own, the subreaper, is the program's parent and does this work.
 class ChildProcess {
  public:
-  /// Throws Error if the program cannot be started.
+  /// Throws std::system_error if descriptors, processes or memory have run out, and Error if the
+  /// program cannot be started for another reason.
   explicit ChildProcess(const ChildOptions& options);
+  /// Returns once every descendant is gone.
   ~ChildProcess();
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
 
   pid_t pid() const { return pid_; }
-  /// Readable once the program has ended.
-  int exit_descriptor() const { return exit_.get(); }
+  /// Readable once the program has ended. After `wait`, readable once its descendants have too.
+  int exit_descriptor() const { return channel_.get(); }
 
-  /// Sends a signal to the program and to whatever it started. Thread-safe.
+  /// Sends a signal to the program and its descendants. Thread-safe; does not wait.
   void signal(int number) const;
+  /// Sends them SIGTERM now, and SIGKILL later. Thread-safe; does not wait.
+  void stop(Duration kill_after) const;
+  /// Waits for the program alone.
   ExitStatus wait();
   /// No value if it is still running at the deadline.
   std::optional<ExitStatus> wait_until(SteadyTime deadline);
 
  private:
-  void end_group();
+  void launch(const ChildOptions& options);
+  void end_subreaper();
 
-  FileDescriptor lifeline_;
-  pid_t guardian_ = 0;
+  FileDescriptor channel_;
+  pid_t subreaper_ = 0;
   pid_t pid_ = 0;
-  FileDescriptor exit_;
   std::optional<ExitStatus> status_;
 };
 

@@ -2,48 +2,23 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <csignal>
 
 #include <unistd.h>
 
 #include "support/text.hpp"
-#include "support/time.hpp"
-#include "support/waiting.hpp"
+#include "telemetry/log_buffer.hpp"
 
 namespace interlock::telemetry {
 namespace {
-
-using namespace std::chrono_literals;
-
-constexpr std::size_t bytes_when_behind = std::size_t{512} * 1024;
-constexpr std::size_t most_pending_bytes = std::size_t{64} << 20;
 
 std::string_view severity(LogLevel level) {
   constexpr std::array<std::string_view, 5> names{"DEBUG", "INFO", "WARN", "ERROR", "ERROR"};
   return names.at(static_cast<std::size_t>(level));
 }
 
-void write_to_standard_output(std::string_view lines) {
-  while (!lines.empty()) {
-    const ssize_t written = ::write(STDOUT_FILENO, lines.data(), lines.size());
-    if (written >= 0) {
-      lines.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      pollfd output{STDOUT_FILENO, POLLOUT, 0};
-      poll_until({&output, 1}, SteadyTime::max());
-    } else if (errno != EINTR) {
-      return;
-    }
-  }
-}
-
-/// A log whose reader has gone must not kill the process. This changes only the calling thread.
-void block_broken_pipe_signal() {
-  sigset_t broken_pipe;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  ::pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+LogFormat chosen_format(const LogOptions& options) {
+  if (options.format != LogFormat::automatic) return options.format;
+  return !options.sink && ::isatty(STDOUT_FILENO) == 1 ? LogFormat::text : LogFormat::json;
 }
 
 }  // namespace
@@ -103,24 +78,18 @@ Fields& Fields::json(std::string_view name, std::string_view value) {
   return *this;
 }
 
-Logger::Logger(LogOptions options) : options_{std::move(options)} {
-  if (options_.format == LogFormat::automatic) {
-    const bool terminal = !options_.sink && ::isatty(STDOUT_FILENO) == 1;
-    options_.format = terminal ? LogFormat::text : LogFormat::json;
-  }
-  if (!options_.sink) options_.sink = write_to_standard_output;
-  pid_field_ = fields().integer("pid", ::getpid()).view();
-  thread_ = std::thread{[this] { deliver(); }};
+Logger::Logger(LogOptions options)
+    : level_{options.level},
+      format_{chosen_format(options)},
+      pid_field_{fields().integer("pid", ::getpid()).view()} {
+  const auto report_drops = [this](std::string& out, std::int64_t count) {
+    append_line(out, LogLevel::error, "lines were dropped while the log was not being read",
+                fields().integer("dropped_lines", count), wall_now());
+  };
+  buffer_ = std::make_unique<LogBuffer>(std::move(options.sink), report_drops);
 }
 
-Logger::~Logger() {
-  {
-    const std::lock_guard lock{mutex_};
-    closing_ = true;
-  }
-  has_lines_.notify_one();
-  thread_.join();
-}
+Logger::~Logger() = default;
 
 void Logger::write(LogLevel level, std::string_view message) {
   write(level, message, fields());
@@ -132,59 +101,37 @@ void Logger::write(LogLevel level, std::string_view message, const Fields& field
 
 void Logger::write(LogLevel level, std::string_view message, const Fields& fields, Time time) {
   if (!enabled(level)) return;
-  std::unique_lock lock{mutex_};
-  if (pending_.size() > most_pending_bytes) return;
-  const bool was_idle = pending_.empty() && !delivering_;
-  if (format() == LogFormat::json) {
-    pending_.append(R"({"severity":")").append(severity(level)).append(R"(","time":")");
-    append_iso8601(pending_, time);
-    append_json_string(pending_.append(R"(","message":)"), message);
-    pending_.append(pid_field_).append(fields.view()).append("}\n");
-  } else {
-    append_iso8601(pending_, time);
-    pending_.append(" ").append(severity(level)).append(6 - severity(level).size(), ' ');
-    pending_.append(printable(message)).append(fields.view()).append("\n");
-  }
-  const bool fell_behind = pending_.size() > bytes_when_behind && !behind_.exchange(true);
-  lock.unlock();
-  if (was_idle || fell_behind) has_lines_.notify_one();
+  const auto line = [&](std::string& out) { append_line(out, level, message, fields, time); };
+  buffer_->add(std::cref(line));
 }
 
-void Logger::keep_pace() {
-  if (!behind_.load(std::memory_order_relaxed)) return;
-  std::unique_lock lock{mutex_};
-  delivered_.wait(lock, [this] { return !behind_; });
+void Logger::write_paced(LogLevel level, std::string_view message, const Fields& fields, Time time,
+                         const std::stop_token& stop) {
+  if (!enabled(level)) return;
+  const auto line = [&](std::string& out) { append_line(out, level, message, fields, time); };
+  buffer_->add_paced(std::cref(line), stop);
 }
 
 void Logger::flush() {
-  std::unique_lock lock{mutex_};
-  delivered_.wait_for(lock, 1s, [this] { return pending_.empty() && !delivering_; });
+  buffer_->flush();
 }
 
-void Logger::deliver() {
-  name_this_thread("log");
-  block_broken_pipe_signal();
-  std::string lines;
-  std::unique_lock lock{mutex_};
-  for (;;) {
-    has_lines_.wait(lock, [this] { return closing_ || !pending_.empty(); });
-    if (pending_.empty()) return;
-    lines.swap(pending_);
-    behind_ = false;
-    delivering_ = true;
-    lock.unlock();
-    delivered_.notify_all();
-    try {
-      options_.sink(lines);
-    } catch (...) {
-      // ignored: there is nowhere left to report it.
-    }
-    lines.clear();
-    lock.lock();
-    // A short rest lets lines gather, so that a busy server does not pay for a write each.
-    has_lines_.wait_for(lock, 500us, [this] { return closing_ || behind_; });
-    delivering_ = false;
-    delivered_.notify_all();
+void Logger::finish_by(SteadyTime deadline) {
+  buffer_->finish_by(deadline);
+  shutdown_.request_stop();
+}
+
+void Logger::append_line(std::string& out, LogLevel level, std::string_view message,
+                         const Fields& fields, Time time) const {
+  if (format() == LogFormat::json) {
+    out.append(R"({"severity":")").append(severity(level)).append(R"(","time":")");
+    append_iso8601(out, time);
+    append_json_string(out.append(R"(","message":)"), message);
+    out.append(pid_field_).append(fields.view()).append("}\n");
+  } else {
+    append_iso8601(out, time);
+    out.append(" ").append(severity(level)).append(6 - severity(level).size(), ' ');
+    out.append(printable(message)).append(fields.view()).append("\n");
   }
 }
 

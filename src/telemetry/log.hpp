@@ -1,15 +1,15 @@
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
+#include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
-#include <thread>
 
 #include <interlock/logging.hpp>
 #include <interlock/time.hpp>
+
+#include "support/time.hpp"
 
 namespace interlock::telemetry {
 
@@ -36,40 +36,49 @@ class Fields {
   std::string out_;
 };
 
+class LogBuffer;
+
 /// Writes JSON lines, or text for people, from a thread of its own. Thread-safe; never throws.
 class Logger {
  public:
   explicit Logger(LogOptions options);
+  /// Waits for the remaining lines to be written. It gives up on standard output as `finish_by`
+  /// says, but never on the user's sink, which must not be in use afterwards.
   ~Logger();
 
-  bool enabled(LogLevel level) const { return level >= options_.level; }
+  bool enabled(LogLevel level) const { return level >= level_; }
   /// Never `automatic`.
-  LogFormat format() const { return options_.format; }
+  LogFormat format() const { return format_; }
   Fields fields() const { return Fields{format()}; }
 
-  /// Does not wait for the sink, so that a blocked log cannot stop a heartbeat.
+  /// Does not wait for the sink, so that a blocked log cannot stop a heartbeat. Once a few MiB are
+  /// waiting, lines are dropped, and their number is logged when the sink works again.
   void write(LogLevel level, std::string_view message);
   void write(LogLevel level, std::string_view message, const Fields& fields);
   void write(LogLevel level, std::string_view message, const Fields& fields, Time time);
 
-  /// Waits while the sink is far behind. Jobs call this, so that they slow down and lose no line.
-  void keep_pace();
+  /// Waits while the sink is far behind, so that jobs slow down and lose no line. Once `stop` has
+  /// fired, it waits only for a sink that is still taking lines.
+  void write_paced(LogLevel level, std::string_view message, const Fields& fields, Time time,
+                   const std::stop_token& stop);
+  /// Fires with `finish_by`.
+  const std::stop_token& shutdown_token() const { return shutdown_token_; }
+
   /// Waits, for a second at most, until all lines so far have reached the sink.
   void flush();
+  /// The process is shutting down, and waits for a blocked standard output until the deadline.
+  void finish_by(SteadyTime deadline);
 
  private:
-  void deliver();
+  void append_line(std::string& out, LogLevel level, std::string_view message, const Fields& fields,
+                   Time time) const;
 
-  LogOptions options_;
+  LogLevel level_;
+  LogFormat format_;
   std::string pid_field_;
-  std::mutex mutex_;
-  std::condition_variable has_lines_;
-  std::condition_variable delivered_;
-  std::string pending_;
-  std::atomic<bool> behind_ = false;
-  bool delivering_ = false;
-  bool closing_ = false;
-  std::thread thread_;
+  std::stop_source shutdown_;
+  std::stop_token shutdown_token_ = shutdown_.get_token();
+  std::unique_ptr<LogBuffer> buffer_;
 };
 
 }  // namespace interlock::telemetry

@@ -5,6 +5,7 @@
 
 #include "cli/console.hpp"
 #include "job/json.hpp"
+#include "support/processes.hpp"
 #include "support/redis_server.hpp"
 
 namespace interlock::test {
@@ -14,13 +15,6 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 namespace fs = std::filesystem;
-
-/// A process that nobody has reaped yet has ended too.
-bool has_ended(const std::string& pid) {
-  std::string status;
-  std::getline(std::ifstream{"/proc/" + std::to_string(std::stoi(pid)) + "/stat"}, status);
-  return status.empty() || status.find(") Z ") != std::string::npos;
-}
 
 struct RunCommand : ::testing::Test {
   RunCommand() { interlock.environment["REDIS_URL"] = redis.url(); }
