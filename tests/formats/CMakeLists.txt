@@ -1,0 +1,30 @@
+# add_format_test(NAME SCENARIO [cluster]) opens that scenario's fixture of each format.
+function(add_format_test name)
+  file(GLOB formats RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} [0-9]*)
+  foreach(format IN LISTS formats)
+    add_test(NAME Format${format}.${name}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/open_test.sh $<TARGET_FILE:interlock_binary> ${format} ${ARGN})
+    set_tests_properties(Format${format}.${name} PROPERTIES TIMEOUT 300
+                         ENVIRONMENT POSTGRES_TEMPLATE=${PROJECT_BINARY_DIR}/postgres-template)
+  endforeach()
+endfunction()
+
+if(INTERLOCK_WEB) # The dashboard is what shows the history.
+  add_format_test(Jobs jobs)
+  add_format_test(JobsOnCluster jobs cluster)
+endif()
+add_format_test(MovingLeases moving_leases)
+add_format_test(MovingLeasesOnCluster moving_leases cluster)
+add_format_test(MovedLeases moved_leases)
+if(INTERLOCK_POSTGRES)
+  add_format_test(Outbox outbox)
+endif()
+if(INTERLOCK_CELLS)
+  add_format_test(Claims claims)
+endif()
+if(INTERLOCK_CLICKHOUSE)
+  add_format_test(Migrations migrations)
+  add_format_test(MigrationsOnCluster migrations cluster)
+  add_format_test(Syncs syncs)
+  add_format_test(Rebuilds rebuilds)
+endif()
