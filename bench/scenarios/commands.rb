@@ -11,7 +11,7 @@ module Bench
   end
 
   scenario "command-workers", also: %w[bare] do
-    # Each job also starts the shell that kills it if the server dies, so half is the limit.
+    # Each job also starts the subreaper that ends its processes, so half is the limit.
     figure :command_workers, "Jobs that run /bin/true on 10 threads, jobs/s"
     measure do
       count = 1000

@@ -38,6 +38,9 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
   cli::Configuration configuration =
       command.name == "completion" ? cli::Configuration{} : configure(*request);
   cli::Session session{std::move(*request), std::move(configuration)};
+  // Any other command works on the main thread, and may wait there for children of its own.
+  std::optional<cli::OrphanReaper> orphan_reaper;
+  if (command.name == "run") orphan_reaper.emplace();
   return command.run(session);
 }
 
@@ -46,7 +49,6 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
 int run_cli(int argc, char** argv, Workers workers, const std::vector<Extension>& extensions) {
   try {
     raise_descriptor_limit();
-    const cli::OrphanReaper orphan_reaper;
     return dispatch({argv, static_cast<std::size_t>(argc)}, std::move(workers), extensions);
   } catch (const std::exception& error) {
     cli::print_note(error.what());

@@ -79,7 +79,7 @@ TEST_F(BlockedLog, ACommandLosesNoLine) {
 }
 
 TEST_F(BlockedLog, TermEndsTheServerAndHandsBackTheJobsThatWaitForIt) {
-  interlock.configure("workers: {Flood: {command: ['yes']}}");
+  interlock.configure("workers: {Flood: {command: ['yes', " + std::string(200, 'x') + "]}}");
   const std::string jid = interlock({"enqueue", "Flood"});
   serve({"--timeout", "1s"});
   ASSERT_EVENTUALLY(pipe_is_full() && is_busy_with(jid));

@@ -20,26 +20,36 @@ ChildOptions as_first_process(ChildOptions options, bool with_own_proc = true) {
 }
 
 /// The parameter says whether /proc belongs to the new namespace, or still to the one outside.
-struct FirstProcess : ::testing::TestWithParam<bool> {};
+struct FirstProcess : ::testing::TestWithParam<bool> {
+  /// Runs the script as two jobs, one after the other, until the second has succeeded.
+  static void run_twice(std::string_view script) {
+    const RedisServer redis;
+    Console interlock;
+    interlock.environment["REDIS_URL"] = redis.url();
+    interlock.configure("workers: {Fork: {command: [sh, fork.sh], retry: 0}}");
+    interlock.folder.write("fork.sh", script);
+    interlock({"enqueue", "Fork"});
+    const std::string second = interlock({"enqueue", "Fork"});
+    const Program server{
+        as_first_process(interlock.command({"run", "-c", "1", "--listen", "off"}), GetParam())};
+    ASSERT_EVENTUALLY(server.printed(second + ": done")) << server.output() << server.errors();
+  }
+};
 
+// Signal 0 reaches a process until it has been reaped.
 TEST_P(FirstProcess, ACommandsOrphansAreReapedAndKilled) {
-  const RedisServer redis;
-  Console interlock;
-  interlock.environment["REDIS_URL"] = redis.url();
-  interlock.configure("workers: {Fork: {command: [sh, fork.sh]}}");
-  // Even a zombie takes signal 0.
-  interlock.folder.write("fork.sh", R"(
+  run_twice(R"(
     if [ -e daemon ]; then ! kill -0 $(cat daemon); exit; fi
     (true & echo $! > orphan)
     while kill -0 $(cat orphan); do sleep 0.02; done
     setsid sh -c 'echo $$ > daemon; exec sleep 600' &
     until [ -s daemon ]; do sleep 0.02; done)");
-  const Program server{
-      as_first_process(interlock.command({"run", "-c", "1", "--listen", "off"}), GetParam())};
-  const std::string first = interlock({"enqueue", "Fork"});
-  const std::string second = interlock({"enqueue", "Fork"});
-  ASSERT_EVENTUALLY(server.printed(first + ": done") && server.printed(second + ": done"))
-      << server.output() << server.errors();
+}
+
+TEST_P(FirstProcess, TheServerReapsWhatAKilledSubreaperLeaves) {
+  run_twice(R"(
+    if [ ! -e orphan ]; then echo $$ > orphan; kill -9 $PPID; exit; fi
+    while kill -0 $(cat orphan); do sleep 0.1; done)");
 }
 
 pid_t start_shell(std::string script) {
