@@ -86,7 +86,8 @@ class Client {
     return enqueue_bulk(std::move(jobs));
   }
 
-  /// By class name, on the default queue. For another queue, use `make_job`.
+  /// By class name. A server's client gives the job the options that the server has for the class;
+  /// any other uses the default queue. To choose a queue, use `make_job`.
   template <class... Arguments>
   Receipt enqueue(std::string_view class_name, const Arguments&... arguments) const {
     return enqueue(make_job(class_name, arguments...));

@@ -17,14 +17,20 @@ namespace interlock {
 /// failed job. With a count of 0 a failed job goes straight to `dead`.
 class Retry {
  public:
-  constexpr Retry(bool enabled = true) : enabled_{enabled} {}
-  constexpr Retry(int count) : count_{count} {}
+  /// Reads as `true`, but is left out of a payload, so that a Ruby class's own setting applies.
+  constexpr Retry() = default;
+  constexpr Retry(bool enabled) : is_set_{true}, enabled_{enabled} {}
+  constexpr Retry(int count) : is_set_{true}, count_{count} {}
 
+  constexpr bool is_set() const { return is_set_; }
   constexpr bool enabled() const { return enabled_; }
   constexpr std::optional<int> count() const { return count_; }
-  bool operator==(const Retry&) const = default;
+  constexpr bool operator==(const Retry& other) const {
+    return enabled_ == other.enabled_ && count_ == other.count_;
+  }
 
  private:
+  bool is_set_ = false;
   bool enabled_ = true;
   std::optional<int> count_;
 };
@@ -48,6 +54,8 @@ struct Deduplication {
   bool including_scheduled = false;
   /// The longest that one job turns others away, in case it vanishes without our knowledge.
   Duration ttl = std::chrono::minutes{10};
+
+  bool operator==(const Deduplication&) const = default;
 };
 
 /// `count` starts in each `period`, evenly spaced.
@@ -100,6 +108,8 @@ struct WorkerOptions {
   /// Labels on this worker's metrics.
   std::string urgency = "low";
   std::string feature_category{};
+  /// Ruby knows the class as an ActiveJob, so its jobs are enqueued in ActiveJob's wrapper.
+  bool active_job = false;
 };
 
 }  // namespace interlock

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include <interlock/arguments.hpp>
@@ -41,15 +42,47 @@ concept Worker = requires {
   &W::perform;
 };
 
+namespace detail {
+
+template <class W>
+concept DeclaresOptions = requires {
+  { W::options() } -> std::convertible_to<WorkerOptions>;
+};
+
+/// A public variable that is called `options` and holds something else, such as its own settings.
+template <class W>
+concept HoldsOtherOptions = std::is_object_v<std::remove_reference_t<decltype(W::options)>> &&
+                            !std::convertible_to<decltype(W::options), WorkerOptions>;
+
+struct NamesOptions {
+  int options;
+};
+template <class W>
+struct BesideOptions : W, NamesOptions {};
+
+/// A name that two bases share is ambiguous, whatever its kind and even if it is private.
+template <class W>
+consteval bool has_member_named_options() {
+  if constexpr (std::is_final_v<W>) {
+    return requires { &W::options; } || requires(W& worker) { worker.options(); };
+  } else {
+    return !requires { &BesideOptions<W>::options; };
+  }
+}
+
+}  // namespace detail
+
 /// Built on first use, then shared.
 template <Worker W>
 const WorkerOptions& options_of() {
-  static const WorkerOptions options = []() -> WorkerOptions {
-    if constexpr (requires { W::options(); }) {
-      return W::options();
-    } else {
-      return {};
-    }
+  static_assert(detail::DeclaresOptions<W> || detail::HoldsOtherOptions<W> ||
+                    !detail::has_member_named_options<W>(),
+                "a worker's options must be public: static interlock::WorkerOptions options()");
+  static const WorkerOptions options = [] {
+    WorkerOptions declared;
+    if constexpr (detail::DeclaresOptions<W>) declared = W::options();
+    if (!declared.retry.is_set()) declared.retry = true;
+    return declared;
   }();
   return options;
 }

@@ -74,6 +74,14 @@ class Workers {
     return *this;
   }
 
+  /// Records that a configuration file has changed a class's options from `declared`, which its
+  /// code has, to `configured`. The class need not run here.
+  Workers& note_configured(std::string name, const WorkerOptions& declared,
+                           const WorkerOptions& configured);
+  /// Gives a job the options of its class, as configured, and keeps what the caller has changed.
+  /// A server does this for the jobs of its clients and its cron entries.
+  void apply_options(Job& job) const;
+
   /// The first one added is the outermost.
   Workers& use(ServerMiddleware middleware);
   /// For the jobs that workers and the command line enqueue.
@@ -109,6 +117,13 @@ class Workers {
   const auto& metric_sources() const { return metric_sources_; }
 
  private:
+  /// A class's jobs before and after a configuration file had its say.
+  struct Reconfigured {
+    Job declared;
+    Job configured;
+  };
+
+  std::map<std::string, Reconfigured, std::less<>> reconfigured_;
   std::map<std::string, WorkerDefinition, std::less<>> definitions_;
   std::vector<ServerMiddleware> server_middleware_;
   std::vector<ClientMiddleware> client_middleware_;

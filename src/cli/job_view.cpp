@@ -5,12 +5,15 @@
 #include <fmt/format.h>
 
 #include "job/payload.hpp"
+#include "job/visible_fields.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
 namespace {
 
 using admin::JobSet;
+
+constexpr const char* filtered = "[FILTERED]";
 
 /// JSON keeps all of the value; a table has room for little.
 Value brief(const Value& value) {
@@ -44,6 +47,13 @@ const char* place_name(JobSet set) {
   return set == JobSet::busy ? "process" : "lot";
 }
 
+/// The name of a lot may end in a plain digest of an argument.
+std::string place_of(const admin::FoundJob& job, Arguments arguments) {
+  const std::size_t digest = job.set == JobSet::parked ? job.place.find('#') : std::string::npos;
+  if (digest == std::string::npos || arguments == Arguments::revealed) return job.place;
+  return job.place.substr(0, digest) + filtered;
+}
+
 Value field_value(const job::Payload& payload, const job::Member& field) {
   const auto time = field.name.ends_with("_at") ? payload.time(field.name) : std::nullopt;
   if (time) return *time;
@@ -52,6 +62,11 @@ Value field_value(const job::Payload& payload, const job::Member& field) {
 }
 
 }  // namespace
+
+bool shows_field(const Configuration& configuration, std::string_view name, Arguments arguments) {
+  return arguments == Arguments::revealed ||
+         job::is_visible_field(name, configuration.server.log.loggable_fields);
+}
 
 Record job_row(const Configuration& configuration, const admin::FoundJob& job,
                Arguments arguments) {
@@ -70,7 +85,7 @@ Record job_row(const Configuration& configuration, const admin::FoundJob& job,
              {"error_message", brief(payload.string("error_message"))},
              {"deferred_by", brief(payload.string("deferred_by"))},
              {"unreadable", parsed ? Value{} : brief(unreadable(job, arguments))}};
-  if (!job.place.empty()) row.emplace_back(place_name(job.set), job.place);
+  if (!job.place.empty()) row.emplace_back(place_name(job.set), place_of(job, arguments));
   return row;
 }
 
@@ -83,11 +98,13 @@ Record job_details(const Configuration& configuration, const admin::FoundJob& jo
                 {"set", to_string(job.set)},
                 {"queue", job.queue.empty() ? payload.queue() : job.queue}};
   if (job.at) record.emplace_back(time_name(job.set), job.at);
-  if (!job.place.empty()) record.emplace_back(place_name(job.set), job.place);
+  if (!job.place.empty()) record.emplace_back(place_name(job.set), place_of(job, arguments));
   const Record own = record;
   for (const job::Member& field : payload.fields()) {
     if (std::ranges::find(own, field.name, &Record::value_type::first) == own.end()) {
-      record.emplace_back(field.name, field_value(payload, field));
+      record.emplace_back(field.name, shows_field(configuration, field.name, arguments)
+                                          ? field_value(payload, field)
+                                          : Value{filtered});
     }
   }
   return record;

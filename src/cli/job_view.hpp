@@ -7,8 +7,11 @@
 
 namespace interlock::cli {
 
-/// Unless they are revealed, a job's arguments are hidden as they are in logs.
+/// Unless they are revealed, a job's arguments and unknown fields are hidden as they are in logs.
 enum class Arguments { hidden, revealed };
+
+/// Whether the value of a field of the payload, other than `args`, may be seen.
+bool shows_field(const Configuration& configuration, std::string_view name, Arguments arguments);
 
 /// The text of each value is cut to fit a table; its JSON is whole.
 Record job_row(const Configuration& configuration, const admin::FoundJob& job, Arguments arguments);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "job/canonical_json.hpp"
 #include "support/digest.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -16,9 +18,16 @@ constexpr std::array<std::string_view, 4> strategy_names{"none", "until_executin
 }  // namespace
 
 DeduplicationKey DeduplicationKey::for_job(const Job& job, std::string_view compact_args) {
-  const std::string subject = (job.class_name + ':').append(compact_args);
-  return {job.queue + ':' + sha256_hex(subject), job.jid, job.deduplication->strategy,
-          job.deduplication->ttl};
+  const auto name_for = [&](std::string_view args) {
+    return job.queue + ':' + sha256_hex((job.class_name + ':').append(args));
+  };
+  DeduplicationKey key{name_for(compact_args), job.jid, job.deduplication->strategy,
+                       job.deduplication->ttl};
+  if (compact_args.find('{') == std::string_view::npos) return key;
+  if (const std::string sorted = canonical_json(compact_args); sorted != compact_args) {
+    key.unsorted_name = std::exchange(key.name, name_for(sorted));
+  }
+  return key;
 }
 
 std::optional<DeduplicationKey> DeduplicationKey::of(const Payload& payload) {

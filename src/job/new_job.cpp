@@ -7,6 +7,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "job/active_job.hpp"
 #include "job/json.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -15,13 +16,14 @@
 namespace interlock {
 
 Job& Job::apply(const WorkerOptions& options) {
-  queue = options.queue;
+  queue = JobQueue::of_class(options.queue);
   retry = options.retry;
   if (options.retry_queue) set("retry_queue", *options.retry_queue);
   if (options.retry_for) set("retry_for", to_seconds(*options.retry_for));
   if (!options.dead) set("dead", false);
   if (!options.tags.empty()) set("tags", options.tags);
   if (options.idempotent) deduplication = options.deduplication;
+  if (options.active_job) active_job = true;
   return *this;
 }
 
@@ -40,6 +42,7 @@ void append_value(std::string& out, std::string_view what, std::string_view json
 }
 
 void append_retry(std::string& out, Retry retry) {
+  if (!retry.is_set()) return;
   if (retry.count() && *retry.count() < 0) throw InvalidJob{"its retry count is negative"};
   out += R"(,"retry":)";
   retry.count() ? detail::encode(out, *retry.count()) : detail::encode(out, retry.enabled());
@@ -47,7 +50,8 @@ void append_retry(std::string& out, Retry retry) {
 
 void append_other_fields(std::string& out, const Job& job) {
   for (const auto& [name, value] : job.fields) {
-    if (std::ranges::find(own_fields, name) != own_fields.end()) {
+    if (std::ranges::find(own_fields, name) != own_fields.end() ||
+        (job.active_job && name == "wrapped")) {
       throw InvalidJob{fmt::format("{} is set by the client, not through `fields`", name)};
     }
     detail::encode_string(out += ',', name);
@@ -63,7 +67,8 @@ NewJob encode_or_throw(const Job& job, Time now) {
   out.reserve(std::min(job.args.size(), max_payload_bytes) + job.class_name.size() +
               job.queue.size() + 200);
 
-  detail::encode_string(out += R"({"class":)", job.class_name);
+  detail::encode_string(out += R"({"class":)",
+                        job.active_job ? active_job_wrapper : job.class_name);
   out += R"(,"args":)";
   const std::size_t args_start = out.size();
   append_value(out, "argument list", job.args);
@@ -71,10 +76,17 @@ NewJob encode_or_throw(const Job& job, Time now) {
 
   using enum Deduplication::Strategy;
   if (job.deduplication && job.deduplication->strategy != none) {
-    DeduplicationKey key = DeduplicationKey::for_job(job, std::string_view{out}.substr(args_start));
-    key.append_fields(out);
-    if (encoded.at) key.ttl += *encoded.at - now;
-    encoded.key = std::move(key);
+    encoded.key = DeduplicationKey::for_job(job, std::string_view{out}.substr(args_start));
+  }
+  if (job.active_job) {
+    const std::string wrapped = active_job_arguments(job, out.substr(args_start), now);
+    // Checked again, because the wrapper nests them deeper.
+    append_value(out.erase(args_start), "argument list", wrapped);
+    detail::encode_string(out += R"(,"wrapped":)", job.class_name);
+  }
+  if (encoded.key) {
+    encoded.key->append_fields(out);
+    if (encoded.at) encoded.key->ttl += *encoded.at - now;
     encoded.takes_key_later = encoded.at && !job.deduplication->including_scheduled;
   }
 

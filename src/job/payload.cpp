@@ -5,18 +5,11 @@
 
 #include <interlock/errors.hpp>
 
+#include "job/active_job.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace interlock::job {
-namespace {
-
-bool is_active_job_wrapper(std::string_view class_name) {
-  return class_name == "Sidekiq::ActiveJob::Wrapper" ||
-         class_name == "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper";
-}
-
-}  // namespace
 
 std::optional<Payload> Payload::try_parse(std::string_view text) {
   try {

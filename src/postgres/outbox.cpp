@@ -54,9 +54,10 @@ $$;
 std::string options_of(Job job) {
   if (job.retry.count()) {
     job.set("retry", *job.retry.count());
-  } else if (!job.retry.enabled()) {
-    job.set("retry", false);
+  } else if (job.retry.is_set()) {
+    job.set("retry", job.retry.enabled());
   }
+  if (job.active_job) job.set("active_job", true);
   if (const auto& deduplication = job.deduplication) {
     job.set("dedup_strategy", job::to_string(deduplication->strategy));
     job.set("dedup_ttl", to_seconds(deduplication->ttl));
@@ -75,6 +76,8 @@ void apply_option(Job& job, const std::string& name, std::string_view json) {
   if (name == "retry") {
     const bool is_switch = job::json_type(json) == "boolean";
     job.retry = is_switch ? Retry{value.boolean()} : Retry{detail::decode<int>(value)};
+  } else if (name == "active_job") {
+    job.active_job = value.boolean();
   } else if (name == "correlation_id") {
     job.correlation_id = value.string();
   } else if (name == "dedup_strategy") {

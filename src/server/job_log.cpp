@@ -4,14 +4,15 @@
 #include <array>
 
 #include "job/failure.hpp"
+#include "job/visible_fields.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace interlock::server {
 namespace {
 
-/// A payload's fields are logged as they are, apart from those that are written in another form,
-/// those about an earlier failure, and those that would pass for the line's own.
+/// A payload's visible fields are logged as they are, apart from those that are written in another
+/// form, those about an earlier failure, and those that would pass for the line's own.
 constexpr std::array<std::string_view, 15> not_copied{
     "class",       "args",          "queue",           "retry",       "correlation_id",
     "error_class", "error_message", "error_backtrace", "severity",    "time",
@@ -53,7 +54,9 @@ void JobLog::add_payload_field(const job::Member& field) {
       contains(times, field.name) ? payload_->time(field.name) : std::nullopt;
   if (time) {
     fields_.time(field.name, *time);
-  } else if (!contains(not_copied, field.name) && is_plain_ascii(field.name) &&
+  } else if (!contains(not_copied, field.name) &&
+             job::is_visible_field(field.name, logger_.loggable_fields()) &&
+             is_plain_ascii(field.name) &&
              field.name.size() + field.json.size() <= most_field_bytes) {
     fields_.json(field.name, field.json);
   }

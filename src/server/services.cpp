@@ -8,6 +8,7 @@
 #include "client/redis_sink.hpp"
 #include "job/deduplication.hpp"
 #include "lease/service.hpp"
+#include "server/class_options.hpp"
 #include "server/job_metrics.hpp"
 #include "store/shards.hpp"
 #include "store/sorted_sets.hpp"
@@ -117,7 +118,8 @@ store::Partitions Services::job_partitions(store::Store& through) {
 }
 
 Client Services::make_client(std::vector<ClientMiddleware> middleware) {
-  return Client{std::make_shared<CountingSink>(*this), std::move(middleware)};
+  return Client{std::make_shared<CountingSink>(*this),
+                with_class_options(workers, std::move(middleware))};
 }
 
 std::shared_ptr<const std::vector<QueueOption>> Services::queues() const {

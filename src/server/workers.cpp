@@ -51,6 +51,7 @@ Workers& Workers::add(WorkerDefinition worker) {
     refuse("worker", worker.name, cause.what());
   }
   if (definitions_.contains(worker.name)) refuse("worker", worker.name, "the name is taken");
+  if (!worker.options.retry.is_set()) worker.options.retry = true;
   std::string name = worker.name;
   definitions_.emplace(std::move(name), std::move(worker));
   return *this;

@@ -3,6 +3,7 @@
 #include <interlock/arguments.hpp>
 #include <interlock/errors.hpp>
 
+#include "job/canonical_json.hpp"
 #include "job/json.hpp"
 #include "support/digest.hpp"
 #include "support/text.hpp"
@@ -27,7 +28,7 @@ Lot Lot::limited(ParkedClass owner, std::string_view key) {
   const bool shown = key.empty() || (key.size() <= 20 && job::json_type(key) == "integer");
   if (shown) return {std::move(owner), std::string{"limit:"}.append(key)};
   // Ruby and Rails escape some characters differently.
-  const std::string plain = key.starts_with('"') ? job::unescape(key) : std::string{key};
+  const std::string plain = key.starts_with('"') ? job::unescape(key) : job::canonical_json(key);
   return {std::move(owner), "limit:#" + sha256_hex(plain).substr(0, 32)};
 }
 

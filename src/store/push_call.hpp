@@ -30,6 +30,10 @@ class PushCall : public ScriptCall {
                    std::string_view score,
                    const std::optional<job::DeduplicationKey>& claim = std::nullopt) {
     add_claim(keyspace_, claim);
+    if (claim) {
+      const std::string& unsorted = claim->unsorted_name;
+      add(unsorted.empty() ? 0 : position_of_new(keyspace_.deduplication(unsorted)));
+    }
     add(position_of(target), score, queue, payload);
   }
 

@@ -81,6 +81,7 @@ Fields& Fields::json(std::string_view name, std::string_view value) {
 Logger::Logger(LogOptions options)
     : level_{options.level},
       format_{chosen_format(options)},
+      loggable_fields_{std::move(options.loggable_fields)},
       pid_field_{fields().integer("pid", ::getpid()).view()} {
   const auto report_drops = [this](std::string& out, std::int64_t count) {
     append_line(out, LogLevel::error, "lines were dropped while the log was not being read",

@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <interlock/logging.hpp>
 #include <interlock/time.hpp>
@@ -49,6 +50,7 @@ class Logger {
   bool enabled(LogLevel level) const { return level >= level_; }
   /// Never `automatic`.
   LogFormat format() const { return format_; }
+  const std::vector<std::string>& loggable_fields() const { return loggable_fields_; }
   Fields fields() const { return Fields{format()}; }
 
   /// Does not wait for the sink, so that a blocked log cannot stop a heartbeat. Once a few MiB are
@@ -75,6 +77,7 @@ class Logger {
 
   LogLevel level_;
   LogFormat format_;
+  std::vector<std::string> loggable_fields_;
   std::string pid_field_;
   std::stop_source shutdown_;
   std::stop_token shutdown_token_ = shutdown_.get_token();

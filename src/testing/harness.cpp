@@ -8,6 +8,7 @@
 #include "flags/cache.hpp"
 #include "job/new_job.hpp"
 #include "lease/protocol.hpp"
+#include "server/class_options.hpp"
 #include "server/execution.hpp"
 #include "support/time.hpp"
 #include "testing/memory_store.hpp"
@@ -70,7 +71,7 @@ class Harness::State final : public server::Surroundings {
       {.level = LogLevel::debug, .sink = [this](std::string_view lines) { log += lines; }}};
 
  private:
-  Client client_{recorder, workers.client_middleware()};
+  Client client_{recorder, server::with_class_options(workers, workers.client_middleware())};
   Flags flags_{flag_values};
   Leases leases_ = leases_in_memory();
 };

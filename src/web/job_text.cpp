@@ -108,7 +108,8 @@ bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
     for (const auto& [name, json] : payload->fields()) {
       if (name == deduplication_field) {
         add(deduplication_key_of(*payload, arguments));
-      } else if (name != "args" && name != "error_backtrace") {
+      } else if (name != "args" && name != "error_backtrace" &&
+                 cli::shows_field(configuration_, name, arguments)) {
         add(json);
       }
     }

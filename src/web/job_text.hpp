@@ -10,12 +10,12 @@
 #include "admin/search.hpp"
 #include "cli/job_view.hpp"
 #include "job/payload.hpp"
+#include "job/visible_fields.hpp"
 
 namespace interlock::web {
 
 using cli::Arguments;
-
-inline constexpr std::string_view deduplication_field = "dedup_key";
+using job::deduplication_field;
 
 /// Thread-safe.
 class JobText {

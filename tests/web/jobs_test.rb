@@ -208,6 +208,15 @@ class JobsTest < Minitest::Test
     assert_includes operator.all_jobs("parked?q=#{lot}"), id
   end
 
+  def test_unknown_fields_are_hidden_with_the_arguments
+    put("dead", job("j1", api_key: "s3cret", "meta.user": "ann"))
+    assert_shows(reader, "job?id=j1", "api_key [FILTERED]", "meta.user ann")
+    assert_empty reader.all_jobs("dead?q=s3cret")
+
+    operator.post("reveal", id: "j1")
+    assert_shows(operator, "job?id=j1", "api_key s3cret")
+  end
+
   def test_details_and_a_retry_keep_the_bytes_of_arguments
     args = "[9007199254740993,18446744073709551616,1.0,[],{}]"
     backtrace = [Zlib.deflate(JSON.generate(["app.rb:1:in `<main>'", *(1..40).map { "gem.rb:#{_1**5}" }]))].pack("m")

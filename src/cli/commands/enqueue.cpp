@@ -22,7 +22,8 @@ std::string read_arguments(const std::string& given) {
 Job job_from(const Session& session) {
   Job job = session.configuration().job_for(*session.text("CLASS"));
   job.args = read_arguments(session.text("ARGS_JSON").value_or("[]"));
-  job.queue = session.text("--queue").value_or(job.queue);
+  if (const auto queue = session.text("--queue")) job.queue = *queue;
+  if (session.has("--active-job")) job.active_job = true;
   // A command worker's children inherit its id, as a compiled worker's do.
   job.correlation_id = environment_variable("INTERLOCK_CORRELATION_ID").value_or("");
   if (const auto delay = session.duration("--in")) job.at = wall_now() + *delay;
@@ -56,7 +57,8 @@ std::vector<Command> enqueue_commands() {
            {{"CLASS", "A worker here, or a class elsewhere", Parameter::Kind::required},
             {"ARGS_JSON", "A JSON array, or - for standard input (default: [])"},
             {"-q,--queue NAME", "Instead of the class's own"},
-            {"--in DURATION", "Run it later"}},
+            {"--in DURATION", "Run it later"},
+            {"--active-job", "The class is one of Rails's ActiveJob"}},
            {"enqueue Chaos::SleepWorker '[5]'",
             R"(enqueue MailJob '[42, "welcome"]' --queue mail --in 5m)"},
            with_session(enqueue)}};

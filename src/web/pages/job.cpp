@@ -37,7 +37,7 @@ List field_rows(const Dashboard& dashboard, admin::FoundJob job, const job::Payl
   List rows;
   job.place = dashboard.job_text.place_of(job, arguments);
   for (const auto& [name, value] :
-       cli::job_details(dashboard.session.configuration(), job, Arguments::hidden)) {
+       cli::job_details(dashboard.session.configuration(), job, arguments)) {
     if (shown_apart.contains(name) || rows.size() == most_items) continue;
     const std::string text = name == deduplication_field
                                  ? dashboard.job_text.deduplication_key_of(payload, arguments)
@@ -57,9 +57,14 @@ Fields readable_job(const Dashboard& dashboard, const admin::FoundJob& job,
     return shortened(payload.string(field).value_or(""), most_characters);
   };
   const auto shown = dashboard.job_text.arguments_of(payload, arguments);
+  const auto hides_field = [&](const job::Member& field) {
+    return field.name != "args" &&
+           !cli::shows_field(dashboard.session.configuration(), field.name, arguments);
+  };
   return {{"class_link", class_link(shortened(payload.class_name(), 255))},
           {"arguments", rows_of(argument_rows(dashboard.job_text, payload, arguments))},
-          {"hides", std::ranges::any_of(shown, [](const auto& json) { return !json; })},
+          {"hides", std::ranges::any_of(shown, [](const auto& json) { return !json; }) ||
+                        std::ranges::any_of(payload.fields(), hides_field)},
           {"fields", field_rows(dashboard, job, payload, arguments)},
           {"has_error", payload.string("error_class") || payload.string("error_message")},
           {"error_class", text("error_class")},

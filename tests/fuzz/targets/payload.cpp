@@ -157,7 +157,7 @@ void check_client(std::string_view arguments) {
   const auto encoded = unless_refused<InvalidJob>([&] { return job::encode(job, now).payload; });
   if (!encoded) return;
   const Payload payload{*encoded};
-  require(payload.class_name() == "A" && payload.jid() == "1" && payload.fields().size() == 8,
+  require(payload.class_name() == "A" && payload.jid() == "1" && payload.fields().size() == 7,
           "arguments cannot add fields to a payload");
   const SecondOpinion given{arguments};
   require(!given.is_valid || given.value == Json::parse(*payload.json("args")),
