@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include <cctz/time_zone.h>
 #include <fmt/format.h>
 
-#include "cron/expression.hpp"
 #include "flags/flag_store.hpp"
 #include "lease/service.hpp"
 #include "support/time.hpp"
@@ -112,26 +110,6 @@ std::vector<Record> audit_rows(store::Store& store, std::int64_t most) {
                     {"reason", entry.reason}});
   }
   return rows;
-}
-
-std::vector<Record> cron_rows(const Workers& workers) {
-  const auto now = std::chrono::floor<std::chrono::seconds>(wall_now());
-  std::vector<Record> rows;
-  for (const CronEntry& entry : workers.cron_entries()) {
-    const auto next = cron::Expression::parse(entry.cron).next_after(now);
-    rows.push_back({{"name", entry.name},
-                    {"cron", entry.cron},
-                    {"class", entry.job.class_name},
-                    {"args", RawJson{entry.job.args}},
-                    {"queue", entry.job.queue},
-                    {"next", entry.enabled ? Value{tick_text(next)} : Value{}.shown_as("disabled")},
-                    {"description", entry.description}});
-  }
-  return rows;
-}
-
-std::string tick_text(std::chrono::sys_seconds tick) {
-  return cctz::format("%Y-%m-%dT%H:%M:%SZ", tick, cctz::utc_time_zone());
 }
 
 Record flag_record(const flags::Flag& flag) {

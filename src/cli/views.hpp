@@ -26,11 +26,6 @@ std::vector<Record> process_rows(store::Store& store);
 /// The newest first.
 std::vector<Record> audit_rows(store::Store& store, std::int64_t most);
 
-/// Each entry with its next tick.
-std::vector<Record> cron_rows(const Workers& workers);
-/// Such as `2027-03-28T01:00:00Z`. A rare tick can lie past the year 2262, where a Time ends.
-std::string tick_text(std::chrono::sys_seconds tick);
-
 Record flag_record(const flags::Flag& flag);
 std::vector<Record> flag_rows(store::Store& store);
 

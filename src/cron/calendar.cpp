@@ -7,6 +7,15 @@ bool has(const Selection& selection, int value) {
   return selection[static_cast<std::size_t>(value)];
 }
 
+// The nearest second outside a month, day, hour, minute or second.
+template <typename Period>
+cctz::civil_second leave(Period period, Direction direction) {
+  return direction == Direction::forward ? cctz::civil_second{period + 1}
+                                         : cctz::civil_second{period} - 1;
+}
+
+}  // namespace
+
 bool selects_day(const Fields& fields, cctz::civil_day day) {
   const int from_start = day.day();
   const int from_end = static_cast<int>(cctz::civil_day{cctz::civil_month{day} + 1} - day);
@@ -21,15 +30,6 @@ bool selects_day(const Fields& fields, cctz::civil_day day) {
   const bool either_suffices = fields.month_days.restricted && fields.weekdays.restricted;
   return either_suffices ? by_date || by_weekday : by_date && by_weekday;
 }
-
-// The nearest second outside a month, day, hour, minute or second.
-template <typename Period>
-cctz::civil_second leave(Period period, Direction direction) {
-  return direction == Direction::forward ? cctz::civil_second{period + 1}
-                                         : cctz::civil_second{period} - 1;
-}
-
-}  // namespace
 
 cctz::civil_second find_match(const Fields& fields, cctz::civil_second from, Direction direction) {
   for (auto time = from;;) {

@@ -20,6 +20,7 @@ namespace interlock::cron {
 namespace {
 
 using namespace std::chrono_literals;
+using std::chrono::local_seconds;
 using std::chrono::sys_seconds;
 using Lookup = cctz::time_zone::civil_lookup;
 using Words = std::vector<std::string_view>;
@@ -77,10 +78,11 @@ class Expression::Schedule {
     if (!words.empty() && starts_with_letter(words.front())) {
       throw ConfigError{R"(English schedules are not supported; write fields, as in "0 5 * * *")"};
     }
-    if (ends_in_zone(words)) {
-      zone_ = parse_zone(words.back());
-      words.pop_back();
-    }
+    has_own_zone_ = ends_in_zone(words);
+    Zone zone = has_own_zone_ ? parse_zone(words.back()) : local_zone();
+    zone_name_ = std::move(zone.name);
+    zone_ = zone.rules;
+    if (has_own_zone_) words.pop_back();
     if (words.size() == 1 && words.front().starts_with('@'))
       words = expand_shorthand(words.front());
     fields_ = parse_fields(words);
@@ -106,6 +108,27 @@ class Expression::Schedule {
     return repeated ? std::max(first_pass, again.post) : first_pass;
   }
 
+  sys_seconds next_after_move(sys_seconds time, local_seconds last_shown) const {
+    if (every_hour()) return next_after(time);
+    const auto shown = cctz::civil_second{} + last_shown.time_since_epoch().count();
+    return next_after(std::max(time, cctz::convert(shown, zone_)));
+  }
+
+  local_seconds wall_clock_at(sys_seconds time) const {
+    return local_seconds{std::chrono::seconds{wall_clock(time) - cctz::civil_second{}}};
+  }
+
+  const std::string& zone_name() const { return zone_name_; }
+  bool has_own_zone() const { return has_own_zone_; }
+
+  // Zones differ by multiples of a quarter of an hour.
+  bool is_alike_in_every_zone() const {
+    const Selection all_minutes{(1ULL << 60) - 1};
+    const Selection shifted = ((fields_.minutes << 15) | (fields_.minutes >> 45)) & all_minutes;
+    return shifted == fields_.minutes && every_hour() && fields_.months.count() == 12 &&
+           !fields_.month_days.restricted && !fields_.weekdays.restricted;
+  }
+
  private:
   bool every_hour() const { return fields_.hours.count() == 24; }
   bool fires_on_repeats() const { return every_hour() || fields_.paced; }
@@ -129,7 +152,9 @@ class Expression::Schedule {
   }
 
   Fields fields_;
-  cctz::time_zone zone_ = cctz::local_time_zone();
+  cctz::time_zone zone_;
+  std::string zone_name_;
+  bool has_own_zone_ = false;
 };
 
 Expression::Expression(std::string text, std::shared_ptr<const Schedule> schedule)
@@ -154,6 +179,26 @@ sys_seconds Expression::next_after(sys_seconds time) const {
 
 sys_seconds Expression::latest_at_or_before(sys_seconds time) const {
   return schedule_->latest_at_or_before(time);
+}
+
+sys_seconds Expression::next_after_move(sys_seconds time, local_seconds wall_clock) const {
+  return schedule_->next_after_move(time, wall_clock);
+}
+
+local_seconds Expression::wall_clock_at(sys_seconds time) const {
+  return schedule_->wall_clock_at(time);
+}
+
+const std::string& Expression::zone() const {
+  return schedule_->zone_name();
+}
+
+bool Expression::has_own_zone() const {
+  return schedule_->has_own_zone();
+}
+
+bool Expression::varies_by_host() const {
+  return !has_own_zone() && !schedule_->is_alike_in_every_zone();
 }
 
 }  // namespace interlock::cron

@@ -19,7 +19,8 @@ class Expression {
  public:
   static constexpr std::size_t max_length = 1024;
 
-  /// Throws ConfigError naming the field and the cause, also for a date that never occurs.
+  /// Throws ConfigError naming the field and the cause, also for a date that never occurs and for
+  /// fields that sidekiq-cron and other crons read differently.
   static Expression parse(std::string_view text);
 
   /// The first firing later than `time`.
@@ -27,6 +28,18 @@ class Expression {
 
   /// The last firing that is not later than `time`.
   std::chrono::sys_seconds latest_at_or_before(std::chrono::sys_seconds time) const;
+
+  /// The first firing later than `time`, for an entry that has come from another zone, where it
+  /// last fired at `wall_clock`. As when daylight saving ends, a time of day does not fire twice.
+  std::chrono::sys_seconds next_after_move(std::chrono::sys_seconds time,
+                                           std::chrono::local_seconds wall_clock) const;
+  std::chrono::local_seconds wall_clock_at(std::chrono::sys_seconds time) const;
+
+  /// Its own, or else this process's.
+  const std::string& zone() const;
+  bool has_own_zone() const;
+  /// Whether a process in another zone could find other firings.
+  bool varies_by_host() const;
 
   /// The expression as it was written, with one space between its words.
   const std::string& text() const { return text_; }

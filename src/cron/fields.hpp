@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <span>
 #include <string_view>
@@ -15,6 +16,9 @@ struct MonthDays {
   Selection from_end;
   bool restricted = true;
 };
+
+inline constexpr std::array<std::string_view, 7> weekday_names{"sun", "mon", "tue", "wed",
+                                                               "thu", "fri", "sat"};
 
 /// Days of the week, with Sunday as 0. `mon#2` is bit `2 * 7 + 1` of `nth_from_start`.
 struct Weekdays {
@@ -37,7 +41,8 @@ struct Fields {
 };
 
 /// Reads five fields, or six with seconds first. Throws ConfigError naming the field at fault, also
-/// for a date that never occurs, so every result matches some day.
+/// for a date that never occurs, so every result matches some day, and for fields that
+/// sidekiq-cron reads otherwise than other crons do.
 Fields parse_fields(std::span<const std::string_view> words);
 
 /// Whether `word` begins with the name of a weekday, which no time zone does.

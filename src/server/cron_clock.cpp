@@ -7,7 +7,6 @@
 #include "client/prepare.hpp"
 #include "job/json.hpp"
 #include "server/rounds.hpp"
-#include "store/cron_ticks.hpp"
 #include "store/shards.hpp"
 
 namespace interlock::server {
@@ -18,16 +17,18 @@ using std::chrono::sys_seconds;
 
 /// A tick that is older than this was missed.
 constexpr Duration on_time = 60s;
+/// What it holds in memory is never trusted for much longer than this.
+constexpr Duration sync_interval = 2s;
 
 }  // namespace
 
 CronClock::CronClock(Services& services) : services_{services} {
-  for (const CronEntry& definition : services.workers.cron_entries()) {
-    if (!definition.enabled) continue;
+  for (CronEntry definition : services.workers.cron_entries()) {
+    services.workers.apply_options(definition.job);
     cron::Expression expression = cron::Expression::parse(definition.cron);
     std::string id = store::cron_id(definition.name, expression.text());
-    tables_[&services.store.partition(definition.job.queue)].entries.push_back(
-        {&definition, std::move(expression), std::move(id)});
+    Table& table = tables_[&services.store.partition(definition.job.queue)];
+    table.entries.push_back({std::move(definition), std::move(expression), std::move(id)});
   }
 }
 
@@ -51,23 +52,16 @@ Duration CronClock::step(const store::Partitions& partitions) {
 
 /// Returns the next tick there.
 sys_seconds CronClock::fire_due(const store::Partition& partition, Time now) {
-  auto& [mutex, entries, has_begun] = tables_.at(&partition);
-  const std::lock_guard lock{mutex};
-  const auto second = std::chrono::floor<std::chrono::seconds>(now);
-  if (!has_begun) {
-    std::vector<std::string> ids;
-    ids.reserve(entries.size());
-    for (const Entry& entry : entries) ids.push_back(entry.id);
-    for (std::size_t index = 0;
-         const sys_seconds last : store::begin_cron(partition, ids, second)) {
-      entries[index].next = entries[index].expression.next_after(last);
-      ++index;
-    }
-    has_begun = true;
+  Table& table = tables_.at(&partition);
+  const std::lock_guard lock{table.mutex};
+  if (!table.synced_at || std::chrono::abs(now - *table.synced_at) >= sync_interval) {
+    sync(partition, table);
+    table.synced_at = now;
   }
 
+  const auto second = std::chrono::floor<std::chrono::seconds>(now);
   sys_seconds next = sys_seconds::max();
-  for (Entry& entry : entries) {
+  for (Entry& entry : table.entries) {
     if (entry.next <= second) {
       fire(entry, entry.expression.latest_at_or_before(second), now);
       entry.next = entry.expression.next_after(second);
@@ -77,19 +71,51 @@ sys_seconds CronClock::fire_due(const store::Partition& partition, Time now) {
   return next;
 }
 
+void CronClock::sync(const store::Partition& partition, Table& table) {
+  std::vector<store::CronSetting> settings;
+  settings.reserve(table.entries.size());
+  for (const Entry& entry : table.entries) {
+    settings.push_back({entry.id, entry.definition.enabled,
+                        entry.expression.has_own_zone() ? "" : entry.expression.zone()});
+  }
+  const std::vector<store::CronPosition> positions =
+      store::sync_cron(partition, settings, !table.synced_at);
+  for (std::size_t index = 0; Entry & entry : table.entries) {
+    entry.next = next_tick(entry, positions.at(index++));
+  }
+}
+
+sys_seconds CronClock::next_tick(const Entry& entry, const store::CronPosition& position) {
+  const cron::Expression& expression = entry.expression;
+  if (!entry.definition.enabled) return sys_seconds::max();
+  if (!expression.varies_by_host()) return expression.next_after(position.last);
+  if (position.zone != expression.zone()) return sys_seconds::max();
+  if (position.wall_zone.empty() || position.wall_zone == expression.zone()) {
+    return expression.next_after(position.last);
+  }
+  return expression.next_after_move(position.last, position.wall_clock);
+}
+
 void CronClock::fire(const Entry& entry, sys_seconds time, Time now) {
-  Tick tick{entry.definition->job};
-  const bool skips = now - time > on_time && !entry.definition->catch_up;
+  Tick tick{entry.definition.job};
+  const bool skips = now - time > on_time && !entry.definition.catch_up;
   const bool has_job = !skips && prepare(entry, now, tick);
+  const cron::Expression& expression = entry.expression;
+  const store::CronTick record{entry.id, time,
+                               expression.varies_by_host() ? expression.zone() : std::string_view{},
+                               expression.wall_clock_at(time), entry.definition.job.class_name};
   // Middleware may have chosen another queue, and the tick has to be recorded with its job.
-  const std::string& queue = has_job ? tick.job.queue : entry.definition->job.queue;
+  const std::string& queue = has_job ? tick.job.queue : entry.definition.job.queue;
   if (services_.store.database.is_cluster()) store::enlist_queue(services_.store, queue);
-  const std::optional<Receipt> receipt = store::record_tick(
-      services_.store.partition(queue), entry.id, time, has_job ? &tick.encoded : nullptr);
+  const store::Partition& partition = services_.store.partition(queue);
+  const std::optional<Receipt> receipt =
+      store::record_tick(partition, record, has_job ? &tick.encoded : nullptr);
+  const store::Partition& own = services_.store.partition(entry.definition.job.queue);
+  if (&own != &partition) store::record_tick(own, record, nullptr);
   if (!receipt) return;
 
   telemetry::Fields fields = services_.logger.fields();
-  fields.text("cron", entry.definition->name).time("tick", time);
+  fields.text("cron", entry.definition.name).time("tick", time);
   if (has_job) {
     services_.note_enqueued(tick.job, *receipt);
     fields.text("class", tick.job.class_name).text("jid", tick.job.jid);
@@ -101,7 +127,7 @@ void CronClock::fire(const Entry& entry, sys_seconds time, Time now) {
 bool CronClock::prepare(const Entry& entry, Time now, Tick& tick) {
   Job& job = tick.job;
   job.jid.clear();
-  if (entry.definition->date_as_argument) {
+  if (entry.definition.date_as_argument) {
     const char* const separator = job::split_array(job.args).empty() ? "" : ",";
     job.args.insert(job.args.rfind(']'), separator + epoch_seconds(now));
   }
@@ -112,7 +138,7 @@ bool CronClock::prepare(const Entry& entry, Time now, Tick& tick) {
   } catch (...) {
     services_.logger.write(LogLevel::error,
                            fmt::format("the cron entry {} has no job for this tick: {}",
-                                       entry.definition->name, current_exception_text()));
+                                       entry.definition.name, current_exception_text()));
     return false;
   }
 }

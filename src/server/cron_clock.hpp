@@ -3,12 +3,14 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cron/expression.hpp"
 #include "job/new_job.hpp"
 #include "server/services.hpp"
+#include "store/cron_ticks.hpp"
 
 namespace interlock::server {
 
@@ -25,9 +27,11 @@ class CronClock {
 
  private:
   struct Entry {
-    const CronEntry* definition;
+    /// Its job has its class's options.
+    CronEntry definition;
     cron::Expression expression;
     std::string id;
+    /// The greatest time while it is not this server's to fire.
     std::chrono::sys_seconds next{};
   };
 
@@ -35,7 +39,8 @@ class CronClock {
   struct Table {
     std::mutex mutex;
     std::vector<Entry> entries;
-    bool has_begun = false;
+    /// By Redis's clock.
+    std::optional<Time> synced_at;
   };
 
   struct Tick {
@@ -44,6 +49,9 @@ class CronClock {
   };
 
   std::chrono::sys_seconds fire_due(const store::Partition& partition, Time now);
+  static void sync(const store::Partition& partition, Table& table);
+  static std::chrono::sys_seconds next_tick(const Entry& entry,
+                                            const store::CronPosition& position);
   void fire(const Entry& entry, std::chrono::sys_seconds time, Time now);
   bool prepare(const Entry& entry, Time now, Tick& tick);
 

@@ -48,8 +48,7 @@ std::vector<std::string> firings(std::string_view text, const char* from, const 
   return times;
 }
 
-// Seeded expressions without a zone. They keep clear of the forms that fugit 1.5 misreads: `A/1`,
-// a weekday step without a plain range, and a weekday that a list names twice beside a `#`.
+// Seeded expressions without a zone. They keep clear of the forms on which dialects disagree.
 class Generator {
  public:
   int between(int lowest, int highest) {
@@ -121,16 +120,15 @@ TEST(CronExpression, FindsTheNextFiring) {
       {"* * * * * * UTC", "2027-01-02 10:20:31"},
       {"/20 * * * * * UTC", "2027-01-02 10:20:40"},
       {"5/20 * * * * UTC", "2027-01-02 10:25:00"},
-      {"15/1 * * * * UTC", "2027-01-02 10:21:00"},
+      {"15-59/1 * * * * UTC", "2027-01-02 10:21:00"},
       {"0 22-2 * * * UTC", "2027-01-02 22:00:00"},
       {"0 24 * * * UTC", "2027-01-03 00:00:00"},
       {"0 0-24 * * * UTC", "2027-01-02 11:00:00"},
       {"0 0 * * 7 UTC", "2027-01-03 00:00:00"},
-      {"0 0 * * fri-tue/3 UTC", "2027-01-04 00:00:00"},
       {"0 0 * MAR Tue UTC", "2027-03-02 00:00:00"},
       {"0 0 L feb * UTC", "2027-02-28 00:00:00"},
       {"0 0 -31 2-5 * UTC", "2027-03-01 00:00:00"},
-      {"0 0 * * mon#4,mon#2 UTC", "2027-01-11 00:00:00"},
+      {"0 0 * * tue#4,mon#2 UTC", "2027-01-11 00:00:00"},
       {"0 0 * * fri#L UTC", "2027-01-29 00:00:00"},
       {"0 0 * feb mon#5 UTC", "2044-02-29 00:00:00"},
       {"0 0 20 * tue UTC", "2027-01-05 00:00:00"},
@@ -176,6 +174,16 @@ TEST(CronExpression, UsesLocalTimeWithoutAZone) {
   EXPECT_EXIT(std::_Exit(noon_in_tokyo_is_3_utc() ? 0 : 1), ::testing::ExitedWithCode(0), "");
 }
 
+TEST(CronExpression, ATimeOfDayDoesNotFireTwiceOnAMoveToAnotherZone) {
+  const auto next_in_london = [](const std::string& fields) {
+    const auto last = utc("2027-01-02 00:00:00");
+    const auto shown = Expression::parse(fields + " Asia/Tokyo").wall_clock_at(last);
+    return show(Expression::parse(fields + " Europe/London").next_after_move(last, shown));
+  };
+  EXPECT_EQ(next_in_london("0 9 * * *"), "2027-01-03 09:00:00");
+  EXPECT_EQ(next_in_london("0 * * * *"), "2027-01-02 01:00:00");
+}
+
 TEST(CronExpression, NamesWhatItRefuses) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "expected 5 fields"},
@@ -202,6 +210,12 @@ TEST(CronExpression, NamesWhatItRefuses) {
       {"0 0 * * mon#6", "after #"},
       {"0 0 * * mon#0", "after #"},
       {"0 0 * * mon%2", "(%) is not supported"},
+      {"0 0 * * 1/2", "sidekiq-cron fires it on mon, and other crons on mon,wed,fri;"},
+      {"0 0 1 * */1", "fires it on every day, and other crons on day 1 of the month;"},
+      {"15/1 * * * *", "at minute 15, and other crons at minute 15-59;"},
+      {"0 0 * * fri-tue/3", "on every day, and other crons on mon,fri;"},
+      {"0 0 * * mon#4,mon#2", "on mon#2, and other crons on mon#2,mon#4;"},
+      {"0 0 31 4,5 mon", "on mon in month 5, and other crons on day 31 of the month and on mon in"},
       {"0 0 * * * Europe/Pariss", R"(time zone "Europe/Pariss")"},
       {"0 0 * * * Europe/../UTC", "time zone"},
       {"0 0 * * * +25:00", R"(time zone "+25:00")"},
@@ -308,6 +322,66 @@ TEST(CronExpression, AgreesWithFugitAwayFromDaylightSavingChanges) {
     ASSERT_TRUE(answers >> latest >> next);
     EXPECT_EQ(show(expression.latest_at_or_before(time)), show(sys_seconds{latest * 1s}));
     EXPECT_EQ(show(expression.next_after(time)), show(sys_seconds{next * 1s}));
+  }
+}
+
+// Any list of items of any form, such as people write by mistake.
+std::string any_field(Generator& generate, int lowest, int highest, bool has_nth = false) {
+  if (generate.between(0, 2) == 0) return "*";
+  std::vector<std::string> items(static_cast<std::size_t>(generate.between(1, 2)));
+  for (std::string& item : items) {
+    const auto value = [&] {
+      return std::to_string(generate.one_of(
+          std::array{lowest, highest, highest - 1, generate.between(lowest, highest)}));
+    };
+    const std::string from = value();
+    item = generate.one_of(std::array<std::string, 4>{"*", from, from, from + '-' + value()});
+    if (has_nth && item == from && generate.between(0, 1) == 0) {
+      item += generate.one_of(std::array{"#1", "#2", "#5", "#L", "#-2"});
+    } else if (generate.between(0, 2) == 0) {
+      item += '/' + std::to_string(generate.between(1, 3));
+    }
+  }
+  return fmt::to_string(fmt::join(items, ","));
+}
+
+TEST(CronExpression, FiresWhenFugitDoesOrIsRefused) {
+  // What fugit cannot read gives an empty line.
+  constexpr const char* ask_fugit = R"(
+    STDIN.each_line(chomp: true) do |text|
+      cron = (Fugit::Cron.parse(text) rescue nil) or next puts
+      time = Time.utc(2027, 1, 27)
+      puts Array.new(12) { (time = cron.next_time(time)).to_i }.join(" ")
+    end)";
+  Generator generate;
+  std::vector<Expression> accepted;
+  std::string questions;
+  for (int round = 0; round < 700; ++round) {
+    const std::string text =
+        round % 5 == 0
+            ? fmt::format("0 {} * * * UTC", any_field(generate, 0, 24))
+            : fmt::format("0 0 {} {} {} UTC", round % 2 == 0 ? "*" : any_field(generate, 1, 31),
+                          any_field(generate, 1, 12), any_field(generate, 0, 7, true));
+    try {
+      accepted.push_back(Expression::parse(text));
+      questions += text + '\n';
+    } catch (const ConfigError& refusal) {
+      EXPECT_THAT(refusal.what(), ::testing::ContainsRegex("and other crons|never occurs"));
+    }
+  }
+  EXPECT_GT(accepted.size(), 450);
+
+  std::istringstream answers{
+      test::output_of({.argv = {"ruby", "-rfugit", "-e", ask_fugit}}, questions)};
+  for (const Expression& expression : accepted) {
+    std::string line;
+    ASSERT_TRUE(std::getline(answers, line));
+    std::istringstream ticks{line};
+    sys_seconds time = utc("2027-01-27 00:00:00");
+    for (std::int64_t tick = 0; ticks >> tick;) {
+      time = expression.next_after(time);
+      ASSERT_EQ(show(time), show(sys_seconds{tick * 1s})) << expression.text();
+    }
   }
 }
 

@@ -3,12 +3,14 @@
 
 #include "store/cron_ticks.hpp"
 #include "support/engine.hpp"
+#include "support/ruby.hpp"
 #include "support/victim.hpp"
 
 namespace interlock {
 namespace {
 
 using namespace std::chrono_literals;
+using std::chrono::sys_seconds;
 using test::field;
 
 class Cron : public test::Engine {
@@ -16,6 +18,27 @@ class Cron : public test::Engine {
   static Job job(std::string_view name) {
     return {.class_name = std::string{name}, .queue = "ticks"};
   }
+
+  sys_seconds now() { return std::chrono::floor<std::chrono::seconds>(store::redis_time(ticks_)); }
+
+  /// As a server does whose Redis shows that time.
+  bool fire(const std::string& id, sys_seconds time) {
+    Job tick = job("A");
+    tick.jid = job::new_jid();
+    const job::NewJob encoded = job::encode(tick, time);
+    return store::record_tick(ticks_, {id, time, "", {}, "A"}, &encoded).has_value();
+  }
+
+  sys_seconds sync(const store::CronSetting& setting, bool is_starting = false) {
+    return store::sync_cron(ticks_, {&setting, 1}, is_starting).at(0).last;
+  }
+
+  void set_last_tick(const std::string& id, sys_seconds time) {
+    redis.call("HSET", redis.key("interlock:cron", "ticks"), id, time.time_since_epoch().count());
+  }
+
+ private:
+  const store::Partition& ticks_ = store.partition("ticks");
 };
 
 TEST_F(Cron, FiveServersWithSkewedClocksAndAFreezeEnqueueOneJobPerTick) {
@@ -66,9 +89,85 @@ TEST_F(Cron, ATickIsRecordedOnlyWithItsJob) {
   ASSERT_EVENTUALLY(redis.call("LLEN", "queue:ticks").integer == 1);
 }
 
+TEST_F(Cron, GoesOnAfterATickFromTheFuture) {
+  workers.add_cron({"a", "* * * * * * UTC", job("A")});
+  const std::string id = store::cron_id("a", "* * * * * * UTC");
+  set_last_tick(id, now() + 1h);
+  start();
+  ASSERT_EVENTUALLY(!queued("ticks").empty());
+
+  ASSERT_TRUE(fire(id, now() + 2h));
+  const std::size_t so_far = queued("ticks").size();
+  ASSERT_EVENTUALLY(queued("ticks").size() >= so_far + 2);
+}
+
+TEST_F(Cron, ATickThatFiredEarlyDoesNotFireAgainAndNoneIsLost) {
+  const sys_seconds start = now();
+  ASSERT_TRUE(fire("a", start - 10min));
+  ASSERT_TRUE(fire("a", start + 1h));
+  EXPECT_EQ(sync({"a"}), start - 10min);
+  EXPECT_FALSE(fire("a", start - 10min));
+  EXPECT_TRUE(fire("a", start - 1min));
+  EXPECT_FALSE(fire("a", start + 1h));
+  EXPECT_EQ(queued("ticks").size(), 3);
+}
+
+TEST_F(Cron, AClockThatIsBrieflyBehindRepeatsNoTick) {
+  const sys_seconds start = now();
+  for (auto ahead = 50min; ahead < 60min; ++ahead) ASSERT_TRUE(fire("a", start + ahead));
+  // The earliest of those are no longer remembered, so at first the entry waits.
+  EXPECT_GT(sync({"a"}), start + 50min);
+  ASSERT_EVENTUALLY(sync({"a"}) < start + 50min);
+}
+
+TEST_F(Cron, AnEntryThatWasDisabledWaitsForItsNextTick) {
+  const std::string yearly = "0 0 1 1 * UTC";
+  const std::string id = store::cron_id("a", yearly);
+  set_last_tick(id, sys_seconds{1'500'000'000s});
+  for (const bool enabled : {false, true}) {
+    workers = {};
+    workers.add_cron({.name = "a", .cron = yearly, .job = job("A"), .enabled = enabled});
+    workers.add_cron({"witness", "* * * * * * UTC", job("Witness")});
+    const std::size_t so_far = queued("ticks").size();
+    start();
+    ASSERT_EVENTUALLY(queued("ticks").size() > so_far);
+    servers.clear();
+  }
+  for (const std::string& tick : queued("ticks")) EXPECT_EQ(field(tick, "class"), R"("Witness")");
+}
+
+TEST_F(Cron, AServerThatHasAnEntryDisabledCostsAnotherNoTick) {
+  const sys_seconds last = now() - 1h;
+  set_last_tick("a", last);
+  sync({.id = "a", .enabled = false}, true);
+  EXPECT_EQ(sync({"a"}), last);
+}
+
 TEST_F(Cron, ABadEntryIsRefusedWhenItIsAdded) {
   EXPECT_REFUSED(workers.add_cron({"a", "15 6 31 4 *", job("A")}), ConfigError, "cron entry \"a\"");
   EXPECT_REFUSED(workers.add_cron({"a", "@daily", {"A", "{"}}), ConfigError, "argument list");
+}
+
+using BesideSidekiqCron = Cron;
+
+TEST_F(BesideSidekiqCron, EachTickOfASharedEntryFiresOnce) {
+  // Returns how many jobs there are once Ruby has looked at that tick.
+  const auto poll = [&](sys_seconds tick) {
+    return test::ruby(redis.url(), R"(
+      require "sidekiq/cron/job"
+      Sidekiq.logger = nil
+      Sidekiq::Cron::Job.create(name: "a", cron: "0 * * * * UTC", class: "A", queue: "ticks")
+      time = Time.at(5 + )" + std::to_string(tick.time_since_epoch().count()) +
+                                       R"().utc
+      Sidekiq::Cron::Job.find("a").test_and_enque_for_time!(time)
+      print Sidekiq::Queue.new("ticks").size)");
+  };
+  const std::string id = store::cron_id("a", "0 * * * * UTC");
+  const sys_seconds first = std::chrono::floor<std::chrono::hours>(now()) + 2h;
+  EXPECT_EQ(poll(first), "1");
+  EXPECT_FALSE(fire(id, first));
+  EXPECT_TRUE(fire(id, first + 1h));
+  EXPECT_EQ(poll(first + 1h), "2");
 }
 
 }  // namespace

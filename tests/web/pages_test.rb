@@ -102,6 +102,12 @@ class PagesTest < Minitest::Test
     assert_shows(reader, "flags", "search conditional 5% of the time User;1")
   end
 
+  def test_cron_names_the_zone_of_the_servers
+    configure("cron: {nightly: {cron: '30 2 * * *', class: Mail}}")
+    redis.hset("interlock:cron", "nightly\n30 2 * * *\nstate", JSON.generate(zone: "Asia/Tokyo", zones: {}))
+    assert_shows(reader, "cron", "30 2 * * * Asia/Tokyo (the servers")
+  end
+
   def test_cron_flags_leases_and_the_audit_log
     configure("cron: {nightly: {cron: '30 2 * * * UTC', class: Mail, args: [7, s3cret]}}")
     start_dashboard

@@ -2,11 +2,12 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/cron_view.hpp"
 #include "cli/parsing.hpp"
 #include "cli/session.hpp"
-#include "cli/views.hpp"
 #include "cron/expression.hpp"
 #include "support/text.hpp"
+#include "support/time.hpp"
 
 namespace interlock::cli {
 namespace {
@@ -24,9 +25,37 @@ sys_seconds parse_time(const std::string& text) {
   throw ConfigError{fmt::format("{} is not a time such as 2027-03-28T01:00:00Z", in_quotes(text))};
 }
 
+std::string tick_text(sys_seconds tick) {
+  return cctz::format("%Y-%m-%dT%H:%M:%SZ", tick, cctz::utc_time_zone());
+}
+
+/// The list is worth having without a Redis too.
+EntryZones servers_zones(Session& session) {
+  try {
+    return read_entry_zones(session);
+  } catch (const Error& cause) {
+    if (!session.server_options().redis_url.empty()) {
+      session.note(fmt::format("cannot ask the servers for their time zone: {}", cause.what()));
+    }
+    return {};
+  }
+}
+
 void list(Session& session) {
-  session.print_table(cron_rows(session.workers()),
-                      "Neither the program nor its configuration has a cron entry.");
+  std::vector<Record> rows;
+  for (const ListedEntry& listed : list_cron(session.workers(), servers_zones(session))) {
+    const CronEntry& entry = listed.entry;
+    const Value next = listed.next ? Value{tick_text(*listed.next)} : Value{};
+    rows.push_back({{"name", entry.name},
+                    {"cron", entry.cron},
+                    {"class", entry.job.class_name},
+                    {"args", RawJson{entry.job.args}},
+                    {"queue", entry.job.queue},
+                    {"zone", Value{listed.zone}.shown_as(listed.describe_zone())},
+                    {"next", entry.enabled ? next : next.shown_as("disabled")},
+                    {"description", entry.description}});
+  }
+  session.print_table(rows, "Neither the program nor its configuration has a cron entry.");
 }
 
 void next(Session& session) {

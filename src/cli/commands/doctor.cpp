@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/checks.hpp"
+#include "cli/checks_cron.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/detached.hpp"
 #include "cli/terminal.hpp"
@@ -39,6 +40,7 @@ void check_jobs_and_leases(Findings& findings, Session& session) {
     return;
   }
   check_fleet(findings, session);
+  check_cron(findings, session);
   check_leases(findings, session);
 }
 

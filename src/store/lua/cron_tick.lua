@@ -1,12 +1,52 @@
 #!lua
 -- Records a tick and enqueues its job, unless this tick or a later one is already recorded.
--- KEYS: queues, duplicate count, cron ticks, then any. ARGV: entry, tick, then a job or nothing.
--- Returns nil if another server was first, else what push.lua returns for the job.
+-- KEYS: queues, duplicate count, cron ticks, then any.
+-- ARGV: entry; tick; the zone that it was found in, or "" if all servers find the same; what the
+-- clocks show there; its class and its name in sidekiq-cron's records, or ""; then a job or nothing.
+-- Returns nil if the tick is not this server's to fire, else what push.lua returns for the job.
 -- include arguments
+-- include clock
+-- include cron_entry
 -- include deduplication
 -- include push
-local entry, tick = read(), read()
-if tonumber(redis.call('HGET', KEYS[3], entry) or 0) >= tonumber(tick) then return nil end
-local rival = has_more() and push_next(KEYS[1], KEYS[2]) or ''
-redis.call('HSET', KEYS[3], entry, tick)
+local id, tick, zone, wall_clock = read(), read_number(), read(), read_number()
+local class, ruby_tick = read(), read()
+
+-- Where sidekiq-cron has the same entry, whoever first adds a tick to this sorted set fires it. The
+-- keys are not declared, so that a user who may not read them can still run the script.
+local function ruby_ticks_key()
+  if ruby_tick == '' then return nil end
+  for _, prefix in ipairs({'cron_job:', 'cron_job:default:'}) do
+    local key = prefix .. id:match('^[^\n]*')
+    local ruby_class = redis.pcall('HGET', key, 'klass')
+    if ruby_class == class or ruby_class == '::' .. class then return key .. ':enqueued' end
+  end
+end
+
+local function has_fired(entry, ruby_ticks)
+  for _, fired in ipairs(entry.fired) do
+    if fired == tick then return true end
+  end
+  return ruby_ticks and redis.call('ZSCORE', ruby_ticks, ruby_tick)
+end
+
+local entry, stored = load_entry(KEYS[3], id, math.floor(now_ms() / 1000), tick - 1)
+if entry.last >= tick or (zone ~= '' and (entry.zone or zone) ~= zone) then return nil end
+
+local ruby_ticks = ruby_ticks_key()
+local rival = nil
+if not has_fired(entry, ruby_ticks) then
+  rival = ''
+  if has_more() then
+    rival = push_next(KEYS[1], KEYS[2])
+    remember(entry, tick)
+    entry.wall_clock, entry.wall_zone = wall_clock, zone
+    if ruby_ticks then
+      redis.call('ZREMRANGEBYSCORE', ruby_ticks, 0, tick - 24 * 3600)
+      redis.call('ZADD', ruby_ticks, tick, ruby_tick)
+    end
+  end
+end
+entry.last = tick
+save_entry(KEYS[3], id, entry, stored)
 return rival

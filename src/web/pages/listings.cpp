@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/cron_view.hpp"
 #include "cli/views.hpp"
-#include "cron/expression.hpp"
 #include "lease/service.hpp"
 #include "support/text.hpp"
 #include "web/pages/pages.hpp"
@@ -56,11 +56,11 @@ Data table_of(const std::vector<Record>& records) {
   return Fields{{"headings", headings}, {"body", cut_rows(rows, records.size())}};
 }
 
-Data cron_row(const JobText& jobs, const CronEntry& entry) {
-  const auto now = std::chrono::floor<std::chrono::seconds>(wall_now());
+Data cron_row(const JobText& jobs, const cli::ListedEntry& listed) {
+  const CronEntry& entry = listed.entry;
   // A rare tick can lie past the end of a Time.
-  const auto next = std::min(cron::Expression::parse(entry.cron).next_after(now),
-                             now + std::chrono::days{100 * 365});
+  const auto horizon =
+      std::chrono::floor<std::chrono::seconds>(wall_now()) + std::chrono::days{100 * 365};
   const std::string text =
       fmt::format(R"({{"class":{},"args":{}}})", json_string(entry.job.class_name), entry.job.args);
   List arguments;
@@ -74,13 +74,16 @@ Data cron_row(const JobText& jobs, const CronEntry& entry) {
                 {"link", class_link(entry.job.class_name)},
                 {"arguments", arguments},
                 {"queue", entry.job.queue},
-                {"next", entry.enabled ? moment(next) : Data{}}};
+                {"zone", listed.source == cli::ZoneSource::entry ? "" : listed.describe_zone()},
+                {"disabled", !entry.enabled},
+                {"next", listed.next ? moment(std::min(*listed.next, horizon)) : Data{}}};
 }
 
 Page cron_page(const Visit& visit) {
   List rows;
-  for (const CronEntry& entry : visit.dashboard.session.workers().cron_entries()) {
-    rows.push_back(cron_row(visit.dashboard.job_text, entry));
+  cli::Session& session = visit.dashboard.session;
+  for (const auto& listed : cli::list_cron(session.workers(), cli::read_entry_zones(session))) {
+    rows.push_back(cron_row(visit.dashboard.job_text, listed));
   }
   return {.title = "Cron", .view = "cron", .fields = {{"entries", rows_of(rows)}}, .live = true};
 }

@@ -1,0 +1,44 @@
+#pragma once
+
+// How cron entries are shown, by the commands and by the dashboard.
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/session.hpp"
+#include "store/cron_ticks.hpp"
+
+namespace interlock::cli {
+
+/// By `store::cron_id`.
+using EntryZones = std::map<std::string, store::CronZones>;
+
+/// Asks Redis only if some entry of the session has no zone.
+EntryZones read_entry_zones(Session& session);
+
+enum class ZoneSource : std::uint8_t {
+  entry,
+  servers,
+  /// No server has had the entry yet.
+  this_process,
+};
+
+struct ListedEntry {
+  /// Such as `Asia/Tokyo (the servers')`.
+  std::string describe_zone() const;
+
+  /// Its job has its class's options.
+  CronEntry entry;
+  std::string zone;
+  ZoneSource source = ZoneSource::entry;
+  /// No value if it is disabled, or if the servers' zone is not known here.
+  std::optional<std::chrono::sys_seconds> next{};
+};
+
+std::vector<ListedEntry> list_cron(const Workers& workers, const EntryZones& zones);
+
+}  // namespace interlock::cli
