@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <iterator>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include <interlock/errors.hpp>
 
+#include "cli/ruby_keys.hpp"
 #include "cli/server_options.hpp"
 #include "cli/setting_node.hpp"
 #include "support/text.hpp"
@@ -41,14 +44,16 @@ void apply_environment(const Setting& file, std::string_view environment) {
 
 /// An environment can have any name, so its section is known by holding top-level keys.
 void accept_other_environments(const Setting& file) {
-  const Names usual{"development", "production", "staging", "test"};
   const Names keys = file.node()->looked_up;
-  const auto is_key = [&](const Setting& member) { return keys.contains(member.key()); };
+  const auto is_key = [&](const Setting& member) {
+    return keys.contains(member.key()) || is_ruby_key(member.key());
+  };
   for (const Setting& section : file.members()) {
     if (is_key(section)) continue;
-    if (usual.contains(section.key()) ||
+    if (is_usual_environment(section.key()) ||
         (section.is_map() && std::ranges::any_of(section.members(), is_key))) {
       for (const std::string& key : keys) file[section.key()][key];
+      accept_ruby_keys(section);
     }
   }
 }
@@ -80,8 +85,16 @@ Names Configuration::class_names() const {
 
 Job Configuration::job_for(std::string class_name) const {
   Job job{.class_name = std::move(class_name)};
-  if (const WorkerOptions* options = options_for(job.class_name)) job.apply(*options);
+  workers.apply_options(job);
   return job;
+}
+
+void Configuration::require_private_redis_is_allowed() const {
+  if (environment == "development" || environment == "test") return;
+  throw ConfigError{fmt::format(
+      "no Redis is configured for the environment {}: set REDIS_URL or `redis_url:`. A private "
+      "Redis is only for development and test",
+      in_quotes(environment))};
 }
 
 Configuration load_configuration(const std::optional<std::string>& path,
@@ -90,11 +103,15 @@ Configuration load_configuration(const std::optional<std::string>& path,
   Configuration configuration;
   configuration.workers = std::move(workers);
   configuration.extensions.assign(extensions.begin(), extensions.end());
+  configuration.environment = environment.value_or(default_environment());
   if (path || std::filesystem::exists(default_path)) {
     configuration.file = Setting::load(path.value_or(default_path));
   }
+  // A schedule stands for a file that has nothing but `cron:`.
+  const Setting schedule =
+      is_schedule(configuration.file) ? std::exchange(configuration.file, {}) : Setting{};
   const Setting& file = configuration.file;
-  apply_environment(file, environment.value_or(default_environment()));
+  apply_environment(file, configuration.environment);
 
   read_server_options(file, configuration.server);
   if (auto url = redis_url_from_environment()) configuration.server.redis_url = std::move(*url);
@@ -105,11 +122,16 @@ Configuration load_configuration(const std::optional<std::string>& path,
     if (extension.configure) extension.configure(file, configuration.workers, configuration.server);
   }
   read_workers(file["workers"], extensions, configuration);
-  read_cron(file["cron"], configuration);
+  read_cron(schedule ? schedule : file["cron"], configuration);
 
   accept_other_environments(file);
+  std::ranges::move(accept_ruby_keys(file), std::back_inserter(configuration.notes));
   file.refuse_unknown_keys();
   return configuration;
+}
+
+bool is_usual_environment(std::string_view name) {
+  return name == "development" || name == "production" || name == "staging" || name == "test";
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {

@@ -20,8 +20,13 @@ struct Configuration {
   Names class_names() const;
   /// A job without arguments, with its class's options.
   Job job_for(std::string class_name) const;
+  /// Throws ConfigError unless this is an environment in which losing jobs does no harm.
+  void require_private_redis_is_allowed() const;
 
+  std::string environment = "development";
   Setting file;
+  /// What the file says in vain, to be told to whoever runs a command with it.
+  std::vector<std::string> notes;
   Workers workers;
   /// Its `redis_url` is empty if no Redis is configured.
   ServerOptions server;
@@ -39,6 +44,11 @@ Configuration load_configuration(const std::optional<std::string>& path,
 void read_workers(const Setting& section, std::span<const Extension> extensions,
                   Configuration& configuration);
 void read_cron(const Setting& section, Configuration& configuration);
+/// Whether a whole file is sidekiq-cron's schedule.yml.
+bool is_schedule(const Setting& file);
+
+/// Whether many projects have an environment of that name.
+bool is_usual_environment(std::string_view name);
 
 /// `true`, `false` or a count.
 Retry read_retry(const Setting& value);

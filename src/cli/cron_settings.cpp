@@ -1,81 +1,107 @@
 // The `cron:` section, and sidekiq-cron's schedule.yml.
 
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "cli/configuration.hpp"
+#include "cli/cron_entry_settings.hpp"
 #include "cli/parsing.hpp"
-#include "cron/expression.hpp"
-#include "job/json.hpp"
-#include "support/spelling.hpp"
+#include "cli/setting_node.hpp"
+#include "support/text.hpp"
 
 namespace interlock::cli {
 namespace {
 
-/// As in sidekiq-cron: text is tried as JSON, and anything but a list is one argument.
-std::string read_arguments(const Setting& value) {
-  std::string json = value.json();
-  if (json.starts_with('"')) {
-    try {
-      std::string inner;
-      job::append_compact(inner, value.text());
-      json = std::move(inner);
-    } catch (const InvalidJob&) {
-      // ignored: it is plain text.
+bool is_single_value(const Setting& value) {
+  return value && !value.is_map() && !value.is_list();
+}
+
+/// Unlike a look-up, this does not make the key a known one.
+bool has_value(const Setting& map, std::string_view key) {
+  return map.is_map() && std::ranges::any_of(map.members(), [&](const Setting& member) {
+           return member.key() == key && is_single_value(member);
+         });
+}
+
+bool is_whole_entry(const Setting& value) {
+  return has_value(value, "cron") && (has_value(value, "class") || has_value(value, "klass"));
+}
+
+std::vector<Setting> entries_in(const Setting& collection) {
+  return collection.is_list() ? collection.elements() : collection.members();
+}
+
+/// An environment can have any name, so its section is known by holding entries.
+bool is_section(const Setting& member) {
+  if (is_single_value(member) || has_value(member, "cron")) return false;
+  const std::vector<Setting> entries = entries_in(member);
+  if (entries.empty()) return is_usual_environment(member.key());
+  return std::ranges::any_of(entries, [](const Setting& each) { return has_value(each, "cron"); });
+}
+
+/// Keys that entries merge in, and that sidekiq-cron passes over as an invalid entry.
+bool is_template(const Setting& member) {
+  return member.node()->is_anchored && !is_whole_entry(member);
+}
+
+/// Those at the top level and those of the environment's section, which replace their namesakes.
+std::vector<Setting> entries_for_environment(const Setting& schedule,
+                                             Configuration& configuration) {
+  if (schedule.is_list()) return schedule.elements();
+  std::vector<Setting> entries;
+  std::optional<Setting> chosen;
+  std::vector<std::string> others;
+  for (const Setting& member : schedule.members()) {
+    if (!is_section(member)) {
+      if (!is_template(member)) entries.push_back(member);
+    } else if (member.key() == configuration.environment) {
+      chosen = member;
+    } else {
+      others.push_back(printable(member.key()));
     }
   }
-  return json.starts_with('[') ? json : '[' + json + ']';
-}
-
-void refuse_unsupported(const Setting& entry) {
-  for (const char* key : {"active_job", "symbolize_args"}) {
-    if (const auto value = entry[key]; value && value.boolean()) {
-      value.refuse("not supported: it needs Ruby. Leave this entry to sidekiq-cron");
-    }
+  if (!chosen) {
+    if (others.empty()) return entries;
+    configuration.notes.push_back(fmt::format(
+        "{}: the schedule has no section for {}; -e chooses among {}", *schedule.node()->file,
+        in_quotes(configuration.environment), fmt::join(others, ", ")));
+    return entries;
   }
-  for (const char* key : {"queue_name_prefix", "queue_name_delimiter"}) {
-    if (const auto value = entry[key]) value.refuse("not supported: give the whole name in queue");
+  Names replaced;
+  std::vector<Setting> own = entries_in(*chosen);
+  if (chosen->is_map()) {
+    std::erase_if(own, is_template);
+    for (const Setting& entry : own) replaced.insert(entry.key());
   }
-}
-
-Job read_job(const Setting& entry, const Configuration& configuration) {
-  const Setting alias = entry["klass"];
-  if (alias && entry["class"]) alias.refuse("give class or klass, not both");
-  Job job = configuration.job_for((alias ? alias : entry.required("class")).text());
-  if (const auto value = entry["args"]) job.args = read_arguments(value);
-  if (const auto value = entry["queue"]) job.queue = value.text();
-  if (const auto value = entry["retry"]) job.retry = read_retry(value);
-  return job;
-}
-
-void add_entry(std::string name, const Setting& entry, Configuration& configuration) {
-  refuse_unsupported(entry);
-  if (const auto value = entry["name"]) name = value.text();
-  if (const auto value = entry["namespace"]; value && value.text() != "default") {
-    name = value.text() + ':' + name;
-  }
-  CronEntry cron{std::move(name), parsed(entry.required("cron"), cron::Expression::parse).text(),
-                 read_job(entry, configuration)};
-  if (const auto value = entry["catch_up"]) cron.catch_up = value.boolean();
-  if (const auto value = entry["date_as_argument"]) cron.date_as_argument = value.boolean();
-  if (const auto value = entry["description"]) cron.description = value.text();
-  if (const auto value = entry["status"]) {
-    cron.enabled = parsed(value, [](std::string_view word) {
-                     return choose(word, {"enabled", "disabled"});
-                   }) == 0;
-  }
-  entry.refuse_unknown_keys();
-  blaming(entry, [&] { configuration.workers.add_cron(std::move(cron)); });
+  std::erase_if(entries, [&](const Setting& entry) { return replaced.contains(entry.key()); });
+  entries.insert(entries.end(), own.begin(), own.end());
+  return entries;
 }
 
 }  // namespace
 
+bool is_schedule(const Setting& file) {
+  if (file.is_list()) return std::ranges::any_of(file.elements(), is_whole_entry);
+  if (!file.is_map() || std::ranges::any_of(file.members(), is_single_value)) return false;
+  // In any other file, entries stand under one of these keys.
+  const auto is_setting = [](const Setting& member) {
+    return !is_whole_entry(member) && (member.key() == "cron" || member.key() == "schedule" ||
+                                       member.key() == "queues" || member.key() == "workers");
+  };
+  const auto has_entries = [](const Setting& member) {
+    return is_whole_entry(member) || std::ranges::any_of(entries_in(member), is_whole_entry);
+  };
+  return std::ranges::none_of(file.members(), is_setting) &&
+         std::ranges::any_of(file.members(), has_entries);
+}
+
 void read_cron(const Setting& section, Configuration& configuration) {
-  const bool names_file = section && !section.is_map() && !section.is_list();
-  const Setting entries = names_file ? parsed(section, Setting::load) : section;
-  if (entries.is_list()) {
-    for (const Setting& entry : entries.elements()) {
-      add_entry(entry.required("name").text(), entry, configuration);
-    }
-  } else {
-    for (const Setting& entry : entries.members()) add_entry(entry.key(), entry, configuration);
+  const Setting schedule = is_single_value(section) ? parsed(section, Setting::load) : section;
+  for (const Setting& entry : entries_for_environment(schedule, configuration)) {
+    CronEntry cron = read_cron_entry(entry, configuration);
+    blaming(entry, [&] { configuration.workers.add_cron(std::move(cron)); });
   }
 }
 

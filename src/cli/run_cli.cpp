@@ -38,6 +38,7 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
   cli::Configuration configuration =
       command.name == "completion" ? cli::Configuration{} : configure(*request);
   cli::Session session{std::move(*request), std::move(configuration)};
+  for (const std::string& note : session.configuration().notes) session.note(note);
   // Any other command works on the main thread, and may wait there for children of its own.
   std::optional<cli::OrphanReaper> orphan_reaper;
   if (command.name == "run") orphan_reaper.emplace();

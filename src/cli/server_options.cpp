@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "cli/parsing.hpp"
+#include "cli/setting_node.hpp"
 #include "support/rate.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -15,15 +16,28 @@ namespace {
 
 constexpr int most_weight = 1'000'000;
 
+/// As in Sidekiq, a weight of 0 is no weight, so it leaves the order strict.
+std::optional<int> as_weight(std::int64_t number) {
+  return number > 0 ? std::optional{static_cast<int>(number)} : std::nullopt;
+}
+
+QueueOption read_queue(const Setting& entry) {
+  const std::vector<Setting> parts = entry.elements();
+  if (parts.empty() || parts.size() > 2) entry.refuse("a queue is NAME or [NAME, WEIGHT]");
+  QueueOption queue{ruby_text(parts.front())};
+  blaming(entry, [&] { require_name("a queue's name", queue.name); });
+  if (queue.name.find(',') != std::string::npos) {
+    entry.refuse(fmt::format(
+        "Sidekiq reads {} as one name, comma and all; for a weight, write [NAME, WEIGHT]",
+        in_quotes(queue.name)));
+  }
+  if (parts.size() == 2 && parts[1]) queue.weight = as_weight(parts[1].integer(0, most_weight));
+  return queue;
+}
+
 std::vector<QueueOption> read_queues(const Setting& list) {
   std::vector<QueueOption> queues;
-  for (const Setting& entry : list.elements()) {
-    const std::vector<Setting> parts = entry.elements();
-    if (parts.empty() || parts.size() > 2) entry.refuse("a queue is NAME or [NAME, WEIGHT]");
-    QueueOption queue = parsed(parts.front(), parse_queue);
-    if (parts.size() == 2) queue.weight = std::max<int>(1, int(parts[1].integer(0, most_weight)));
-    add_queue(queues, std::move(queue));
-  }
+  for (const Setting& entry : list.elements()) add_queue(queues, read_queue(entry));
   return queues;
 }
 
@@ -33,22 +47,14 @@ void read_sidekiq_keys(const Setting& file, ServerOptions& options) {
   }
   if (const auto value = file["queues"]) options.queues = read_queues(value);
   if (const auto value = file["timeout"]) options.shutdown_timeout = value.duration();
-  if (const auto value = file["tag"]) options.tag = value.text();
-  if (const auto value = file["labels"]) options.labels = value.texts();
+  if (const auto value = file["tag"]) options.tag = ruby_text(value);
+  if (const auto value = file["labels"]) options.labels = ruby_texts(value);
   if (const auto value = file["verbose"]; value && value.boolean()) {
     options.log.level = LogLevel::debug;
   }
   if (const auto value = file["max_retries"]) options.max_retries = int(value.integer());
   if (const auto value = file["dead_max_jobs"]) options.dead.max_jobs = value.integer(1);
   if (const auto value = file["dead_timeout_in_seconds"]) options.dead.max_age = value.duration();
-
-  // These steer Ruby's process, and mean nothing to this one.
-  for (const char* ignored :
-       {"average_scheduled_poll_interval", "backtrace_cleaner", "capsules", "daemon", "environment",
-        "logfile", "on_complex_arguments", "pidfile", "poll_interval_average", "require",
-        "skip_default_job_logging", "strict"}) {
-    file[ignored];
-  }
 }
 
 }  // namespace
@@ -63,7 +69,7 @@ QueueOption parse_queue(std::string_view text) {
     throw ConfigError{fmt::format("in {}, the comma must be followed by a weight of up to {}",
                                   in_quotes(text), most_weight)};
   }
-  queue.weight = std::max(weight, 1);
+  queue.weight = as_weight(weight);
   return queue;
 }
 
@@ -117,6 +123,7 @@ void read_server_options(const Setting& file, ServerOptions& options) {
   if (const auto value = file["listen"]) options.listen = parsed(value, parse_listen);
   if (const auto value = file["log_level"]) options.log.level = parsed(value, parse_log_level);
   if (const auto value = file["log_format"]) options.log.format = parsed(value, parse_log_format);
+  if (const auto value = file["loggable_fields"]) options.log.loggable_fields = ruby_texts(value);
 }
 
 }  // namespace interlock::cli

@@ -12,6 +12,7 @@ const std::vector<std::string>& Session::values(std::string_view parameter) cons
 
 const std::string& Session::redis_url() {
   if (!configuration_.server.redis_url.empty()) return configuration_.server.redis_url;
+  configuration_.require_private_redis_is_allowed();
   const std::lock_guard lock{mutex_};
   if (!private_folder_) {
     std::optional<PrivateFolder> folder = PrivateFolder::find();

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <interlock/arguments.hpp>
 #include <interlock/errors.hpp>
 
 #include "cli/parsing.hpp"
+#include "cli/ruby_scalar.hpp"
 #include "cli/setting_node.hpp"
-#include "job/json.hpp"
 #include "support/rate.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -17,28 +18,30 @@ namespace {
 using Node = Setting::Node;
 using Type = Node::Type;
 
+using cli::RubyScalar;
+
+RubyScalar scalar_of(const std::string& text, bool is_plain) {
+  return is_plain ? RubyScalar::read(text) : RubyScalar{RubyScalar::Type::string, text};
+}
+
+RubyScalar scalar_of(const Node& node) {
+  return scalar_of(node.text, node.type == Type::plain);
+}
+
+/// With quotes or without.
 std::optional<bool> to_boolean(const Node& node) {
-  const std::string word = lowercase(node.text);
-  if (word == "true" || word == "yes" || word == "on") return true;
-  if (word == "false" || word == "no" || word == "off") return false;
-  return std::nullopt;
+  const RubyScalar scalar = RubyScalar::read(node.text);
+  if (scalar.type != RubyScalar::Type::boolean) return std::nullopt;
+  return scalar.text == "true";
 }
 
-/// YAML lets `_` group digits, and a number begin with `+`.
-std::string bare_number(std::string text) {
-  if (text.starts_with('_')) return text;
-  std::erase(text, '_');
-  return text.substr(text.starts_with('+'));
-}
-
-bool is_json_number(const std::string& text) {
-  if (!parse_number<double>(text)) return false;
-  try {
-    job::split_array('[' + text + ']');
-    return true;
-  } catch (const InvalidJob&) {
-    return false;
-  }
+/// Its decimal digits, if it is a number. One in quotes is read as a decimal too.
+std::string number_text(const Node& node) {
+  RubyScalar scalar = scalar_of(node);
+  if (scalar.type != RubyScalar::Type::string) return std::move(scalar.text);
+  if (scalar.text.starts_with('_')) return node.text;
+  std::erase(scalar.text, '_');
+  return scalar.text.substr(scalar.text.starts_with('+') ? 1 : 0);
 }
 
 /// A slip such as `redis_url:redis://:PASSWORD@host` or `env: TOKEN=VALUE` puts a secret where a
@@ -55,6 +58,14 @@ std::string without_secrets(std::string_view text) {
                             : setting           ? in_quotes(without_secrets(setting.node()->text))
                                                 : "nothing";
   setting.refuse(fmt::format("expected {}, not {}", what, found));
+}
+
+/// Refuses what Ruby has no one way to write down.
+RubyScalar exact(RubyScalar scalar, const Setting& setting) {
+  if (scalar.type != RubyScalar::Type::other) return scalar;
+  setting.refuse(fmt::format(
+      "Ruby reads {} as a time or a number that JSON cannot hold; put it in quotes to make it text",
+      in_quotes(scalar.text)));
 }
 
 std::vector<Setting> children_of(const Node& node) {
@@ -130,14 +141,14 @@ bool Setting::boolean() const {
 }
 
 std::int64_t Setting::integer(std::int64_t least, std::int64_t most) const {
-  const auto number = parse_number<std::int64_t>(bare_number(node_->text));
+  const auto number = parse_number<std::int64_t>(number_text(*node_));
   if (number && *number >= least && *number <= most) return *number;
   expected(*this, fmt::format("a whole number from {} to {}", least, most));
 }
 
 Duration Setting::duration() const {
-  return cli::parsed(*this, [](const std::string& text) {
-    const std::string seconds = bare_number(text);
+  return cli::parsed(*this, [this](const std::string& text) {
+    const std::string seconds = number_text(*node_);
     return parse_duration(parse_number<double>(seconds) ? seconds : text);
   });
 }
@@ -151,22 +162,22 @@ std::string Setting::json() const {
   if (is_list() || is_map()) {
     std::string out;
     detail::encode_each(out, is_map() ? "{}" : "[]", children_of(*node_), [&](const Setting& each) {
-      if (is_map()) out += json_string(each.key()) + ':';
+      const Node& member = *each.node();
+      if (is_map()) {
+        out += json_string(exact(scalar_of(member.key, member.has_plain_key), each).text) + ':';
+      }
       out += each.json();
     });
     return out;
   }
-  if (node_->type == Type::plain) {
-    if (is_boolean()) return boolean() ? "true" : "false";
-    if (std::string number = bare_number(node_->text); is_json_number(number)) return number;
-  }
-  return json_string(node_->text);
+  const auto [type, text] = exact(scalar_of(*node_), *this);
+  const bool is_literal = type == RubyScalar::Type::boolean || type == RubyScalar::Type::integer ||
+                          type == RubyScalar::Type::real;
+  return is_literal ? text : json_string(text);
 }
 
 void Setting::refuse(std::string_view why) const {
-  std::string place = node_->file ? fmt::format("{}:{}: ", *node_->file, node_->line) : "";
-  if (!key().empty()) place += printable(first_characters(without_secrets(key()), 200)) + ": ";
-  throw ConfigError{place.append(why)};
+  throw ConfigError{place_of(*this).append(why)};
 }
 
 void Setting::refuse_unknown_keys() const {
@@ -177,6 +188,32 @@ void Setting::refuse_unknown_keys() const {
     }
     child.refuse_unknown_keys();
   }
+}
+
+std::string place_of(const Setting& setting) {
+  const Node& node = *setting.node();
+  std::string place = node.file ? fmt::format("{}:{}: ", *node.file, node.line) : "";
+  if (node.name().empty()) return place;
+  return place + printable(first_characters(without_secrets(node.name()), 200)) + ": ";
+}
+
+std::string ruby_text(const Setting& setting) {
+  const bool is_plain = setting.node()->type == Type::plain;
+  const RubyScalar scalar = exact(scalar_of(setting.text(), is_plain), setting);
+  const auto real =
+      scalar.type == RubyScalar::Type::real ? parse_number<double>(scalar.text) : std::nullopt;
+  return real ? fmt::format("{:#}", *real) : scalar.text;
+}
+
+std::vector<std::string> ruby_texts(const Setting& list) {
+  std::vector<std::string> texts;
+  for (const Setting& element : list.elements()) texts.push_back(ruby_text(element));
+  return texts;
+}
+
+bool is_ruby_string(const Setting& setting) {
+  return setting && !setting.is_map() && !setting.is_list() &&
+         scalar_of(*setting.node()).type == RubyScalar::Type::string;
 }
 
 }  // namespace interlock

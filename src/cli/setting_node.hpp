@@ -14,7 +14,7 @@ namespace interlock {
 struct Setting::Node {
   enum class Type {
     null,
-    /// Written without quotes, so it may stand for a number or a boolean.
+    /// Written without quotes, so it may stand for a number, a boolean or a symbol.
     plain,
     quoted,
     list,
@@ -22,7 +22,9 @@ struct Setting::Node {
   };
 
   /// Sidekiq's files may write any key as a Ruby symbol.
-  std::string_view name() const { return std::string_view{key}.substr(key.starts_with(':')); }
+  std::string_view name() const {
+    return std::string_view{key}.substr(has_plain_key && key.starts_with(':') ? 1 : 0);
+  }
 
   auto find(std::string_view wanted) {
     return std::ranges::find(children, wanted, [](const auto& child) { return child->name(); });
@@ -32,9 +34,22 @@ struct Setting::Node {
   std::shared_ptr<const std::string> file{};
   int line = 0;
   std::string key{};
+  bool has_plain_key = true;
+  /// It has an anchor, so it may be there only for aliases to repeat.
+  bool is_anchored = false;
   std::string text{};
   std::vector<std::shared_ptr<Node>> children{};
   Names looked_up{};
 };
+
+/// How a message about a value begins: `FILE:LINE: KEY: `.
+std::string place_of(const Setting& setting);
+
+/// A name as Ruby would have it: `mail` for the symbol `:mail`, and `8` for `010`. `Setting::text`
+/// keeps what is written, as a command's words need.
+std::string ruby_text(const Setting& setting);
+std::vector<std::string> ruby_texts(const Setting& list);
+/// Whether Ruby reads it as a String.
+bool is_ruby_string(const Setting& setting);
 
 }  // namespace interlock

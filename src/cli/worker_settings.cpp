@@ -5,6 +5,7 @@
 #include "cli/command_worker.hpp"
 #include "cli/configuration.hpp"
 #include "cli/parsing.hpp"
+#include "cli/setting_node.hpp"
 #include "support/spelling.hpp"
 
 namespace interlock::cli {
@@ -42,7 +43,7 @@ void read_limit(const Setting& section, Limit& limit) {
 
 void read_failure_options(const Setting& entry, WorkerOptions& options) {
   if (const auto value = entry["retry"]) options.retry = read_retry(value);
-  if (const auto value = entry["retry_queue"]) options.retry_queue = value.text();
+  if (const auto value = entry["retry_queue"]) options.retry_queue = ruby_text(value);
   if (const auto value = entry["retry_for"]) options.retry_for = value.duration();
   if (const auto value = entry["backoff"]) options.backoff = read_backoff(value);
   if (const auto value = entry["dead"]) options.dead = value.boolean();
@@ -53,14 +54,15 @@ void read_options(const Setting& entry, WorkerOptions& options) {
   read_failure_options(entry, options);
   read_deduplication(entry["deduplication"], options.deduplication);
   read_limit(entry["limit"], options.limit);
-  if (const auto value = entry["queue"]) options.queue = value.text();
+  if (const auto value = entry["queue"]) options.queue = ruby_text(value);
+  if (const auto value = entry["active_job"]) options.active_job = value.boolean();
   if (const auto value = entry["idempotent"]) options.idempotent = value.boolean();
   if (const auto value = entry["pause_strategy"]) options.pause_strategy = value.text();
   if (const auto value = entry["writes_to_clickhouse"]) {
     options.writes_to_clickhouse = value.boolean();
   }
   if (const auto value = entry["time_budget"]) options.time_budget = value.duration();
-  if (const auto value = entry["tags"]) options.tags = value.texts();
+  if (const auto value = entry["tags"]) options.tags = ruby_texts(value);
   if (const auto value = entry["urgency"]) options.urgency = value.text();
   if (const auto value = entry["feature_category"]) options.feature_category = value.text();
   if (const auto value = entry["loggable_arguments"]) {
@@ -104,6 +106,9 @@ void read_workers(const Setting& section, std::span<const Extension> extensions,
     const WorkerDefinition* compiled = configuration.workers.find(entry.key());
     WorkerDefinition worker =
         compiled != nullptr ? *compiled : WorkerDefinition{entry.key(), {}, {}};
+    WorkerOptions declared = worker.options;
+    // Its code is elsewhere, and whichever queue that declares, the file's replaces it.
+    if (compiled == nullptr && entry["queue"]) declared.queue.clear();
     if (auto command = read_command(entry)) {
       if (compiled != nullptr) entry.refuse("this worker is compiled in, so it takes no command");
       worker.perform = std::move(*command);
@@ -125,6 +130,8 @@ void read_workers(const Setting& section, std::span<const Extension> extensions,
         configuration.foreign_classes.emplace(worker.name, worker.options);
       }
     });
+    configuration.workers.note_configured(worker.name, declared,
+                                          *configuration.options_for(worker.name));
   }
 }
 

@@ -33,6 +33,10 @@ constexpr std::size_t most_expanded_bytes = 8 * most_file_bytes;
 constexpr std::size_t most_values = 100'000;
 constexpr std::size_t most_depth = 32;
 
+constexpr std::string_view why_no_erb =
+    "ERB (<% %>) needs Ruby and is not supported; write the value itself, or render the file first "
+    "with `erb`";
+
 class TreeBuilder final : public YAML::EventHandler {
  public:
   explicit TreeBuilder(std::string file)
@@ -55,8 +59,13 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnScalar(const Mark& mark, const std::string& tag, anchor_t anchor,
                 const std::string& text) override {
+    if (text.find("<%") != std::string::npos) refuse(mark.line + 1, why_no_erb);
     const NodePointer node = start(tag == "?" ? Type::plain : Type::quoted, mark, tag);
-    node->text = text;
+    if (node->type == Type::plain && lowercase(text) == "null") {
+      node->type = Type::null;
+    } else {
+      node->text = text;
+    }
     finish(node, anchor);
   }
   void OnAlias(const Mark& mark, anchor_t anchor) override {
@@ -80,9 +89,9 @@ class TreeBuilder final : public YAML::EventHandler {
     anchor_t anchor;
     /// The key whose value comes next.
     NodePointer key{};
+    /// Of the keys that are written in it, not merged into it.
     std::map<std::string, int, std::less<>> key_lines{};
-    /// The maps that `<<` names.
-    std::vector<NodePointer> merged{};
+    std::map<std::string, std::size_t, std::less<>> positions{};
   };
 
   NodePointer make(Type type, int line, std::size_t depth) {
@@ -110,21 +119,14 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void close() {
-    Collection closed = std::move(open_.back());
+    const Collection closed = std::move(open_.back());
     open_.pop_back();
-    for (const NodePointer& map : closed.merged) {
-      if (map->type != Type::map) refuse(map->line, "<< needs a map or a list of maps");
-      for (const NodePointer& member : map->children) {
-        if (closed.key_lines.emplace(member->name(), member->line).second) {
-          closed.node->children.push_back(member);
-        }
-      }
-    }
     finish(closed.node, closed.anchor);
   }
 
   void finish(const NodePointer& node, anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
+    node->is_anchored = anchor != YAML::NullAnchor;
+    if (node->is_anchored) anchors_[anchor] = node;
     if (open_.empty()) {
       if (node->type == Type::null) return;
       if (root_) refuse(node->line, "a second YAML document begins here; only one is read");
@@ -141,18 +143,30 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void add_member(Collection& map, const Node& key, const NodePointer& value) const {
-    if (key.type == Type::plain && key.text == "<<") {
-      const auto maps = value->type == Type::list ? value->children : std::vector{value};
-      map.merged.insert(map.merged.end(), maps.begin(), maps.end());
-      return;
-    }
+    if (key.text == "<<") return merge(map, value);
     value->key = key.text;
+    value->has_plain_key = key.type == Type::plain;
     value->line = key.line;
     if (const auto [first, is_new] = map.key_lines.emplace(value->name(), key.line); !is_new) {
       refuse(key.line,
              fmt::format("{} is already set on line {}", in_quotes(first->first), first->second));
     }
-    map.node->children.push_back(value);
+    set_member(map, value);
+  }
+
+  /// As in Ruby, merged keys replace those above them, and the first map of a list wins.
+  void merge(Collection& map, const NodePointer& value) const {
+    const auto sources = value->type == Type::list ? value->children : std::vector{value};
+    for (auto source = sources.rbegin(); source != sources.rend(); ++source) {
+      if ((*source)->type != Type::map) refuse((*source)->line, "<< needs a map or a list of maps");
+      for (const NodePointer& member : (*source)->children) set_member(map, member);
+    }
+  }
+
+  static void set_member(Collection& map, const NodePointer& member) {
+    std::vector<NodePointer>& members = map.node->children;
+    const auto [position, is_new] = map.positions.emplace(member->name(), members.size());
+    (is_new ? members.emplace_back() : members[position->second]) = member;
   }
 
   std::shared_ptr<const std::string> file_;
@@ -190,9 +204,10 @@ void check_lines(const std::string& text, const TreeBuilder& builder,
 std::string_view trap_in(std::string_view line) {
   if (line.find('\r') < line.size() - 1) return "lines must end with LF or CRLF, not CR alone";
   const std::size_t erb = line.find("<%");
-  if (erb == std::string_view::npos || line.starts_with('#') || line.find(" #") < erb) return "";
-  return "ERB (<% %>) needs Ruby and is not supported; write the value itself, or render the file "
-         "first with `erb`";
+  if (erb == std::string_view::npos) return "";
+  // ERB runs in a comment too, where only a tag that prints something is harmless.
+  const bool is_in_comment = line.starts_with('#') || line.find(" #") < erb;
+  return is_in_comment && line.find_first_of("=#%", erb + 2) == erb + 2 ? "" : why_no_erb;
 }
 
 /// What editors and pasting do to YAML, which the parser's own messages do not name.

@@ -185,7 +185,6 @@ TEST(Configuration, ErrorsNameTheLineAndTheCause) {
       {"workers: {A: {command: bin/x --small}}", "no shell splits it"},
       {"workers: {A: {command: [x], timeout: 0s}}", "timeout must be positive"},
       {"cron: {a: {cron: 15 6 31 4 *, class: A}}", ":1: cron: "},
-      {"cron: {a: {cron: '@daily', class: A, active_job: true}}", "active_job: not supported"},
       {"cron: missing.yml", R"(cannot read "missing.yml")"},
       {"tag: [a", "not valid YAML"},
       {"workers:\n\tA:\n\t\tqueue: a", ":2: indent with spaces"},

@@ -125,6 +125,7 @@ void run(Session& session) {
   // It ends after the server has finished, and while Ctrl-C is still harmless.
   std::optional<PrivateRedis> private_redis;
   if (options.redis_url.empty()) {
+    session.configuration().require_private_redis_is_allowed();
     private_redis.emplace([&](std::string_view message) { session.note(message); });
     options.redis_url = private_redis->url();
   }

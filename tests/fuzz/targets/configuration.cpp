@@ -62,7 +62,8 @@ void check(std::string_view input) {
   const MemoryFile file{input};
   const auto tree = unless_refused<ConfigError>([&] { return Setting::load(file.path()); });
   if (!tree) return;
-  require(job::split_array('[' + tree->json() + ']').size() == 1, "any value can be a job's");
+  const auto json = unless_refused<ConfigError>([&] { return tree->json(); });
+  require(!json || job::split_array('[' + *json + ']').size() == 1, "what is accepted is JSON");
   if (names_another_file(*tree)) return;
 
   std::optional<cli::Configuration> configuration;
