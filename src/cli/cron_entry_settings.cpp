@@ -96,9 +96,8 @@ CronEntry read_cron_entry(const Setting& entry, const Configuration& configurati
   cron.date_as_argument = read_switch(entry["date_as_argument"]);
   if (const auto value = entry["description"]) cron.description = value.text();
   if (const auto value = entry["status"]) {
-    cron.enabled = blaming(value, [word = ruby_text(value)] {
-                     return choose(word, {"enabled", "disabled"});
-                   }) == 0;
+    const std::string word = ruby_text(value);
+    cron.enabled = blaming(value, [&] { return choose(word, {"enabled", "disabled"}); }) == 0;
   }
   entry.refuse_unknown_keys();
   return cron;

@@ -156,10 +156,11 @@ class TreeBuilder final : public YAML::EventHandler {
 
   /// As in Ruby, merged keys replace those above them, and the first map of a list wins.
   void merge(Collection& map, const NodePointer& value) const {
-    const auto sources = value->type == Type::list ? value->children : std::vector{value};
-    for (auto source = sources.rbegin(); source != sources.rend(); ++source) {
-      if ((*source)->type != Type::map) refuse((*source)->line, "<< needs a map or a list of maps");
-      for (const NodePointer& member : (*source)->children) set_member(map, member);
+    auto sources = value->type == Type::list ? value->children : std::vector{value};
+    std::ranges::reverse(sources);
+    for (const NodePointer& source : sources) {
+      if (source->type != Type::map) refuse(source->line, "<< needs a map or a list of maps");
+      for (const NodePointer& member : source->children) set_member(map, member);
     }
   }
 

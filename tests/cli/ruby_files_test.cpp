@@ -27,7 +27,7 @@ struct FilesAsInRuby : ::testing::Test {
   /// `comparison` leaves its own reading in `theirs`. Returns the disagreements.
   std::string disagreements(const Texts& texts,
                             const std::function<std::string(const std::string& path)>& read,
-                            std::string_view comparison) {
+                            std::string_view comparison) const {
     Texts cases;
     for (const std::string& yaml : texts) {
       std::string ours = "null";
@@ -51,7 +51,7 @@ struct FilesAsInRuby : ::testing::Test {
                                          path, comparison));
   }
 
-  std::string disagreements_on_values(const Texts& texts) {
+  std::string disagreements_on_values(const Texts& texts) const {
     // A time or an infinity is refused, and a number on which Ruby fails may be anything.
     return disagreements(
         texts, [](const std::string& path) { return Setting::load(path).json(); }, R"(
@@ -133,8 +133,7 @@ TEST_F(FilesAsInRuby, SidekiqsQueuesWeightsAndSections) {
               ":queues: [a]\n:concurrency: 0x10\n:timeout: 1:30",
               ":queues: [a]\n:concurrency: 1_0\nproduction:\n  :queues: [[b, 2], c]",
               ":concurrency: 3\n:queues: [a]\n:production:\n  concurrency: 010\ntest:\n  tag: t",
-              "base: &base\n  :concurrency: 3\n  :queues: [a]\nproduction:\n  :concurrency: 4\n"
-              "  <<: *base",
+              "b: &b {concurrency: 3, queues: [a]}\nproduction: {concurrency: 4, <<: *b}",
               ":queues: [a]\nproduction:\n:limits: {a: 1}\nretry: 3\n:plug_in: {any: thing}",
           },
           read, R"(
@@ -169,11 +168,9 @@ TEST_F(FilesAsInRuby, SidekiqCronsJobs) {
            "class: Plain\n  args: 'null'",
            "class: Plain\n  args: false",
            "class: Active\n  active_job: true\n  queue: mail\n  args: [1, {a: {b: 2}}]",
-           "class: Active\n  active_job: y\n  symbolize_args: 1\n  args: [{a: {b: 2}, c: 3}, {}, "
-           "4]",
+           "class: Active\n  active_job: y\n  symbolize_args: 1\n  args: [{a: {b: 2}}, {}, 4]",
            "class: Elsewhere\n  active_job: true\n  queue_name_prefix: shop",
-           "class: Elsewhere\n  active_job: true\n  queue: mail\n  queue_name_prefix: shop\n"
-           "  queue_name_delimiter: .",
+           "class: B\n  active_job: 1\n  queue_name_prefix: a\n  queue_name_delimiter: .",
        }) {
     texts.push_back(std::string{"nightly:\n  cron: '0 2 * * *'\n  "} + rest);
   }

@@ -105,6 +105,7 @@ class PagesTest < Minitest::Test
   def test_cron_names_the_zone_of_the_servers
     configure("cron: {nightly: {cron: '30 2 * * *', class: Mail}}")
     redis.hset("interlock:cron", "nightly\n30 2 * * *\nstate", JSON.generate(zone: "Asia/Tokyo", zones: {}))
+    start_dashboard
     assert_shows(reader, "cron", "30 2 * * * Asia/Tokyo (the servers")
   end
 
