@@ -126,6 +126,13 @@ groups:
         annotations:
           summary: "Values that rows hold and cannot claim: {{ $value }}."
 
+      - alert: InterlockClaimReconciliationStopped
+        expr: max by (job) (interlock_claim_reconciliation_stopped) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A cell's database lacks the rows of many of its claims.
+
       - alert: InterlockTopologyDatabaseUnreachable
         expr: interlock_topology_database_up == 0
         for: 1m

@@ -54,6 +54,12 @@ void check_database(Findings& findings, const CellState& cell) {
                      [&] { check_table(findings, *database, claimable); });
   }
   if (!postgres::check_schema(findings, *database, claims_schema())) return;
+  if (const auto release = stopped_release(*database)) {
+    findings.fail(
+        "claims", "reconciliation has stopped, because " + *release,
+        "Correct DATABASE_URL or cell.claims. If both are right, confirm the release with "
+        "`interlock claims reconcile`.");
+  }
   const std::int64_t conflicts = count_conflicts(*database);
   if (conflicts == 0) return findings.ok("claims", "none is in conflict");
   findings.warn("claims",

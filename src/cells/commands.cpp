@@ -146,6 +146,13 @@ int run_verify(Invocation& invocation, const CellState& cell) {
   return report_findings(invocation, cell) ? 0 : 1;
 }
 
+void confirm_release(const Invocation& invocation, const CellState& cell,
+                     const std::string& release) {
+  invocation.note(fmt::format("{}; check that {} is the database of cell {}", release,
+                              cell.pool.take()->describe(), cell.options.id));
+  invocation.confirm("Release those claims, so that any cell can take their values?");
+}
+
 int run_reconcile(Invocation& invocation, const CellState& cell) {
   if (invocation.has("--dry-run")) {
     report_findings(invocation, cell);
@@ -153,10 +160,17 @@ int run_reconcile(Invocation& invocation, const CellState& cell) {
   }
   if (!cell.options.enabled) throw Error{"claims are disabled by cell.enabled"};
   if (invocation.has("--restart")) forget_position(cell);
-  const Progress progress = invocation.progress("reconciling rows");
-  const std::int64_t leases = recover_leases(cell);
-  const Reconciled total =
-      reconcile(cell, [](const Converged&) {}, [&](std::int64_t rows) { progress.add(rows); });
+  std::optional<Progress> progress = invocation.progress("reconciling rows");
+  ReleaseGuard guard{cell, [&](const std::string& release) {
+                       progress.reset();
+                       confirm_release(invocation, cell, release);
+                       progress = invocation.progress("reconciling rows");
+                     }};
+  const std::int64_t leases = recover_leases(cell, guard);
+  const auto tally = [&](std::int64_t rows) {
+    if (progress) progress->add(rows);
+  };
+  const Reconciled total = reconcile(cell, guard, [](const Converged&) {}, tally);
   retry_conflicts(cell);
   if (total.resumed) invocation.note("went on from where an earlier run had stopped");
   invocation.answer(Record{{"rows", total.rows},
@@ -244,6 +258,7 @@ std::vector<Command> commands(const Claims& claims) {
        "Make the claims match the rows",
        {{"--restart", "Do not go on from where an earlier run stopped"},
         {"--dry-run", "Only report, as verify does"},
+        {"-y,--yes", "Do not ask before releasing a large share of the claims"},
         limit},
        {"claims reconcile"},
        in_cell(run_reconcile)},

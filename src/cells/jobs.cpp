@@ -1,5 +1,7 @@
 #include "cells/jobs.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "cells/batcher.hpp"
@@ -8,6 +10,7 @@
 #include "cells/verdicts.hpp"
 #include "job/json.hpp"
 #include "support/text.hpp"
+#include "support/time.hpp"
 
 namespace interlock::cells {
 namespace {
@@ -27,30 +30,68 @@ std::string key_in(const RawJson& json) {
   return job::json_type(json.text) == "string" ? in_payload(json).string() : json.text;
 }
 
-void suspect_destroyed(const CellState& cell, const Claimable& claimable, const RawJson& json,
-                       Suspects& suspects) {
+/// A claim that `destroy_metadata` names. Its value is empty if there was nothing to claim.
+Claim destroyed_claim(const CellState& cell, const Claimable& claimable, const RawJson& json) {
   const Entry entry = detail::decode<Entry>(in_payload(json));
   const auto field = [&](const char* name) -> const RawJson& {
     const auto found = entry.find(name);
     if (found == entry.end()) throw ArgumentError{fmt::format("destroy_metadata lacks {}", name)};
     return found->second;
   };
-  Bucket bucket{detail::decode<int>(in_payload(field("bucket_type"))),
-                key_in(field("bucket_value"))};
-  // Nothing here could say whether a row holds a value of another bucket.
-  if (bucket.type != claimable.bucket) {
-    throw ArgumentError{fmt::format("{} of cell {} claims bucket {}, not {}", claimable.model,
-                                    cell.options.id, claimable.bucket, bucket.type)};
+  // With any other number, the destroy would miss the claim and leave it for ever.
+  const auto require = [&](const char* name, int declared) {
+    if (key_in(field(name)) == std::to_string(declared)) return;
+    throw ArgumentError{fmt::format("destroy_metadata has the {} {}, and {}.{} of cell {} has {}",
+                                    name, in_quotes(key_in(field(name))), claimable.model,
+                                    claimable.column, cell.options.id, declared)};
+  };
+  require("bucket_type", claimable.bucket);
+  require("source_type", claimable.source);
+  const RawJson& value = field("bucket_value");
+  const std::string_view type = job::json_type(value.text);
+  if (type == "array" || type == "object" || type == "boolean") {
+    throw ArgumentError{"destroy_metadata has a bucket_value that is neither text nor a number: " +
+                        in_quotes(value.text)};
   }
+  Bucket bucket{claimable.bucket, type == "null" ? "" : key_in(value)};
   if (claimable.ignore_case) bucket.value = lowercase(bucket.value);
   // The claim was lowered by the database, which knows more letters.
   if (claimable.ignore_case && !is_plain_ascii(bucket.value)) {
     bucket.value = cell.pool.take()->query("SELECT lower($1::text)", bucket.value)[0].text(0);
   }
-  if (bucket.value.empty()) return;
-  Source source = source_of(claimable, key_in(field("primary_key")));
-  source.type = detail::decode<int>(in_payload(field("source_type")));
-  suspects[std::move(bucket)].former_holders.insert(std::move(source));
+  return {std::move(bucket), {}, source_of(claimable, key_in(field("primary_key")))};
+}
+
+/// The row that the service has this claim for, if that is not the one that the job names.
+std::optional<Source> other_holder(const CellState& cell, const Claim& named) {
+  if (named.bucket.value.size() > most_value_bytes) return std::nullopt;
+  const std::optional<ClaimRecord> record = cell.patient->find(named.bucket);
+  if (!record || record->cell != cell.options.id) return std::nullopt;
+  const Source& source = record->claim.source;
+  const auto is_its_table = [&](const Claimable& each) {
+    return each.bucket == named.bucket.type && each.source == source.type;
+  };
+  if (source == named.source || std::ranges::none_of(cell.options.claims, is_its_table)) {
+    return std::nullopt;
+  }
+  return source;
+}
+
+/// A destroy with the wrong primary key does nothing, and a late job looks just like one. If no row
+/// holds the value, its claim has to go either way. A lookup costs as much as many destroys, and a
+/// program that gets keys wrong gets all of them wrong, so a long list is judged by its ends.
+void suspect_destroyed(const CellState& cell, const std::vector<Claim>& claims,
+                       Suspects& suspects) {
+  constexpr std::size_t short_list = 10;
+  const bool looks_up = claims.size() <= short_list || other_holder(cell, claims.front()) ||
+                        other_holder(cell, claims.back());
+  for (const Claim& claim : claims) {
+    std::set<Source>& holders = suspects[claim.bucket].former_holders;
+    holders.insert(claim.source);
+    if (const auto other = looks_up ? other_holder(cell, claim) : std::nullopt) {
+      holders.insert(*other);
+    }
+  }
 }
 
 Suspects suspects_in(const CellState& cell, const Claimable& claimable,
@@ -61,7 +102,12 @@ Suspects suspects_in(const CellState& cell, const Claimable& claimable,
     if (kind == "create_record_ids") {
       for (const RawJson& id : entries) ids.emplace_back(key_in(id));
     } else if (kind == "destroy_metadata") {
-      for (const RawJson& entry : entries) suspect_destroyed(cell, claimable, entry, suspects);
+      std::vector<Claim> claims;
+      for (const RawJson& entry : entries) {
+        Claim claim = destroyed_claim(cell, claimable, entry);
+        if (!claim.bucket.value.empty()) claims.push_back(std::move(claim));
+      }
+      suspect_destroyed(cell, claims, suspects);
     } else {
       throw ArgumentError{"the payload has the unknown key " + in_quotes(kind)};
     }
@@ -96,18 +142,41 @@ Outcome outlasting_outages(const Context& job, Work work) {
   return Outcome::snooze(wait_in_an_outage);
 }
 
-void recover(const CellState& cell, const Context& job) {
-  if (const std::int64_t settled = recover_leases(cell); settled > 0) {
+/// Nobody is there to confirm a large release, and a retry would only find it again.
+template <class Work>
+Outcome guarded(const CellState& cell, Context& job, Work work) {
+  ReleaseGuard guard{cell};
+  guard.after_page = [&] {
+    if (job.stop_requested()) job.checkpoint(true);
+  };
+  try {
+    return work(guard);
+  } catch (const ReleaseStopped& cause) {
+    job.log(cause.what(), LogLevel::error);
+    return Outcome::discard("it would release a large share of the claims");
+  }
+}
+
+Outcome recover(const CellState& cell, ReleaseGuard& guard, const Context& job) {
+  if (const std::int64_t settled = recover_leases(cell, guard); settled > 0) {
     job.log(fmt::format("settled {} open leases", settled));
   }
   retry_conflicts(cell);
+  return Outcome::done();
 }
 
-Outcome reconcile_in_steps(const CellState& cell, Context& job) {
-  const Reconciled total = reconcile(cell, [&](const Converged& step) {
+Outcome reconcile_in_steps(const CellState& cell, ReleaseGuard& guard, Context& job) {
+  // Each run begins the guard's comparison anew, so it repairs for at least as long as that took.
+  const SteadyTime start = steady_now();
+  SteadyTime may_yield = start;
+  guard.after_page = [&, check_stop = guard.after_page] {
+    check_stop();
+    may_yield = steady_now() + (steady_now() - start);
+  };
+  const Reconciled total = reconcile(cell, guard, [&](const Converged& step) {
     log_conflicts(job, step);
     // The position is in the database; this only lets the job make way.
-    job.checkpoint(true);
+    if (steady_now() >= may_yield || job.stop_requested()) job.checkpoint(true);
   });
   job.log(fmt::format("reconciled: {} claimed, {} released, {} in conflict", total.claimed,
                       total.released, total.conflicts));
@@ -115,10 +184,15 @@ Outcome reconcile_in_steps(const CellState& cell, Context& job) {
 }
 
 std::vector<Sample> samples(const CellState& cell) {
+  const auto database = cell.side_pool.take();
   return {{"interlock_claim_conflicts",
            "Values that a row holds and cannot claim.",
            {},
-           static_cast<double>(count_conflicts(*cell.side_pool.take()))}};
+           static_cast<double>(count_conflicts(*database))},
+          {"interlock_claim_reconciliation_stopped",
+           "Whether a large release of claims waits for an operator to confirm it.",
+           {},
+           stopped_release(*database) ? 1.0 : 0.0}};
 }
 
 }  // namespace
@@ -176,12 +250,15 @@ void Cell::add_to(Workers& workers) const {
   };
   add_periodic("Cells::LeaseRecoveryWorker", "cells_lease_recovery", "* * * * *", false,
                [cell](Context& job) {
-                 recover(*cell, job);
-                 return Outcome::done();
+                 return guarded(*cell, job,
+                                [&](ReleaseGuard& guard) { return recover(*cell, guard, job); });
                });
   add_periodic("Cells::ReconcileWorker", "cells_reconcile", cell->options.reconcile,
                BulkClaimsWorker::retries, [cell](Context& job) {
-                 return outlasting_outages(job, [&] { return reconcile_in_steps(*cell, job); });
+                 return guarded(*cell, job, [&](ReleaseGuard& guard) {
+                   return outlasting_outages(job,
+                                             [&] { return reconcile_in_steps(*cell, guard, job); });
+                 });
                });
   workers.add_metrics(
       [cell] { return cell->options.enabled ? samples(*cell) : std::vector<Sample>{}; });

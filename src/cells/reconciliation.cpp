@@ -5,71 +5,13 @@
 
 #include <fmt/format.h>
 
+#include "cells/comparison.hpp"
 #include "cells/jobs.hpp"
 #include "cells/table.hpp"
 #include "support/time.hpp"
 
 namespace interlock::cells {
 namespace {
-
-constexpr std::size_t rows_in_a_page = 1000;
-
-/// Walks a table and its claims side by side, by source id. It takes no locks, so what differs is
-/// only a suspect.
-class Comparison {
- public:
-  Comparison(const CellState& cell, const Claimable& claimable, std::string after,
-             const RowTally& tally)
-      : cell_{cell}, claimable_{claimable}, tally_{tally}, position_{std::move(after)} {}
-
-  bool done() const { return done_; }
-  const std::string& position() const { return position_; }
-  std::int64_t rows() const { return rows_; }
-
-  Suspects next_page() {
-    Table::Page page = Table{*cell_.pool.take(), claimable_}.after(position_, rows_in_a_page);
-    const RecordPage remote =
-        cell_.patient->records({claimable_.source, {claimable_.bucket}, position_, page.through});
-    if (remote.truncated) {
-      page.through = remote.records.at(remote.records.size() - 1).claim.source.id;
-      std::erase_if(page.claims,
-                    [&](const Claim& claim) { return claim.source.id > page.through; });
-    }
-    rows_ += std::ssize(page.claims);
-    if (tally_) tally_(std::ssize(page.claims));
-    done_ = page.through.empty();
-    position_ = std::move(page.through);
-    return differences(page.claims, remote.records);
-  }
-
- private:
-  static Suspects differences(const std::vector<Claim>& local,
-                              const std::vector<ClaimRecord>& remote) {
-    Suspects suspects;
-    std::vector<bool> matched(local.size());
-    for (const ClaimRecord& record : remote) {
-      const Claim& claim = record.claim;
-      const auto row = std::ranges::lower_bound(local, claim.source, {}, &Claim::source);
-      if (row != local.end() && row->source == claim.source && row->bucket == claim.bucket &&
-          row->subject == claim.subject && !record.lease) {
-        matched[row - local.begin()] = true;
-      } else {
-        suspects[claim.bucket].former_holders.insert(claim.source);
-      }
-    }
-    for (std::size_t index = 0; index < local.size(); ++index) {
-      if (!matched[index]) suspects.try_emplace(local[index].bucket);
-    }
-    return suspects;
-  }
-
-  const CellState& cell_;
-  const Claimable& claimable_;
-  const RowTally& tally_;
-  std::string position_;
-  std::int64_t rows_ = 0;
-  bool done_ = false;
-};
 
 std::optional<std::string> recorded_conflict(const CellState& cell, const Bucket& bucket) {
   const postgres::Result found = cell.pool.take()->query(
@@ -143,9 +85,11 @@ std::int64_t verify(const CellState& cell, const std::function<void(const Findin
                     const RowTally& tally) {
   std::int64_t rows = 0;
   for (const Claimable& claimable : cell.options.claims) {
-    Comparison comparison{cell, claimable, "", tally};
+    Comparison comparison{cell, claimable};
     while (!comparison.done()) {
       const Suspects suspects = comparison.next_page();
+      rows += comparison.rows();
+      if (tally) tally(comparison.rows());
       std::vector<const Bucket*> buckets;
       buckets.reserve(suspects.size());
       for (const auto& [bucket, suspicion] : suspects) buckets.push_back(&bucket);
@@ -154,19 +98,23 @@ std::int64_t verify(const CellState& cell, const std::function<void(const Findin
         if (const auto finding = examine(cell, *bucket, holders[*bucket])) report(*finding);
       }
     }
-    rows += comparison.rows();
   }
   return rows;
 }
 
-Reconciled reconcile(const CellState& cell, const std::function<void(const Converged&)>& after_page,
+Reconciled reconcile(const CellState& cell, ReleaseGuard& guard,
+                     const std::function<void(const Converged&)>& after_page,
                      const RowTally& tally) {
   auto [claims, position] = saved_position(cell);
   Reconciled total{.resumed = !position.empty()};
   for (const Claimable& claimable : claims) {
-    Comparison comparison{cell, claimable, std::exchange(position, ""), tally};
+    Comparison comparison{cell, claimable, std::exchange(position, "")};
     while (!comparison.done()) {
-      const Converged page = converge(cell, comparison.next_page());
+      const Suspects suspects = comparison.next_page();
+      if (!suspects.empty()) guard.check(suspects);
+      const Converged page = converge(cell, suspects);
+      total.rows += comparison.rows();
+      if (tally) tally(comparison.rows());
       total.claimed += page.claimed;
       total.released += page.released;
       total.conflicts += std::ssize(page.conflicts);
@@ -174,7 +122,6 @@ Reconciled reconcile(const CellState& cell, const std::function<void(const Conve
       save_position(cell, claimable, comparison.position());
       after_page(page);
     }
-    total.rows += comparison.rows();
   }
   forget_position(cell);
   return total;

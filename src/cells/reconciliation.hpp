@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "cells/convergence.hpp"
+#include "cells/release_guard.hpp"
 
 namespace interlock::cells {
 
@@ -47,7 +47,8 @@ struct Reconciled {
 
 /// Repairs what `verify` would report, going on from where an unfinished run stopped. It calls
 /// `after_page` each time that it has saved its position.
-Reconciled reconcile(const CellState& cell, const std::function<void(const Converged&)>& after_page,
+Reconciled reconcile(const CellState& cell, ReleaseGuard& guard,
+                     const std::function<void(const Converged&)>& after_page,
                      const RowTally& tally = {});
 /// Makes the next run start from the beginning.
 void forget_position(const CellState& cell);

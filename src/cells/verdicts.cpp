@@ -35,7 +35,7 @@ void settle(const CellState& cell, const Topology& topology, const std::string& 
   forget_committed(*database, lease);
 }
 
-std::int64_t recover_leases(const CellState& cell) {
+std::int64_t recover_leases(const CellState& cell, ReleaseGuard& guard) {
   std::int64_t settled = 0;
   const auto try_to_settle = [&](const std::string& lease) {
     try {
@@ -56,7 +56,9 @@ std::int64_t recover_leases(const CellState& cell) {
   do {
     LeasePage page = cell.patient->leases(next);
     for (const OpenLease& lease : page.leases) {
-      if (wall_now() - lease.created_at >= cell.options.lease_timeout) try_to_settle(lease.uuid);
+      if (wall_now() - lease.created_at < cell.options.lease_timeout) continue;
+      guard.check();
+      try_to_settle(lease.uuid);
     }
     next = std::move(page.next);
   } while (next);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cells/cell_state.hpp"
+#include "cells/release_guard.hpp"
 
 namespace interlock::cells {
 
@@ -19,7 +19,8 @@ void forget_committed(postgres::Connection& database, const std::string& lease);
 /// and rolls the lease back.
 void settle(const CellState& cell, const Topology& topology, const std::string& lease);
 
-/// Settles what crashes have left open, and returns how many leases that was.
-std::int64_t recover_leases(const CellState& cell);
+/// Settles what crashes have left open, and returns how many leases that was. The wrong
+/// database has no verdict on any lease, so the guard is asked before giving up on one.
+std::int64_t recover_leases(const CellState& cell, ReleaseGuard& guard);
 
 }  // namespace interlock::cells

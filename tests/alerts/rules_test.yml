@@ -246,6 +246,21 @@ tests:
             exp_annotations:
               summary: "Values that rows hold and cannot claim: 3."
 
+  - name: a large release of claims waits for an operator
+    interval: 1m
+    input_series:
+      - series: interlock_claim_reconciliation_stopped{job="interlock", instance="a"}
+        values: 1x10
+    alert_rule_test:
+      - alertname: InterlockClaimReconciliationStopped
+        eval_time: 4m
+      - alertname: InterlockClaimReconciliationStopped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock}
+            exp_annotations:
+              summary: A cell's database lacks the rows of many of its claims.
+
   - name: the Topology Service is in trouble
     interval: 1m
     input_series:

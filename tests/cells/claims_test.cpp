@@ -6,7 +6,6 @@
 
 #include "cells/fleet.hpp"
 #include "cells/reconciliation.hpp"
-#include "cells/verdicts.hpp"
 #include "cli/console.hpp"
 #include "support/matchers.hpp"
 #include "support/redis_server.hpp"
@@ -69,6 +68,12 @@ TEST_F(Claims, SavesThatCouldMissAValueAreRefused) {
   EXPECT_THAT(claims(), IsEmpty());
 }
 
+TEST_F(Claims, AValueRoutesInAnyLetterCase) {
+  one.forge.add_email(1, "ÉLODIE@x");
+  EXPECT_EQ(client(1).classify({5, "ÉLODIE@X"}), "one.example");
+  EXPECT_EQ(client(1).classify({5, "élodie@x"}), "one.example");
+}
+
 TEST_F(Claims, TheSixListings) {
   one.database.script(
       "INSERT INTO routes (namespace_id, path) VALUES (22, 'toolbox'), "
@@ -129,7 +134,7 @@ TEST_F(Claims, RecoverySettlesWhatACrashLeftOpen) {
   EXPECT_THROW(one.forge.create_group("committed"), test::Killed);
   fail_at(one, "after begin", test::Killed{});
   EXPECT_THROW(one.forge.create_group("abandoned"), test::Killed);
-  EXPECT_EQ(recover_leases(one.cell.state()), 2);
+  EXPECT_EQ(one.recover_leases(), 2);
   EXPECT_EQ(lines("SELECT bucket_value, status FROM claim_records"), Lines{"committed|1"});
   EXPECT_EQ(one.count("interlock_claim_leases WHERE committed"), 0);
 
@@ -143,8 +148,8 @@ TEST_F(Claims, RecoverySettlesWhatACrashLeftOpen) {
 TEST_F(Claims, ATransactionThatRecoveryGaveUpOnCannotCommit) {
   one.topology->hook = [&](const std::string& moment) {
     if (moment != "after begin") return;
-    EXPECT_EQ(recover_leases(one.cell.state()), 1);
-    EXPECT_EQ(recover_leases(one.cell.state()), 0);
+    EXPECT_EQ(one.recover_leases(), 1);
+    EXPECT_EQ(one.recover_leases(), 0);
   };
   EXPECT_REFUSED(one.forge.create_group("stalled"), Error, "stalled for so long");
   EXPECT_EQ(one.count("routes"), 0);
@@ -224,15 +229,15 @@ TEST_F(Claims, ReconcileRepairsEveryKindOfDriftAndResumes) {
   const auto die_in_the_middle = [](const Converged& page) {
     if (page.released > 0) throw test::Killed{};
   };
-  EXPECT_THROW(reconcile(one.cell.state(), die_in_the_middle), test::Killed);
+  EXPECT_THROW(one.reconcile(die_in_the_middle), test::Killed);
   EXPECT_TRUE(claims().contains("3|r7")) << "its row has only moved to a later page";
-  const Reconciled rest = reconcile(one.cell.state(), [](const Converged&) {});
+  const Reconciled rest = one.reconcile();
   EXPECT_TRUE(rest.resumed);
   EXPECT_EQ(rest.rows, 1501);
   EXPECT_THAT(one.findings(), IsEmpty());
 
   one.database.script("TRUNCATE redirect_routes");
-  EXPECT_EQ(reconcile(one.cell.state(), [](const Converged&) {}).released, 2500);
+  EXPECT_EQ(one.reconcile().released, 2500);
   EXPECT_THAT(claims(), IsEmpty());
 }
 
@@ -282,7 +287,7 @@ TEST_F(Claims, UsersBringTheirOwnBucketsAndKeys) {
   // A page of long values goes in more than one call.
   int begins = 0;
   custom.topology->hook = [&](const std::string& moment) { begins += moment == "begin" ? 1 : 0; };
-  EXPECT_EQ(reconcile(custom.cell.state(), [](const Converged&) {}).conflicts, 1);
+  EXPECT_EQ(custom.reconcile().conflicts, 1);
   EXPECT_GE(begins, 3);
   custom.run_jobs();
   EXPECT_EQ(lines("SELECT bucket_value FROM claims WHERE length(bucket_value) < 99"),

@@ -11,7 +11,6 @@
 
 #include "cells/fleet.hpp"
 #include "cells/reconciliation.hpp"
-#include "cells/verdicts.hpp"
 
 namespace interlock::cells {
 namespace {
@@ -74,7 +73,7 @@ class Actor {
           backlog_.add(site_.take_jobs());
           backlog_.run_any(site_, random_);
         } else {
-          recover_leases(site_.cell.state());
+          site_.recover_leases();
         }
       } catch (const Error&) {
         // ignored: a refused save changes nothing, and a failed job stays undone.
@@ -166,7 +165,7 @@ TEST_P(Convergence, ClaimsEndEqualToTheCommittedRows) {
   for (auto& [id, backlog] : backlogs) {
     backlog.add(site(id).take_jobs());
     backlog.finish(site(id));
-    recover_leases(site(id).cell.state());
+    site(id).recover_leases();
   }
   for (const int id : {1, 2}) retry_conflicts(site(id).cell.state());
 

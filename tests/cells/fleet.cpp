@@ -2,7 +2,7 @@
 
 #include <interlock/testing.hpp>
 
-#include "cells/reconciliation.hpp"
+#include "cells/verdicts.hpp"
 
 namespace interlock::test {
 
@@ -64,6 +64,17 @@ bool Site::run(const std::string& arguments) const {
 
 void Site::run_jobs() {
   for (const std::string& job : take_jobs()) EXPECT_TRUE(run(job)) << job;
+}
+
+std::int64_t Site::recover_leases() const {
+  cells::ReleaseGuard guard{cell.state(), [](const std::string&) {}};
+  return cells::recover_leases(cell.state(), guard);
+}
+
+cells::Reconciled Site::reconcile(const std::function<void(const cells::Converged&)>& after_page,
+                                  const cells::RowTally& tally) const {
+  cells::ReleaseGuard guard{cell.state(), [](const std::string&) {}};
+  return cells::reconcile(cell.state(), guard, after_page, tally);
 }
 
 std::int64_t Site::count(const std::string& table) {

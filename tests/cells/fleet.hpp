@@ -13,6 +13,7 @@
 #include "cells/cell_state.hpp"
 #include "cells/grpc/client.hpp"
 #include "cells/grpc/server.hpp"
+#include "cells/reconciliation.hpp"
 #include "forge.hpp"
 #include "postgres/postgres_server.hpp"
 
@@ -51,6 +52,11 @@ struct Site {
   /// Returns whether the job is done.
   bool run(const std::string& arguments) const;
   void run_jobs();
+  /// These two release any share of the claims.
+  std::int64_t recover_leases() const;
+  cells::Reconciled reconcile(
+      const std::function<void(const cells::Converged&)>& after_page = [](const auto&) {},
+      const cells::RowTally& tally = {}) const;
   std::int64_t count(const std::string& table);
   /// `KIND VALUE` for each finding of a verification.
   Lines findings() const;

@@ -22,9 +22,7 @@ TEST_F(WatchingCells, DoctorAndThePanelShowWhatIsAmiss) {
   one.database.script(
       "INSERT INTO redirect_routes (namespace_id, path) VALUES (1, 'taken'), (1, 'free')");
   std::int64_t compared = 0;
-  cells::reconcile(
-      one.cell.state(), [](const cells::Converged&) {},
-      [&](std::int64_t rows) { compared += rows; });
+  one.reconcile([](const cells::Converged&) {}, [&](std::int64_t rows) { compared += rows; });
   EXPECT_EQ(compared, 2);
   client(1).begin({{{{1, "forgotten"}, {}, {6, cells::integer_key(9)}}}});
   ledger.script("UPDATE claim_leases SET created_at = now() - interval '1h'");

@@ -132,8 +132,14 @@ std::optional<ClaimRecord> Ledger::find(const Bucket& bucket) const {
 std::optional<std::int64_t> Ledger::owner(const Bucket& bucket) const {
   static const std::string sql =
       "SELECT cell_id FROM claims WHERE bucket_value = $1 AND bucket_type = $2";
-  const postgres::Result rows =
-      readers_.take()->prepared(sql, normalised(bucket).value, bucket.type);
+  const auto database = readers_.take();
+  const std::string value = normalised(bucket).value;
+  postgres::Result rows = database->prepared(sql, value, bucket.type);
+  // The claim was lowered by a cell's database, which knows more letters than ASCII's.
+  if (rows.empty() && ignores_case(bucket.type) && !is_plain_ascii(value)) {
+    rows = database->prepared(sql, database->query("SELECT lower($1::text)", value)[0].text(0),
+                              bucket.type);
+  }
   return rows.empty() ? std::nullopt : std::optional{rows[0].integer(0)};
 }
 
