@@ -20,7 +20,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t most_rows = 2000;
-constexpr std::size_t most_bytes = std::size_t{8} << 20;
+/// A shipment ends with the row that passes this. It is in memory several times over.
+constexpr std::size_t most_bytes = std::size_t{2} << 20;
 constexpr Duration longest_sweep = 250ms;
 /// A push that fails sooner than this holds nothing up, so it is simply tried again.
 constexpr Duration slow_failure = 250ms;
