@@ -34,7 +34,7 @@ endfunction()
 interlock_test_program(
   interlock_tests
   FOLDERS support redis http telemetry cron job flags lease store gates client server admin cli testing
-  ON_CLUSTER Activity.* Cron.* Duplicates.* Enqueueing.* Faults.* FeatureFlags.* */JobStates.*
+  ON_CLUSTER Activity.* Cron.* Deleting.* Duplicates.* Importing.* Enqueueing.* Faults.* FeatureFlags.* */JobStates.*
              LargeSets.* LeaseCommands.* Limits.* Operating.* Releasing.* Resuming.* RunCommand.*
              Running.* Stopping.* Switches.*
   # Ruby cannot share a Cluster, and there a retry_queue is refused.

@@ -25,10 +25,11 @@ void add_processes(Store& store, Overviews& classes) {
       for (const std::string& name : held) classes[name].holds.insert("pause (" + strategy + ')');
     }
     if (member.status.busy == 0) continue;
-    for (const store::RunningJob& running : store::read_running_jobs(store, member.info.identity)) {
+    store::for_each_running_job(store, member.info.identity, [&](const store::RunningJob& running) {
       const auto payload = job::Payload::try_parse(running.payload);
       if (payload) ++classes[std::string{payload->class_name()}].busy;
-    }
+      return true;
+    });
   }
 }
 

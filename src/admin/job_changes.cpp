@@ -74,10 +74,10 @@ void signal_holder(Store& store, const FoundJob& job, const std::string& jid) {
 std::int64_t delete_page(std::span<const FoundJob> page) {
   std::int64_t deleted = 0;
   for (const auto& [partition, share] : by_partition(page)) {
-    std::vector<std::string_view> payloads;
-    payloads.reserve(share.size());
-    for (const FoundJob* job : share) payloads.push_back(job->payload);
-    deleted += store::delete_from_set(*partition, *as_sorted_set(page.front().set), payloads);
+    std::vector<store::Member> jobs;
+    jobs.reserve(share.size());
+    for (const FoundJob* job : share) jobs.push_back({job->payload, job->score});
+    deleted += store::delete_from_set(*partition, *as_sorted_set(page.front().set), jobs);
   }
   return deleted;
 }

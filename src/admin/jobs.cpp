@@ -63,6 +63,10 @@ void for_each_lot(Store& store, const JobFilter& filter, const ListVisitor& visi
   }
 }
 
+std::optional<store::Location> location_of(std::string_view payload, const auto& reader) {
+  return store::is_stand_in(payload) ? std::optional{reader.location()} : std::nullopt;
+}
+
 /// One pass over a set.
 class Walk {
  public:
@@ -76,8 +80,11 @@ class Walk {
     for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
       for (store::MergedSetReader::Job& job : jobs) {
         const Time at = from_epoch_seconds(parse_number<double>(job.score).value_or(0));
-        offer({filter_.set, std::move(job.payload), job.partition->keys.only_queue(),
-               std::move(job.score), at, "", job.partition});
+        const store::Keyspace& keys = job.partition->keys;
+        std::optional<store::Location> location;
+        if (store::is_stand_in(job.payload)) location = {key_of(keys, set), job.score};
+        offer({filter_.set, std::move(job.payload), keys.only_queue(), std::move(job.score), at, "",
+               job.partition, std::move(location)});
       }
       if (!deliver()) return;
     }
@@ -89,11 +96,13 @@ class Walk {
     store::ListReader reader{list.partition, list.key, jump};
     for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
       for (std::string& payload : jobs) {
+        auto location = location_of(payload, reader);
         offer({.set = filter_.set,
                .payload = std::move(payload),
                .queue = list.queue,
                .place = list.lot,
-               .partition = &list.partition});
+               .partition = &list.partition,
+               .location = std::move(location)});
       }
       if (!deliver()) return false;
     }
@@ -105,32 +114,45 @@ class Walk {
     for (const store::Partition* partition : store::partitions_of(store_, filter_.queue)) {
       for (const std::string& holder : store::all_holders(*partition)) {
         const auto [jobs, is_new] = running.try_emplace(holder);
-        if (is_new) jobs->second = store::read_running_jobs(store_, holder);
+        if (is_new) jobs->second = running_jobs(holder);
         if (!through_batches(*partition, holder, jobs->second)) return;
       }
     }
     for (const auto& [info, status] : store::read_processes(store_)) {
       if (info.interlock_version) continue;
-      for (store::RunningJob& job : store::read_running_jobs(store_, info.identity)) {
-        offer({JobSet::busy, std::move(job.payload), job.queue, "", job.started_at, info.identity});
-      }
-      if (!deliver()) return;
+      const auto offer_one = [&, &identity = info.identity](store::RunningJob job) {
+        offer({JobSet::busy, std::move(job.payload), job.queue, "", job.started_at, identity});
+        return deliver();
+      };
+      if (!store::for_each_running_job(store_, info.identity, offer_one)) return;
     }
   }
 
  private:
+  /// A server reports only the small ones.
+  std::vector<store::RunningJob> running_jobs(const std::string& holder) {
+    std::vector<store::RunningJob> jobs;
+    store::for_each_running_job(store_, holder, [&](store::RunningJob job) {
+      jobs.push_back(std::move(job));
+      return true;
+    });
+    return jobs;
+  }
+
   bool through_batches(const store::Partition& partition, const std::string& holder,
                        std::span<const store::RunningJob> running) {
     for (const auto& [number, queue] : store::read_holdings(partition, holder).batches) {
-      store::Batch batch = store::read_batch(partition, holder, number, queue);
-      for (const std::string_view payload : batch.payloads) {
-        if (store::Batch::is_settled(payload)) continue;
-        const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
-        offer({JobSet::busy, std::string{payload}, queue, "",
-               run == running.end() ? std::nullopt : std::optional{run->started_at}, holder,
-               &partition});
+      store::BatchReader reader{partition, holder, number};
+      for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
+        for (std::string& payload : jobs) {
+          const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
+          auto location = location_of(payload, reader);
+          offer({JobSet::busy, std::move(payload), queue, "",
+                 run == running.end() ? std::nullopt : std::optional{run->started_at}, holder,
+                 &partition, std::move(location)});
+        }
+        if (!deliver()) return false;
       }
-      if (!deliver()) return false;
     }
     return true;
   }

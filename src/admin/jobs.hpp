@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "store/sorted_sets.hpp"
+#include "store/stand_in.hpp"
 
 namespace interlock::admin {
 
@@ -37,7 +38,10 @@ struct JobFilter {
 };
 
 struct FoundJob {
+  std::int64_t size() const { return store::stored_size(payload); }
+
   JobSet set;
+  /// For an oversized job, a stand-in.
   std::string payload;
   /// Empty in a sorted set of a single Redis, where only the payload says.
   std::string queue{};
@@ -49,6 +53,8 @@ struct FoundJob {
   std::string place{};
   /// Null for a job that Ruby is running.
   const store::Partition* partition = nullptr;
+  /// Where the job is that a stand-in is for.
+  std::optional<store::Location> location{};
 };
 
 /// Gets one page of jobs, never an empty one, and returns whether it wants more.

@@ -4,7 +4,7 @@
 
 #include "admin/jobs.hpp"
 #include "server/recovery.hpp"
-#include "store/page_size.hpp"
+#include "store/list_reader.hpp"
 #include "store/parking.hpp"
 #include "store/shards.hpp"
 
@@ -24,8 +24,10 @@ std::int64_t count_orphans(const Partition& partition) {
   std::int64_t count = 0;
   for (const std::string& holder : store::overdue_holders(partition)) {
     for (const auto& [number, queue] : store::read_holdings(partition, holder).batches) {
-      count += std::ranges::count_if(store::read_batch(partition, holder, number, queue).payloads,
-                                     std::not_fn(store::Batch::is_settled));
+      store::BatchReader reader{partition, holder, number};
+      for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
+        count += std::ssize(jobs);
+      }
     }
   }
   return count;

@@ -8,11 +8,12 @@ namespace interlock::admin {
 namespace {
 
 constexpr std::int64_t least_bytes = 200'000;
+constexpr std::int64_t most_stretch_bytes = 10 * least_bytes;
 
 class Step {
  public:
-  Step(Store& store, const Search& search)
-      : store_{store}, search_{search}, source_{search.selection.source()} {
+  Step(Store& store, const Search& search, const HitVisitor& visit)
+      : store_{store}, search_{search}, visit_{visit}, source_{search.selection.source()} {
     findings_.total = count_jobs(store, source_);
   }
 
@@ -34,7 +35,11 @@ class Step {
     for (std::int64_t end = findings_.total - search_.from.passed; end > 0;) {
       const std::int64_t start = std::max<std::int64_t>(end - stretch, 0);
       const std::int64_t bytes_before = bytes_;
-      std::vector<FoundJob> jobs = list_jobs(store_, source_, start, end - start);
+      std::vector<FoundJob> jobs;
+      if (!read_stretch(start, end - start, jobs)) {
+        stretch = std::max<std::int64_t>((end - start) / 4, 1);
+        continue;
+      }
       for (std::int64_t index = start + std::ssize(jobs); index-- > start;) {
         if (!offer(jobs[index - start], index, findings_.total - index))
           return std::move(findings_);
@@ -47,11 +52,27 @@ class Step {
   }
 
  private:
+  /// Returns false if those jobs are too large to hold together.
+  bool read_stretch(std::int64_t start, std::int64_t count, std::vector<FoundJob>& jobs) {
+    std::int64_t bytes = 0;
+    const auto keep = [&](std::span<FoundJob> page) {
+      return std::ranges::all_of(page, [&](FoundJob& job) {
+        bytes += jobs.emplace_back(std::move(job)).size();
+        return std::ssize(jobs) < count && bytes < most_stretch_bytes;
+      });
+    };
+    for_each_page(store_, source_, keep, start);
+    return std::ssize(jobs) == count || bytes < most_stretch_bytes;
+  }
+
   /// Returns whether to go on.
   bool offer(FoundJob& job, std::int64_t index, std::int64_t passed) {
-    bytes_ += std::ssize(job.payload);
-    if (search_.selection.includes(job)) findings_.hits.push_back({job, index});
-    if (findings_.hits.size() < search_.most && !is_late()) return true;
+    bytes_ += job.size();
+    if (search_.selection.includes(job)) {
+      visit_({job, index});
+      ++findings_.hits;
+    }
+    if (findings_.hits < search_.most && !is_late()) return true;
     if (passed < findings_.total) findings_.next = {passed, search_.name_of(job)};
     return false;
   }
@@ -78,7 +99,7 @@ class Step {
       for (const FoundJob& job : page) {
         found = search_.name_of(job) == search_.from.last;
         if (found) return false;
-        bytes_ += std::ssize(job.payload);
+        bytes_ += job.size();
         ++index;
       }
       return index < end && !is_late();
@@ -89,6 +110,7 @@ class Step {
 
   Store& store_;
   const Search& search_;
+  const HitVisitor& visit_;
   JobFilter source_;
   Findings findings_;
   std::int64_t bytes_ = 0;
@@ -114,9 +136,9 @@ bool Selection::names_unknown_queue(Store& store) const {
          !std::ranges::binary_search(store::queue_names(store), *queue);
 }
 
-Findings search_jobs(Store& store, const Search& search) {
+Findings search_jobs(Store& store, const Search& search, const HitVisitor& visit) {
   if (search.selection.names_unknown_queue(store)) return {};
-  Step step{store, search};
+  Step step{store, search, visit};
   return search.backwards ? step.go_backwards() : step.go_forwards();
 }
 

@@ -46,19 +46,22 @@ struct Search {
 };
 
 struct Hit {
-  FoundJob job;
+  const FoundJob& job;
   /// In the selection's source, from the oldest.
   std::int64_t index;
 };
 
 struct Findings {
-  std::vector<Hit> hits;
+  std::size_t hits = 0;
   /// The size of the source.
   std::int64_t total = 0;
   /// Unset at its end.
   std::optional<Bookmark> next;
 };
 
-Findings search_jobs(Store& store, const Search& search);
+using HitVisitor = std::function<void(const Hit&)>;
+
+/// Jobs may be large, so each hit is visited as it is found and none is kept.
+Findings search_jobs(Store& store, const Search& search, const HitVisitor& visit);
 
 }  // namespace interlock::admin

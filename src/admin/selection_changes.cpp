@@ -5,6 +5,7 @@
 
 #include "job/payload.hpp"
 #include "store/editing.hpp"
+#include "store/list_deletion.hpp"
 
 namespace interlock::admin {
 namespace {
@@ -45,8 +46,18 @@ class Picker {
     ++progress_.read;
     is_past_last_ = job.at > last_;
     if (!wants_more() || !selection_.includes(job)) return false;
-    if (picks_) return !picks_->names.extract(picks_->name_of(job)).empty();
-    return !start_ || !came_since(*start_, job);
+    if (!picks_) return !start_ || !came_since(*start_, job);
+    auto name = picks_->names.extract(picks_->name_of(job));
+    if (!name.empty()) found_.push_back(std::move(name.value()));
+    return !name.empty();
+  }
+
+  /// Looks for the last so many picks again.
+  void reconsider(std::int64_t count) {
+    for (; picks_ && count > 0; --count) {
+      picks_->names.insert(std::move(found_.back()));
+      found_.pop_back();
+    }
   }
 
   bool wants_more() const {
@@ -76,6 +87,7 @@ class Picker {
   const Selection& selection_;
   /// Those that are still to be found.
   std::optional<Picks> picks_;
+  std::vector<std::string> found_;
   BulkProgress& progress_;
   std::optional<Time> start_;
   /// Where a sorted set ended at the start, which holds whatever the clocks say.
@@ -104,7 +116,8 @@ void delete_selection(Store& store, const BulkChange& change, BulkProgress& prog
     const auto doomed = [&](std::string_view payload) {
       return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.lot});
     };
-    store::delete_from_list(list.partition, list.key, doomed, tally, wants_more);
+    const auto reconsider = [&](std::int64_t count) { picker.reconsider(count); };
+    store::delete_from_list(list.partition, list.key, {doomed, tally, wants_more, reconsider});
     return wants_more();
   });
 }

@@ -33,8 +33,8 @@ Value arguments_of(const Configuration& configuration, const job::Payload& paylo
 
 /// Nothing tells its arguments from the rest, so all of it is hidden.
 Value unreadable(const admin::FoundJob& job, Arguments arguments) {
-  return arguments == Arguments::revealed ? Value{job.payload}
-                                          : Value{fmt::format("{} bytes", job.payload.size())};
+  const bool is_shown = arguments == Arguments::revealed && !job.location;
+  return is_shown ? Value{job.payload} : Value{fmt::format("{} bytes", job.size())};
 }
 
 const char* time_name(JobSet set) {

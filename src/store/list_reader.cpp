@@ -2,81 +2,83 @@
 
 #include <algorithm>
 
+#include "store/holders.hpp"
+#include "store/scripts.hpp"
+
 namespace interlock::store {
 namespace {
 
 using redis::Command;
 
-std::vector<std::string> oldest_first(redis::Reply& range) {
+Command read_command(const std::string& key, std::int64_t start, std::int64_t most,
+                     std::optional<std::int64_t> strict_budget = std::nullopt) {
+  Command read{scripts::read_list};
+  read.keys(key).add(most, strict_budget.value_or(PageSize::most_bytes), strict_budget.has_value(),
+                     start);
+  return read;
+}
+
+std::vector<std::string> jobs_of(redis::Reply& page) {
   std::vector<std::string> jobs;
-  jobs.reserve(range.elements.size());
-  for (redis::Reply& each : range.elements) jobs.push_back(std::move(each.text));
-  std::ranges::reverse(jobs);
+  jobs.reserve(page[2].elements.size());
+  for (redis::Reply& job : page[2].elements) jobs.push_back(std::move(job.text));
   return jobs;
 }
 
 }  // namespace
 
 ListReader::ListReader(const Partition& partition, std::string key, std::int64_t skip)
-    : partition_{partition},
-      key_{std::move(key)},
-      depth_{skip},
-      remaining_{list_length(partition, key_) - skip} {}
+    : partition_{partition}, location_{std::move(key)}, skip_{skip} {}
 
+// Every index shifts as jobs come and go, so the place is found again by the last job read. If that
+// job is gone, so are all before it.
 std::vector<std::string> ListReader::next() {
-  if (remaining_ <= 0) return {};
-  std::vector<std::string> jobs = last_ ? read_after_last() : read(depth_, page_.get());
-  jobs.resize(std::min(std::ssize(jobs), remaining_));
-  depth_ += std::ssize(jobs);
-  remaining_ -= std::ssize(jobs);
+  const std::int64_t most = std::min(remaining_.value_or(PageSize::most_jobs), PageSize::most_jobs);
+  if (most <= 0) return {};
+  Command read = read_command(location_.key, last_ ? location_.index : -skip_ - 1, most);
+  if (last_) read.add(*last_, location_.length);
+  redis::Reply page = partition_.database.call(read);
+  std::vector<std::string> jobs = jobs_of(page);
+  location_.length = page[0].integer;
+  location_.index = location_.length + page[1].integer - std::ssize(jobs) + 1;
+  remaining_ = jobs.empty() ? 0 : remaining_.value_or(location_.length - skip_) - std::ssize(jobs);
   if (!jobs.empty()) last_ = jobs.back();
   return jobs;
 }
 
-std::vector<std::string> ListReader::read(std::int64_t depth, std::int64_t count) {
-  redis::Reply reply =
-      partition_.database.call(Command{"LRANGE", key_, -depth - count, -depth - 1});
-  page_.learn_from(reply);
-  return oldest_first(reply);
-}
-
-// Every index shifts as servers take jobs, so the place is found again by the last job read. If
-// that job is gone, so are all before it.
-std::vector<std::string> ListReader::read_after_last() {
-  // After a step back, the second page is what keeps the reader ahead of the servers.
-  for (std::int64_t pages = 1; depth_ > 0; pages = 2) {
-    const std::int64_t count = pages * page_.get() + 1;
-    std::vector<std::string> jobs = read(depth_ - 1, count);
-    const auto last = std::ranges::find(jobs, *last_);
-    if (last == jobs.end()) {
-      depth_ = depth_ == 1 ? 0 : std::max<std::int64_t>(depth_ - page_.get(), 1);
-      continue;
-    }
-    depth_ += last - jobs.begin();
-    const bool list_ends = std::ssize(jobs) < count;
-    jobs.erase(jobs.begin(), last + 1);
-    if (!jobs.empty() || list_ends) return jobs;
+std::vector<std::string> BatchReader::next() {
+  // A batch may be gone in a moment, so a usual one is read whole.
+  constexpr std::int64_t most = 1000;
+  std::vector<std::string> jobs;
+  while (jobs.empty() && (location_.index < 0 || location_.index + 1 < location_.length)) {
+    redis::Reply page =
+        partition_.database.call(read_command(location_.key, location_.index + 1, most));
+    jobs = jobs_of(page);
+    if (jobs.empty()) break;
+    location_.length = page[0].integer;
+    location_.index += std::ssize(jobs);
+    std::erase_if(jobs, Batch::is_settled);
   }
-  return read(0, page_.get());
+  return jobs;
 }
 
 std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
-                                                   std::span<const std::string> keys) {
-  const PageSize few;
+                                                   std::span<const std::string> keys,
+                                                   std::int64_t most) {
   std::vector<Command> reads;
   reads.reserve(keys.size());
-  for (const std::string& key : keys) reads.emplace_back("LRANGE", key, -few.get(), -1);
-  for (std::size_t index = 0; const redis::Reply& sample : database.call(reads)) {
-    reads[index] = Command{"LRANGE", keys[index], -few.fitting(sample), -1};
-    ++index;
+  for (const std::string& key : keys) {
+    const std::int64_t share = PageSize::most_shared_bytes / std::ssize(keys);
+    reads.push_back(read_command(key, -1, most, std::min(share, PageSize::most_bytes)));
   }
   std::vector<std::vector<std::string>> pages;
-  for (redis::Reply& page : database.call(reads)) pages.push_back(oldest_first(page));
+  for (redis::Reply& page : database.call(reads)) pages.push_back(jobs_of(page));
   return pages;
 }
 
-std::int64_t list_length(const Partition& partition, const std::string& key) {
-  return partition.database.call(Command{"LLEN", key}).integer;
+std::string oldest_job(redis::Database& database, const std::string& key) {
+  redis::Reply page = database.call(read_command(key, -1, 1));
+  return page[2].elements.empty() ? "" : std::move(page[2][0].text);
 }
 
 }  // namespace interlock::store

@@ -1,7 +1,7 @@
 #pragma once
 
-// Reads queues and lots of any length a page at a time, while servers go on taking from them. A job
-// that stays in its list throughout is read once.
+// Reads lists of any length a page at a time, while servers go on taking from them. A job that
+// stays in its list throughout is read once. An oversized one comes as a stand-in.
 
 #include <cstdint>
 #include <optional>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "store/page_size.hpp"
+#include "store/stand_in.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -21,24 +22,39 @@ class ListReader {
 
   /// Empty at the end.
   std::vector<std::string> next();
+  /// Of the last job that `next` gave. No other job of a page can be a stand-in.
+  const Location& location() const { return location_; }
 
  private:
-  std::vector<std::string> read(std::int64_t depth, std::int64_t count);
-  std::vector<std::string> read_after_last();
-
   const Partition& partition_;
-  std::string key_;
-  /// How many jobs lay between the old end and the next page, when we last looked.
-  std::int64_t depth_;
-  std::int64_t remaining_;
+  Location location_;
+  std::int64_t skip_;
+  std::optional<std::int64_t> remaining_;
   std::optional<std::string> last_;
-  PageSize page_;
 };
 
-/// About a page of each list's oldest jobs, oldest first, in two round trips for all the lists.
-std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
-                                                   std::span<const std::string> keys);
+/// The jobs of a batch, the oldest first and without the settled ones. It ends if the batch does.
+class BatchReader {
+ public:
+  BatchReader(const Partition& partition, std::string_view holder, std::int64_t number)
+      : partition_{partition},
+        location_{.key = partition.keys.batch(holder, number), .index = -1} {}
 
-std::int64_t list_length(const Partition& partition, const std::string& key);
+  /// Empty at the end.
+  std::vector<std::string> next();
+  const Location& location() const { return location_; }
+
+ private:
+  const Partition& partition_;
+  Location location_;
+};
+
+/// Up to `most` of each list's oldest jobs, oldest first, in one round trip. The lists share a
+/// budget of bytes, so a page may be empty although its list is not.
+std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
+                                                   std::span<const std::string> keys,
+                                                   std::int64_t most = PageSize::most_jobs);
+/// Empty if there is none.
+std::string oldest_job(redis::Database& database, const std::string& key);
 
 }  // namespace interlock::store

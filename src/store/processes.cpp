@@ -7,6 +7,7 @@
 
 #include "store/dump.hpp"
 #include "store/holders.hpp"
+#include "store/page_size.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
 
@@ -183,19 +184,25 @@ std::vector<Process> read_ruby_processes(Store& store) {
   return processes;
 }
 
-std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identity) {
-  const std::vector<redis::Reply> hashes =
-      store.database.call(std::array{Command{"HGETALL", store.home().keys.work(identity)},
-                                     Command{"HGETALL", store.home().keys.workers(identity)}});
-  const redis::Reply& hash = hashes[0].elements.empty() ? hashes[1] : hashes[0];
-  std::vector<RunningJob> jobs;
-  for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
-    const json work = json::parse(hash[word + 1].text, nullptr, false);
-    jobs.push_back({hash[word].text, member<std::string>(work, "queue"),
-                    member<std::string>(work, "payload"),
-                    from_epoch_seconds(member<double>(work, "run_at"))});
+bool for_each_running_job(Store& store, std::string_view identity,
+                          const std::function<bool(RunningJob)>& visit) {
+  const Keyspace& keys = store.home().keys;
+  Command read{scripts::read_work};
+  read.keys(keys.work(identity), keys.workers(identity)).add(PageSize::most_shared_bytes);
+  redis::Reply hash = store.database.call(read);
+  for (redis::Reply& entry : hash[1].elements) {
+    const std::string& thread = entry[0].text;
+    const redis::Reply text = entry[1].is_nil()
+                                  ? store.database.call(Command{"HGET", hash[0].text, thread})
+                                  : std::move(entry[1]);
+    if (text.is_nil()) continue;
+    const json work = json::parse(text.text, nullptr, false);
+    if (!visit({thread, member<std::string>(work, "queue"), member<std::string>(work, "payload"),
+                from_epoch_seconds(member<double>(work, "run_at"))})) {
+      return false;
+    }
   }
-  return jobs;
+  return true;
 }
 
 void send_signal(Store& store, std::string_view identity, std::string_view signal) {

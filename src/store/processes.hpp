@@ -97,7 +97,9 @@ BeatAnswer beat(Store& store, const Beat& beat);
 std::vector<Process> read_processes(Store& store);
 /// Those that seem alive and are not Interlock servers.
 std::vector<Process> read_ruby_processes(Store& store);
-std::vector<RunningJob> read_running_jobs(Store& store, std::string_view identity);
+/// Goes on until `visit` returns false. Returns whether it got to the end.
+bool for_each_running_job(Store& store, std::string_view identity,
+                          const std::function<bool(RunningJob)>& visit);
 
 /// `TSTP`, `TERM` or `TTIN`, as Sidekiq's API sends them; or for Interlock, `cancel_signal(jid)`.
 void send_signal(Store& store, std::string_view identity, std::string_view signal);

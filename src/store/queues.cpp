@@ -7,6 +7,7 @@
 #include <interlock/errors.hpp>
 
 #include "job/payload.hpp"
+#include "store/list_reader.hpp"
 #include "store/shards.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -53,27 +54,38 @@ std::vector<std::string> queue_names(Store& store) {
 
 std::vector<QueueState> read_queues(Store& store, std::span<const std::string> names) {
   const std::vector<Shards> shards = read_shards(store, names);
-  std::vector<Command> reads;
+  std::vector<QueueState> queues;
+  std::vector<std::string> keys;
+  std::vector<std::size_t> owners;
+  std::vector<Command> counts;
   for (std::size_t index = 0; index < names.size(); ++index) {
+    queues.push_back({.name = names[index], .shards = shards[index].in_use});
     for (int shard = 0; shard < shards[index].ever; ++shard) {
-      const std::string key = store.partition(names[index], shard).keys.queue(names[index]);
-      reads.emplace_back("LLEN", key);
-      reads.emplace_back("LINDEX", key, -1);
+      keys.push_back(store.partition(names[index], shard).keys.queue(names[index]));
+      owners.push_back(index);
+      counts.emplace_back("LLEN", keys.back());
     }
   }
-  const std::vector<redis::Reply> replies = store.database.call(reads);
-  const Time now = wall_now();
-  std::vector<QueueState> queues;
-  auto reply = replies.begin();
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    QueueState& queue =
-        queues.emplace_back(QueueState{.name = names[index], .shards = shards[index].in_use});
-    for (int shard = 0; shard < shards[index].ever; ++shard, reply += 2) {
-      queue.size += reply[0].integer;
-      const auto oldest = job::Payload::try_parse(reply[1].text);
-      const Time since = oldest ? oldest->time("enqueued_at").value_or(now) : now;
-      queue.latency = std::max(queue.latency, now - since);
+  std::vector<std::string> waiting;
+  std::vector<QueueState*> waiting_in;
+  for (std::size_t index = 0; const redis::Reply& length : store.database.call(counts)) {
+    queues[owners[index]].size += length.integer;
+    if (length.integer > 0) {
+      waiting.push_back(keys[index]);
+      waiting_in.push_back(&queues[owners[index]]);
     }
+    ++index;
+  }
+  if (waiting.empty()) return queues;
+  const Time now = wall_now();
+  for (std::size_t index = 0; auto& page : oldest_pages(store.database, waiting, 1)) {
+    // Large jobs come one at a time.
+    const std::string text =
+        page.empty() ? oldest_job(store.database, waiting[index]) : std::move(page.front());
+    const auto oldest = job::Payload::try_parse(text);
+    const Time since = oldest ? oldest->time("enqueued_at").value_or(now) : now;
+    Duration& latency = waiting_in[index++]->latency;
+    latency = std::max(latency, now - since);
   }
   return queues;
 }

@@ -57,41 +57,25 @@ Counts share_out(const Partitions& partitions, SortedSet set, std::int64_t skip,
 
 }  // namespace
 
-std::vector<ScoredJob> SetReader::next() {
-  std::vector<ScoredJob> jobs =
-      last_ ? read_after_last()
-            : read(Command{"ZRANGE", key_, skip_, skip_ + page_.get() - 1, "WITHSCORES"});
-  if (jobs.empty()) return jobs;
-  last_ = jobs.back();
-  is_in_tie_ = jobs.front().score == jobs.back().score;
-  return jobs;
-}
+SetReader::Page SetReader::next(std::optional<std::int64_t> strict_budget) {
+  Command read{scripts::read_set};
+  read.keys(key_).add(strict_budget.value_or(PageSize::most_bytes), strict_budget.has_value(),
+                      skip_);
+  if (last_score_) read.add(*last_score_);
+  if (last_payload_) read.add(*last_payload_);
+  redis::Reply reply = partition_.database.call(read);
 
-std::vector<ScoredJob> SetReader::read(const Command& command) {
-  redis::Reply reply = partition_.database.call(command);
-  page_.learn_from(reply);
-  std::vector<ScoredJob> jobs;
-  jobs.reserve(reply.elements.size() / 2);
-  for (std::size_t word = 0; word + 1 < reply.elements.size(); word += 2) {
-    jobs.push_back({std::move(reply[word].text), std::move(reply[word + 1].text)});
+  Page page;
+  std::vector<redis::Reply>& words = reply[0].elements;
+  page.jobs.reserve(words.size() / 2);
+  for (std::size_t word = 0; word + 1 < words.size(); word += 2) {
+    page.jobs.push_back({std::move(words[word].text), std::move(words[word + 1].text)});
   }
-  return jobs;
-}
-
-// Payloads cost three times as much through Lua, so the script is kept for finding the place
-// among more equal scores than a page holds.
-std::vector<ScoredJob> SetReader::read_after_last() {
-  if (!is_in_tie_) {
-    std::vector<ScoredJob> jobs = read(Command{"ZRANGE", key_, last_->score, "+inf", "BYSCORE",
-                                               "LIMIT", 0, page_.get(), "WITHSCORES"});
-    const auto is_new = [&, score = score_of(*last_)](const ScoredJob& job) {
-      return score_of(job) > score || job.payload > last_->payload;
-    };
-    jobs.erase(jobs.begin(), std::ranges::find_if(jobs, is_new));
-    if (!jobs.empty()) return jobs;
-  }
-  return read(
-      Command{scripts::page_after}.keys(key_).add(last_->score, last_->payload, page_.get()));
+  if (!reply[2].is_nil()) page.left_out = reply[2].number();
+  if (page.jobs.empty()) return page;
+  last_score_ = page.jobs.back().score;
+  last_payload_ = reply[1].integer == 1 ? std::optional{page.jobs.back().payload} : std::nullopt;
+  return page;
 }
 
 MergedSetReader::MergedSetReader(const Partitions& partitions, SortedSet set, std::int64_t skip) {
@@ -103,28 +87,37 @@ MergedSetReader::MergedSetReader(const Partitions& partitions, SortedSet set, st
   }
 }
 
-// It stops at the first part that runs dry, whose next job may be the earliest.
+// It stops at the first part that runs dry, whose next job may be the earliest. The parts share a
+// budget, and a job that is too large for its part's share is read only when its turn has come.
 std::vector<MergedSetReader::Job> MergedSetReader::next() {
-  for (Part& part : parts_) {
-    if (part.ahead.empty()) part.refill();
-  }
-  std::erase_if(parts_, [](const Part& part) { return part.ahead.empty(); });
   std::vector<Job> jobs;
-  while (!parts_.empty()) {
-    Part& part = *std::ranges::min_element(parts_, {}, &Part::score);
-    jobs.push_back({std::move(part.ahead.back()), part.partition});
-    part.ahead.pop_back();
-    if (part.ahead.empty()) break;
-    if (parts_.size() > 1) part.score = score_of(part.ahead.back());
-    if (std::ssize(jobs) == PageSize::most_jobs) break;
+  while (jobs.empty() && !parts_.empty()) {
+    std::optional<std::int64_t> share;
+    if (parts_.size() > 1) {
+      share = std::min(PageSize::most_shared_bytes / std::ssize(parts_), PageSize::most_bytes);
+    }
+    parts_.remove_if([&](Part& part) { return !part.score && !part.refill(share); });
+    while (!parts_.empty() && std::ssize(jobs) < PageSize::most_jobs) {
+      Part& part = *std::ranges::min_element(parts_, {}, &Part::score);
+      if (part.ahead.empty() && !part.refill(std::nullopt)) break;
+      jobs.push_back({std::move(part.ahead.back()), part.partition});
+      part.ahead.pop_back();
+      if (part.ahead.empty()) {
+        part.score.reset();
+        break;
+      }
+      if (parts_.size() > 1) part.score = score_of(part.ahead.back());
+    }
   }
   return jobs;
 }
 
-void MergedSetReader::Part::refill() {
-  ahead = reader.next();
+bool MergedSetReader::Part::refill(std::optional<std::int64_t> strict_budget) {
+  SetReader::Page page = reader.next(strict_budget);
+  ahead = std::move(page.jobs);
   std::ranges::reverse(ahead);
-  if (!ahead.empty()) score = score_of(ahead.back());
+  score = ahead.empty() ? page.left_out : score_of(ahead.back());
+  return score.has_value();
 }
 
 std::int64_t size_of(const Partitions& partitions, SortedSet set) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Reads sorted sets of any size a page at a time, while servers go on changing them. A job that
-// stays in its place throughout is read once.
+// stays in its place throughout is read once. An oversized one comes as a stand-in.
 
 #include <cstdint>
 #include <list>
@@ -27,20 +27,22 @@ class SetReader {
   SetReader(const Partition& partition, SortedSet set, std::int64_t skip)
       : partition_{partition}, key_{key_of(partition.keys, set)}, skip_{skip} {}
 
-  /// Empty at the end.
-  std::vector<ScoredJob> next();
+  struct Page {
+    std::vector<ScoredJob> jobs;
+    /// The score of the next job, if that did not fit a strict budget.
+    std::optional<double> left_out;
+  };
+
+  /// At the end it has neither. A strict budget of bytes is never passed, even by a single job.
+  Page next(std::optional<std::int64_t> strict_budget);
 
  private:
-  std::vector<ScoredJob> read(const redis::Command& command);
-  std::vector<ScoredJob> read_after_last();
-
   const Partition& partition_;
   std::string key_;
   std::int64_t skip_;
-  std::optional<ScoredJob> last_;
-  /// Whether the last page had a single score.
-  bool is_in_tie_ = false;
-  PageSize page_;
+  std::optional<std::string> last_score_;
+  /// Kept only while more jobs have that score.
+  std::optional<std::string> last_payload_;
 };
 
 /// One sorted set of several partitions, as if it were one. Equal scores go by partition.
@@ -57,13 +59,15 @@ class MergedSetReader {
 
  private:
   struct Part {
-    void refill();
+    /// Returns whether it has a job left.
+    bool refill(std::optional<std::int64_t> strict_budget);
 
     const Partition* partition;
     SetReader reader;
     /// What was read and not yet passed on, the earliest last.
     std::vector<ScoredJob> ahead{};
-    double score = 0;
+    /// Of its next job, which may be too large to have been read. Unset until a refill.
+    std::optional<double> score{};
   };
 
   std::list<Part> parts_;

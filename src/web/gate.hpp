@@ -3,8 +3,10 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <interlock/errors.hpp>
 
@@ -24,6 +26,13 @@ class Refusal : public Error {
   unsigned status_;
 };
 
+struct SavedSearch {
+  std::string name;
+  std::string text;
+  std::optional<std::string> class_name;
+  std::optional<std::string> queue;
+};
+
 /// One browser, known by a random cookie.
 struct Visitor {
   bool operates() const { return role == Role::operating; }
@@ -40,6 +49,8 @@ struct Visitor {
   /// The one job or set whose arguments it has revealed.
   std::string revealed{};
   SteadyTime revealed_until{};
+  /// Its latest searches of revealed arguments, whose text must not be in an address.
+  std::vector<SavedSearch> searches{};
 };
 
 /// Decides who a request comes from, and whether the dashboard's own pages sent it. Thread-safe.

@@ -197,7 +197,7 @@ http::Response Site::sign_in(Visit& visit) const {
 }
 
 http::Response Site::go_back(const Visit& visit) const {
-  const std::string back = visit["back"];
+  const std::string back = visit.text("then").value_or(visit["back"]);
   const std::string name = back.substr(0, back.find('?'));
   const bool is_ours = name == "./" || (!name.empty() && routes_.pages.contains(name));
   return redirect(is_ours && is_plain_ascii(back) ? back : "./");

@@ -24,12 +24,6 @@ Tasks::~Tasks() {
 
 std::string Tasks::start(std::string title, Kind kind, SteadyTime deadline, Work work) {
   std::unique_lock lock{mutex_};
-  const auto is_rival = [&](const Task& task) { return task.kind == kind && !task.ended; };
-  if (kind == Kind::list_deletion && std::ranges::any_of(tasks_, is_rival)) {
-    throw Refusal{
-        409,
-        "Enqueued or parked jobs are already being deleted. Stop that, or wait for it to end."};
-  }
   if (kind != Kind::unstoppable && count_running() >= most_running) {
     throw Refusal{429, "Too many changes are under way. Stop one, or wait for it to end."};
   }

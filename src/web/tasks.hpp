@@ -22,12 +22,7 @@ class Tasks {
   /// Returns what came of it, as a sentence.
   using Work = std::function<std::string(admin::BulkProgress&)>;
 
-  enum class Kind {
-    unstoppable,
-    stoppable,
-    /// Stoppable, and one at a time: two would move jobs under each other.
-    list_deletion,
-  };
+  enum class Kind { unstoppable, stoppable };
 
   ~Tasks();
 

@@ -7,13 +7,11 @@
 #include <gmock/gmock.h>
 
 #include <interlock/client.hpp>
-#include <interlock/errors.hpp>
 
 #include "admin/classes.hpp"
 #include "admin/job_changes.hpp"
 #include "admin/selection_changes.hpp"
 #include "admin/transfer.hpp"
-#include "store/editing.hpp"
 #include "support/redis_server.hpp"
 #include "support/time.hpp"
 
@@ -51,14 +49,6 @@ struct LargeSets : ::testing::Test {
       numbers.push_back(number_of(payload));
     std::ranges::reverse(numbers);
     return numbers;
-  }
-
-  /// Deletes one job of 50,000, so far from both ends that the queue is turned.
-  void delete_from_the_middle(const std::function<void(std::int64_t)>& then) {
-    push(50'000);
-    store::delete_from_list(
-        store.partition("default"), redis.key("queue:default"),
-        [](std::string_view payload) { return number_of(payload) == 25'000; }, then);
   }
 
   test::RedisServer redis;
@@ -135,46 +125,18 @@ TEST_F(LargeSets, AnExportedLineMayBeLongerThanAPayload) {
   export_jobs(store, {JobSet::dead}, file);
   ASSERT_GT(file.view().size(), max_payload_bytes);
   redis.call("DEL", "dead");
-  EXPECT_EQ(import_jobs(store, author, "a file", file), 1);
+  std::istringstream checked{file.str()};
+  EXPECT_EQ(import_jobs(store, author, check_import(checked), file, {"a file"}).now, 1);
   EXPECT_TRUE(redis.strings("ZRANGE", "dead", 0, -1, "WITHSCORES") == before);
-}
-
-TEST_F(LargeSets, DeletingFromALongQueueKeepsItsOrderWhileServersTakeJobs) {
-  constexpr int count = 70'000;
-  push(count);
-  std::int64_t deleted = 0;
-  std::vector<int> taken;
-  store::delete_from_list(
-      store.partition("default"), redis.key("queue:default"),
-      [](std::string_view payload) { return number_of(payload) % 30 == 7; },
-      [&](std::int64_t more) {
-        deleted += more;
-        taken.push_back(number_of(redis.call("RPOP", "queue:default").text));
-      });
-  const std::vector<int> left = queued();
-  EXPECT_EQ(deleted + std::ssize(taken) + std::ssize(left), count);
-  EXPECT_TRUE(std::ranges::is_sorted(left));
-  EXPECT_TRUE(std::ranges::none_of(left, [](int number) { return number % 30 == 7; }));
-}
-
-TEST_F(LargeSets, AFailedDeletionPutsItsQueueBackInOrder) {
-  EXPECT_THROW(delete_from_the_middle([](std::int64_t) { throw Error{"no audit"}; }), Error);
-  EXPECT_EQ(queued().size(), 49'999);
-  EXPECT_TRUE(std::ranges::is_sorted(queued()));
-}
-
-TEST_F(LargeSets, AFailedDeletionSaysIfItLeavesItsQueueOutOfOrder) {
-  const auto spoil = [&](std::int64_t) { redis.call("SET", "queue:default", "no list"); };
-  EXPECT_THAT([&] { delete_from_the_middle(spoil); },
-              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("is left out of order")));
 }
 
 TEST_F(LargeSets, AStoppedDeletionReadsNoFurtherAndKeepsTheOrder) {
   push(50'000);
   BulkProgress progress;
-  const auto is_in_middle = [](const FoundJob& job) { return number_of(job.payload) == 25'000; };
-  delete_selection(store, {{queue, is_in_middle}}, progress,
-                   [&](std::int64_t) { progress.stop.request_stop(); });
+  const auto stop_in_the_middle = [&](const FoundJob& job) {
+    return number_of(job.payload) == 25'000 && progress.stop.request_stop();
+  };
+  delete_selection(store, {{queue, stop_in_the_middle}}, progress, [](std::int64_t) {});
   EXPECT_LT(progress.read.load(), 26'000);
   EXPECT_EQ(queued().size(), 49'999);
   EXPECT_TRUE(std::ranges::is_sorted(queued()));

@@ -5,7 +5,7 @@ list(APPEND targets target.cpp)
 
 if(INTERLOCK_FUZZER)
   set(parsers support/*.cpp job/*.cpp cron/*.cpp redis/address.cpp redis/reply.cpp
-              server/workers.cpp admin/jobs.cpp admin/transfer.cpp cli/yaml.cpp cli/*setting*.cpp
+              server/workers.cpp admin/jobs.cpp admin/transfer_import.cpp cli/yaml.cpp cli/*setting*.cpp
               cli/configuration.cpp cli/server_options.cpp cli/command_worker.cpp
               clickhouse/client/sql.cpp clickhouse/client/catalog.cpp
               clickhouse/rebuild/view_query.cpp)

@@ -178,9 +178,96 @@ TEST_F(PlantedJobs, AHugeJobWakesAnIdleServerAndCanBeListed) {
   plant_good();
   expect_good_to_run_and_bad_to_die();
 
-  const Console::Result listing = attempt(512, {"jobs", "list", "--set", "dead"});
+  const Console::Result listing = attempt(64, {"jobs", "list", "--set", "dead"});
   EXPECT_THAT(listing.output, AllOf(HasSubstr("100000047 bytes"), SizeIs(::testing::Lt(1000))))
       << listing.errors;
+}
+
+/// Small jobs, then large ones, oversized ones and small ones again, for the operator's commands.
+struct MixedJobs : PlantedAnywhere {
+  MixedJobs() {
+    const auto plant_many = [&](int count, const std::string& arguments) {
+      // One score, so that readers have to find their place by the jobs themselves.
+      for (int job = 0; job < count; ++job) {
+        const std::string payload = job_with(arguments, planted++);
+        key.starts_with("queue:") ? redis.call("LPUSH", key, payload)
+                                  : redis.call("ZADD", key, 4'000'000'000, payload);
+      }
+    };
+    plant_many(1000, "[]");
+    plant_many(40, list_of_size(2'000'000));
+    // The export's first mebibyte of it ends within a character.
+    std::string oversized = list_of_size(max_payload_bytes);
+    for (int count = 0; count < 100; ++count) oversized.replace(1'048'400 + 3 * count, 3, "€");
+    plant_many(1, oversized);
+    plant_many(10, "[]");
+  }
+
+  std::string succeeds(Words words) const {
+    const Console::Result result = attempt(64, std::move(words));
+    EXPECT_EQ(result.code, 0) << result.errors;
+    return result.output;
+  }
+  std::string on_set(const std::string& verb, Words words = {}) const {
+    words.insert(words.begin(), {"jobs", verb, "--set", GetParam()});
+    return succeeds(std::move(words));
+  }
+};
+
+TEST_P(MixedJobs, EveryCommandStaysWithin64MiB) {
+  EXPECT_THAT(on_set("list", {"--limit", "2000", "--reveal"}), HasSubstr("16777266 bytes"));
+  EXPECT_THAT(succeeds({"jobs", "show", "1050"}), HasSubstr("1050"));
+  EXPECT_THAT(attempt(64, {"why", "Chaos::NoopWorker"}).output, HasSubstr("Chaos::NoopWorker"));
+  EXPECT_THAT(succeeds({"resume", "Chaos::NoopWorker", "--yes"}), Not(HasSubstr("memory")));
+
+  const std::string exported = on_set("export");
+  EXPECT_EQ(std::ranges::count(exported, '\n'), planted);
+  EXPECT_THAT(exported, Not(HasSubstr("payload_hex")));
+  EXPECT_GT(exported.size(), 80'000'000 + max_payload_bytes);
+  EXPECT_THAT(succeeds({"jobs", "cancel", "1039"}), HasSubstr("Deleted"));
+  EXPECT_EQ(on_set("delete", {"--yes"}), fmt::format("Deleted {} jobs.\n", planted - 1));
+  EXPECT_THAT(redis.keys("interlock:*:*"), Not(::testing::Contains(HasSubstr("export"))));
+}
+
+INSTANTIATE_TEST_SUITE_P(PayloadLimits, MixedJobs, ::testing::Values("queue", "schedule"),
+                         [](const auto& set) { return set.param; });
+
+TEST_F(PayloadLimits, AnOversizedJobComesBackFromAnExportByteForByte) {
+  const std::string payload = std::string(max_payload_bytes, 'x') + "é\xff";
+  redis.call("ZADD", "dead", 5, payload);
+  interlock.folder.write("jobs", attempt(64, {"jobs", "export", "--set", "dead"}).output);
+  redis.call("DEL", "dead");
+  interlock({"jobs", "import", "jobs", "--yes"});
+  EXPECT_TRUE(redis.strings("ZRANGE", "dead", 0, -1) == Words{payload});
+}
+
+TEST_F(PayloadLimits, ManyQueuesOfLargeJobsAreNotReadAtOnce) {
+  const std::string payload = job_with(list_of_size(2'000'000), 1).insert(1, R"("enqueued_at":5,)");
+  for (int queue = 0; queue < 40; ++queue) {
+    redis.call("SADD", "queues", queue);
+    redis.call("LPUSH", fmt::format("queue:{}", queue), payload);
+  }
+  const Console::Result queues = attempt(64, {"queues", "--json"});
+  EXPECT_THAT(queues.output, AllOf(HasSubstr("latency_s"), Not(HasSubstr(R"("latency_s":0)"))))
+      << queues.errors;
+  EXPECT_THAT(attempt(64, {"why", "Chaos::NoopWorker", "--json"}).output,
+              HasSubstr(R"("enqueued":40)"));
+}
+
+TEST_F(PayloadLimits, LargeJobsThatRubyOrADeadServerHoldsAreNotReadAtOnce) {
+  redis.call("SADD", "processes", "ruby:1:a");
+  redis.call("HSET", "ruby:1:a", "info", R"({"identity":"ruby:1:a"})", "beat", 1, "busy", 40);
+  redis.call("ZADD", "interlock:holders", 1, "gone:1:a");
+  redis.call("HSET", "interlock:held:gone:1:a", 1, "queue:default");
+  for (int job = 0; job < 40; ++job) {
+    const std::string payload = job_with(list_of_size(2'000'000), job);
+    redis.call("HSET", "ruby:1:a:work", job,
+               R"({"payload":")" + std::string(2'000'000, 'x') + "\"}");
+    redis.call("RPUSH", "interlock:batch:gone:1:a:1", payload);
+  }
+  const Console::Result busy = attempt(64, {"jobs", "list", "--set", "busy", "--limit", "100"});
+  EXPECT_EQ(std::ranges::count(busy.output, '\n'), 81) << busy.errors;
+  EXPECT_THAT(attempt(64, {"jobs", "release", "--dry-run"}).output, HasSubstr("40 orphaned jobs"));
 }
 
 TEST_F(PlantedJobs, TheLimitIsExact) {

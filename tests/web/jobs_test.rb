@@ -89,6 +89,18 @@ class JobsTest < Minitest::Test
     hidden_from[operator]
   end
 
+  def test_a_search_of_revealed_arguments_keeps_its_text_out_of_addresses
+    put("dead", *(1..30).map { job("j#{_1}", "Mail", "s3cret") }, job("other", "Mail", "other"))
+    operator.post("reveal", set: "dead")
+    form = operator.html("dead")[%r{<form class="filters" method="post" action="search-jobs".*?</form>}m]
+    search, target = %w[search then].map { form[/name="#{_1}" value="(.*?)"/, 1] }
+    address = operator.post("search-jobs", search:, then: target, q: "s3cret")["location"]
+
+    assert_equal 30, operator.all_jobs(address).size
+    assert_empty [address, *operator.html(address).scan(/(?:href|action)="(.*?)"/).flatten].grep(/s3cret/)
+    assert_equal "404", reader.get(address).code
+  end
+
   def test_a_change_by_revealed_text_keeps_that_text_from_readers
     put("dead", job("j1", "Mail", "s3cret"), job("j2", "Mail", "other"))
     form = { set: "dead", scope: "all", q: "s3cret" }
@@ -181,14 +193,14 @@ class JobsTest < Minitest::Test
     assert_equal "400", operator.post("delete-jobs", set: "queue", scope: "selected", job: "0:j1").code
   end
 
-  def test_one_deletion_from_lists_runs_at_a_time
+  def test_a_deletion_waits_for_another_one_on_its_queue
     put("queue:default", *assorted(10))
-    redis.client(:pause, 60_000, "WRITE")
-    codes = %w[queue parked dead].map { operator.post("delete-jobs", set: _1, scope: "all").code }
-    redis.client(:unpause)
-    assert_equal %w[303 409 303], codes
+    redis.set("interlock:deleting:queue:default", "another")
+    operator.post("delete-jobs", set: "queue", scope: "all")
+    assert_shows(operator, "pulse", "Deleting jobs")
+    assert_equal 10, redis.llen("queue:default")
+    redis.del("interlock:deleting:queue:default")
     assert_shows(operator, "pulse", "Deleted 10 jobs.")
-    assert_equal "303", operator.post("delete-jobs", set: "parked", scope: "all").code
   end
 
   def test_hashes_of_arguments_are_hidden_with_them

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <iostream>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include "cli/completion.hpp"
 #include "cli/job_view.hpp"
 #include "cli/parsing.hpp"
+#include "cli/signals.hpp"
 #include "cli/streams.hpp"
 #include "support/text.hpp"
 
@@ -25,23 +27,53 @@ Arguments arguments_of(const Session& session) {
   return session.has("--reveal") ? Arguments::revealed : Arguments::hidden;
 }
 
+/// The rows of a listing. Their JSON may be as large as the jobs, so it is printed at once or
+/// dropped, and a table keeps only what it shows.
+class Listing {
+ public:
+  explicit Listing(const Session& session) : session_{session}, is_json_{session.has("--json")} {}
+
+  std::size_t size() const { return size_; }
+
+  void add(Record row) {
+    if (is_json_) {
+      fmt::print("{}{}", size_ == 0 ? '[' : ',', Value{row}.json());
+    } else {
+      Record& shown = rows_.emplace_back();
+      for (auto& [name, value] : row) shown.emplace_back(std::move(name), value.text());
+    }
+    ++size_;
+  }
+
+  void finish(std::string_view if_empty) const {
+    is_json_&& size_ > 0 ? session_.answer(RawJson{"]"}, "")
+                         : session_.print_table(rows_, if_empty);
+  }
+
+ private:
+  const Session& session_;
+  bool is_json_;
+  std::size_t size_ = 0;
+  std::vector<Record> rows_;
+};
+
 void list(Session& session) {
   const admin::JobFilter filter = filter_of(session);
   const std::int64_t offset = session.integer("--offset").value_or(0);
   const std::size_t most = session.integer("--limit", 1, 10'000).value_or(25);
-  std::vector<Record> rows;
+  Listing rows{session};
   bool has_more = false;
   const auto add_rows = [&](std::span<admin::FoundJob> page) {
     for (const admin::FoundJob& job : page) {
       has_more = rows.size() == most;
       if (has_more) break;
-      rows.push_back(job_row(session.configuration(), job, arguments_of(session)));
+      rows.add(job_row(session.configuration(), job, arguments_of(session)));
     }
     return !has_more;
   };
   const Progress progress = session.progress("searching " + filter.describe());
   admin::for_each_page(session.store(), filter, add_rows, offset);
-  session.print_table(rows, fmt::format("No jobs in {}.", printable(filter.describe())));
+  rows.finish(fmt::format("No jobs in {}.", printable(filter.describe())));
   if (has_more) session.note(fmt::format("there are more; go on with --offset {}", offset + most));
 }
 
@@ -151,18 +183,25 @@ void import_jobs(Session& session) {
   const std::string name = session.text("FILE").value_or("-");
   const std::string source = name == "-" ? "standard input" : name;
   std::ifstream input = open_rereadable(name);
-  const std::int64_t found = [&] {
+  const admin::ImportFile file = [&] {
     const Progress progress = session.progress("checking " + source);
     return admin::check_import(input);
   }();
-  if (!approved(session, "import", source, found)) return;
+  if (!approved(session, "import", source, file.jobs)) return;
   const Progress progress = session.progress("importing jobs");
-  progress.set(0, found);
+  progress.set(0, file.jobs);
   input.clear();
   input.seekg(0);
-  const std::int64_t count =
-      admin::import_jobs(session.store(), author_of(session, progress), source, input);
-  session.answer(Record{{"imported", count}}, fmt::format("Imported {}.", count_of(count, "job")));
+  std::stop_source stop;
+  const SignalWatcher watcher{{SIGINT, SIGTERM}, [&](int) {
+                                if (!stop.request_stop()) std::_Exit(1);
+                              }};
+  const auto [now, before] =
+      admin::import_jobs(session.store(), author_of(session, progress), file, input,
+                         {source, session.has("--again"), stop.get_token()});
+  std::string text = fmt::format("Imported {}.", count_of(now, "job"));
+  if (before > 0) text += fmt::format(" An earlier run had imported {}.", before);
+  session.answer(Record{{"imported", now}, {"imported_earlier", before}}, text);
 }
 
 }  // namespace
@@ -217,7 +256,8 @@ std::vector<Command> job_commands() {
        with_session(export_jobs)},
       {"jobs import",
        "Put exported jobs back",
-       with_safeguards({{"FILE", "From `jobs export`, or - for standard input", required}}),
+       with_safeguards({{"FILE", "From `jobs export`, or - for standard input", required},
+                        {"--again", "Also add the jobs that an earlier import of it has added"}}),
        {"jobs import dead.jsonl --yes"},
        with_session(import_jobs)},
   };

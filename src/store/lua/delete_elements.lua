@@ -1,67 +1,37 @@
 #!lua flags=allow-oom
--- One step through a list from its left end: finds the stretch that was read last, wherever pushes
--- have shifted it, deletes some of its jobs, and reads the next one. A deletion's cost grows with
--- the distance to the nearer end.
--- KEYS: the list, then any. ARGV: the list's length and the stretch's index at that reading, the
--- stretch's length and first job, how many to read, then for each job its payload and its traces.
--- Returns how many it deleted, whether it found the stretch, the list's length, and the next
--- stretch's index and jobs.
+-- One step through a list from its left end: finds the page that was read last, deletes some of its
+-- jobs in place, and reads the next one. The cost grows with the distance to the nearer end.
+-- ARGV: the deletion; the page's index and the list's length at that reading, the page's length and
+-- first job; the jobs to delete.
+-- Returns nil if another deletion has the lock. Otherwise how many it deleted, whether it found the
+-- page, the list's length, and the next page's index and jobs. At the end it gives up the lock.
 -- include arguments
 -- include deduplication
 -- include forget
-local list, old_size, old_first, length = KEYS[1], read_number(), read_number(), read_number()
-local leader, to_read = read(), read_number()
-local doomed = {}
-while has_more() do
-  local payload = read()
-  doomed[payload] = doomed[payload] or {copies = 0}
-  doomed[payload].traces, doomed[payload].copies = read_traces(), doomed[payload].copies + 1
-end
+-- include oversized
+-- include page
+-- include list_page
+-- include deletion
+local is_held, was_held = hold_lock(read())
+if not is_held then return nil end
+local old_index, old_length, count, first_job = read_number(), read_number(), read_number(), read()
 
-local function range(start, count)
-  return count > 0 and redis.call('LRANGE', list, start, start + count - 1) or {}
-end
-
-local function find_leader(start, stretches)
-  for from = start, start + (stretches - 1) * length, length do
-    for offset, payload in ipairs(range(from, length)) do
-      if payload == leader then return from + offset - 1 end
-    end
+local first = was_held and count > 0 and find_again(list, first_job, old_index, old_length)
+local positions, gone, following = {}, {}, was_held and old_index or 0
+if first then
+  local mark, _ = '\0deleted', nil
+  positions, _, gone = pick_doomed(has_more() and redis.call('LRANGE', list, first, first + count - 1) or {})
+  if #positions == count and first == 0 then
+    redis.call('LTRIM', list, count, -1)
+  elseif #positions > 0 then
+    for _, position in ipairs(positions) do redis.call('LSET', list, first + position - 1, mark) end
+    redis.call('LREM', list, 2 * first < redis.call('LLEN', list) and #positions or -#positions, mark)
   end
+  following = first + count - #positions
 end
 
--- Pushes have shifted it by the list's growth, and by as many jobs as servers took. Less often it
--- has moved back, or only the other end grew.
-local function find_stretch()
-  if length == 0 then return old_first end
-  local likely = old_first + math.max(redis.call('LLEN', list) - old_size, 0)
-  if redis.call('LINDEX', list, likely) == leader then return likely end
-  return find_leader(likely, 20) or find_leader(math.max(old_first - length, 0), 2)
-end
-
-local found = find_stretch()
-local first, mark, deleted = found or old_first, '\0deleted', 0
-local gone, stays = {}, {}
-for offset, payload in ipairs(next(doomed) and range(first, length) or {}) do
-  local job = doomed[payload]
-  if job and job.copies > 0 then
-    redis.call('LSET', list, first + offset - 1, mark)
-    job.copies, gone[payload], deleted = job.copies - 1, job.traces, deleted + 1
-  elseif job then
-    stays[payload] = true
-  end
-end
-if deleted > 0 then
-  redis.call('LREM', list, 2 * first < redis.call('LLEN', list) and deleted or -deleted, mark)
-end
-
-local following = found and first + length - deleted or first
-local jobs = range(following, to_read)
--- Equal copies share their traces.
-for _, payload in ipairs(deleted > 0 and range(following, math.max(length, to_read)) or {}) do
-  stays[payload] = true
-end
-for payload, traces in pairs(gone) do
-  if not stays[payload] then forget(traces) end
-end
-return {deleted, found and 1 or 0, redis.call('LLEN', list), following, jobs}
+local jobs = abridge_page(list_page(list, following), 1)
+spare_traces(gone, jobs)
+for _, traces in pairs(gone) do forget(traces) end
+if #jobs == 0 then redis.call('DEL', lock) end
+return {#positions, first and 1 or 0, redis.call('LLEN', list), following, jobs}

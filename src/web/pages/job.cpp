@@ -79,9 +79,10 @@ Page job_page(const Visit& visit, const admin::Hit& hit, const admin::JobFilter&
   const bool revealed = visit.visitor.sees_arguments_of(reveal_scope(id)) ||
                         visit.visitor.sees_arguments_of(to_string(job.set));
   const auto payload = job::Payload::try_parse(job.payload);
-  Fields fields{{"unreadable", counted(std::ssize(job.payload), "byte")},
-                {"hides", !revealed},
-                {"bytes", revealed ? shortened(job.payload, most_characters) : ""}};
+  Fields fields{
+      {"unreadable", counted(job.size(), "byte")},
+      {"hides", !revealed},
+      {"bytes", revealed && !job.location ? shortened(job.payload, most_characters) : ""}};
   if (payload) {
     fields = readable_job(visit.dashboard, job, *payload,
                           revealed ? Arguments::revealed : Arguments::hidden);
@@ -112,14 +113,22 @@ admin::Search search_in(const Visit& visit, const admin::JobFilter& filter) {
                             }});
 }
 
+/// Sets `page` if the search finds the job.
+admin::Findings look(const Visit& visit, const admin::Search& search, std::optional<Page>& page) {
+  return admin::search_jobs(visit.dashboard.store, search, [&](const admin::Hit& hit) {
+    page = job_page(visit, hit, search.selection.source());
+  });
+}
+
 std::optional<Page> look_nearby(const Visit& visit, JobSet set) {
   admin::Search search = search_in(visit, {set, visit.text("class"), visit.text("queue")});
   const std::int64_t near = visit.integer("near").value_or(0);
   const SteadyTime deadline = std::exchange(search.deadline, {});
   for (const std::int64_t start : {near, std::max<std::int64_t>(near - drift, 0)}) {
     search.from = {start};
-    const admin::Findings found = admin::search_jobs(visit.dashboard.store, search);
-    if (!found.hits.empty()) return job_page(visit, found.hits[0], search.selection.source());
+    std::optional<Page> found;
+    look(visit, search, found);
+    if (found) return found;
     search.deadline = deadline;
   }
   return std::nullopt;
@@ -132,8 +141,9 @@ Page look_everywhere(const Visit& visit) {
   for (const SetPage& page : std::span{&SetPage::of(first), set_pages.end()}) {
     admin::Search search = search_in(visit, {page.set});
     if (page.set != first) search.from = {};
-    const admin::Findings found = admin::search_jobs(visit.dashboard.store, search);
-    if (!found.hits.empty()) return job_page(visit, found.hits[0], {page.set});
+    std::optional<Page> job;
+    const admin::Findings found = look(visit, search, job);
+    if (job) return std::move(*job);
     if (!found.next) continue;
     const auto& [passed, last] = *found.next;
     return {"Find a job",

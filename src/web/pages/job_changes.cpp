@@ -86,9 +86,7 @@ std::string retry_jobs(const Visit& visit) {
 std::string delete_jobs(const Visit& visit) {
   const admin::BulkChange change = change_of(visit);
   admin::require_deletable(change.selection.filter.set);
-  const auto kind = as_sorted_set(change.selection.filter.set) ? Tasks::Kind::stoppable
-                                                               : Tasks::Kind::list_deletion;
-  return start(visit, "Deleting", kind, change, [](auto&... given) {
+  return start(visit, "Deleting", Tasks::Kind::stoppable, change, [](auto&... given) {
     return fmt::format("Deleted {}.", counted(admin::delete_selected(given...), "job"));
   });
 }

@@ -32,7 +32,7 @@ Data job_row(const JobText& jobs, const JobQuery& query, const admin::Hit& hit) 
              {"place", jobs.place_of(job, query.arguments)}};
   const auto payload = job::Payload::try_parse(job.payload);
   if (!payload) {
-    row.insert(row.end(), {{"bytes", counted(std::ssize(job.payload), "byte")},
+    row.insert(row.end(), {{"bytes", counted(job.size(), "byte")},
                            {"queue_name", job.queue},
                            {"time", moment(job.at)}});
     return row;
@@ -85,11 +85,11 @@ Page job_list(const Visit& visit, JobSet set) {
   admin::Search search = search_for(visit, query.selection);
   search.backwards = set == JobSet::dead;
   search.most = page_length;
-  const admin::Findings found = admin::search_jobs(visit.dashboard.store, search);
   List rows;
-  for (const admin::Hit& hit : found.hits) {
-    rows.push_back(job_row(visit.dashboard.job_text, query, hit));
-  }
+  const admin::Findings found =
+      admin::search_jobs(visit.dashboard.store, search, [&](const admin::Hit& hit) {
+        rows.push_back(job_row(visit.dashboard.job_text, query, hit));
+      });
 
   Fields fields = query.fields();
   fields.insert(fields.end(), {{"page", query.page.name},
@@ -115,6 +115,10 @@ Page job_list(const Visit& visit, JobSet set) {
 }  // namespace
 
 void add_job_lists(Routes& routes) {
+  routes.changes["search-jobs"] = [](const Visit& visit) {
+    save_search(visit);
+    return "";
+  };
   for (const SetPage& page : set_pages) {
     routes.pages[page.name] = [set = page.set](const Visit& visit) { return job_list(visit, set); };
   }

@@ -38,8 +38,8 @@ inline constexpr std::array<SetPage, 6> set_pages{{
      "No job has died."},
 }};
 
-/// The parameters `class`, `queue` and `q`. A list and its bulk changes both go through this, so
-/// that they mean the same jobs.
+/// The parameters `class`, `queue` and `q`, or the saved `search` that stands for them. A list and
+/// its bulk changes both go through this, so that they mean the same jobs.
 struct JobQuery {
   JobQuery(const Visit& visit, admin::JobSet set);
 
@@ -50,10 +50,15 @@ struct JobQuery {
   std::string describe() const;
 
   const SetPage& page;
+  /// Empty unless it is a saved search.
+  std::string saved_as;
   std::string text;
   Arguments arguments;
   admin::Selection selection;
 };
+
+/// Keeps the parameters of this visit in its session, under the name in `search`.
+void save_search(const Visit& visit);
 
 /// The address of a job's page. It says where the job was, to spare a search.
 std::string job_link(const std::string& id, const admin::JobFilter& source, std::int64_t index);

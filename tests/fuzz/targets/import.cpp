@@ -13,7 +13,7 @@ namespace {
 
 std::optional<std::int64_t> jobs_in(const std::string& file) {
   std::istringstream in{file};
-  return unless_refused<ConfigError>([&] { return admin::check_import(in); });
+  return unless_refused<ConfigError>([&] { return admin::check_import(in).jobs; });
 }
 
 void check(std::string_view input) {

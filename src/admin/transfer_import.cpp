@@ -1,4 +1,4 @@
-#include "admin/transfer.hpp"
+// Reading a file of jobs, and putting them back.
 
 #include <array>
 #include <cmath>
@@ -11,9 +11,11 @@
 #include <interlock/errors.hpp>
 #include <interlock/job.hpp>
 
+#include "admin/transfer.hpp"
 #include "job/payload.hpp"
-#include "store/editing.hpp"
+#include "store/import.hpp"
 #include "store/page_size.hpp"
+#include "support/digest.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -26,19 +28,6 @@ using store::Restoration;
 constexpr std::size_t longest_line = 8 * max_payload_bytes;
 /// Of an exported line, with room for some that a user has added.
 constexpr std::size_t most_fields = 64;
-
-void append_line(std::string& out, const FoundJob& job) {
-  append_json_string(out += R"({"set":)", to_string(job.set));
-  if (!job.queue.empty()) append_json_string(out += R"(,"queue":)", job.queue);
-  if (!job.score.empty()) append_json_string(out += R"(,"score":)", job.score);
-  if (job::is_utf8(job.payload)) {
-    append_json_string(out += R"(,"payload":)", job.payload);
-  } else {
-    const auto* bytes = reinterpret_cast<const unsigned char*>(job.payload.data());
-    append_json_string(out += R"(,"payload_hex":)", to_hex({bytes, job.payload.size()}));
-  }
-  out += "}\n";
-}
 
 std::string from_hex(std::string_view hex) {
   std::string bytes;
@@ -56,6 +45,24 @@ std::string from_hex(std::string_view hex) {
 /// The fields of a line from `jobs export`, which are all text.
 using Record = std::map<std::string, std::string, std::less<>>;
 
+store::Traces traces_in(Record& record) {
+  store::Traces traces;
+  if (record.contains("dedup_value")) {
+    constexpr std::int64_t most_milliseconds = std::int64_t{1} << 52;
+    traces.key_value = record["dedup_value"];
+    traces.key_milliseconds = parse_number<std::int64_t>(record["dedup_ms"]).value_or(0);
+    if (traces.key_milliseconds <= 0 || traces.key_milliseconds > most_milliseconds) {
+      throw Error{"its dedup_ms is not a number of milliseconds"};
+    }
+  }
+  if (!record.contains("cursor")) return traces;
+  for (const auto& [name, json] : job::split_object(record["cursor"])) {
+    if (!json.starts_with('"')) throw Error{"its cursor has a field that is not text"};
+    traces.cursor[job::unescape(fmt::format("\"{}\"", name))] = job::unescape(json);
+  }
+  return traces;
+}
+
 Restoration from_record(Record record) {
   const auto text = [&](std::string_view name) -> std::string& {
     if (const auto field = record.find(name); field != record.end()) return field->second;
@@ -72,6 +79,7 @@ Restoration from_record(Record record) {
   } else {
     throw Error{"its score is not a number"};
   }
+  job.traces = traces_in(record);
   return job;
 }
 
@@ -157,47 +165,72 @@ void for_each_job(std::istream& in, const std::function<void(Restoration)>& visi
   }
 }
 
+void for_each_page_of(std::istream& in,
+                      const std::function<void(std::span<const Restoration>)>& visit) {
+  std::vector<Restoration> page;
+  std::int64_t bytes = 0;
+  for_each_job(in, [&](Restoration job) {
+    bytes += std::ssize(page.emplace_back(std::move(job)).payload);
+    if (std::ssize(page) < store::PageSize::most_jobs && bytes < store::PageSize::most_bytes)
+      return;
+    visit(std::exchange(page, {}));
+    bytes = 0;
+  });
+  if (!page.empty()) visit(page);
+}
+
 }  // namespace
 
-std::int64_t export_jobs(Store& store, const JobFilter& filter, std::ostream& out) {
-  std::int64_t count = 0;
-  for_each_page(store, filter, [&](std::span<FoundJob> page) {
-    std::string lines;
-    for (const FoundJob& job : page) append_line(lines, job);
-    if (!(out << lines << std::flush)) {
-      throw Error{fmt::format("cannot write the export after {}", count_of(count, "job"))};
-    }
-    count += std::ssize(page);
-    return true;
+ImportFile check_import(std::istream& in) {
+  ImportFile file;
+  // Each digest covers the one before it and the next jobs.
+  std::string text;
+  for_each_job(in, [&](const Restoration& job) {
+    ++file.jobs;
+    fmt::format_to(std::back_inserter(text), "{} {} {} {}\n",
+                   job.set ? static_cast<int>(*job.set) : -1, job.score, job.payload.size(),
+                   job.queue);
+    text += job.payload;
+    if (std::ssize(text) >= store::PageSize::most_bytes) text = sha256_hex(text);
   });
-  return count;
+  file.digest = sha256_hex(text);
+  return file;
 }
 
-std::int64_t check_import(std::istream& in) {
-  std::int64_t count = 0;
-  for_each_job(in, [&](const Restoration&) { ++count; });
-  return count;
-}
-
-std::int64_t import_jobs(Store& store, const Author& author, const std::string& source,
-                         std::istream& in) {
-  return audited(store, author.entry("jobs import", source), [&](const Tally& tally) {
-    store::Router router{store};
-    std::vector<Restoration> page;
-    std::int64_t bytes = 0;
-    const auto send = [&] {
-      store::restore(router, page);
-      tally(std::ssize(page));
-      page.clear();
-      bytes = 0;
-    };
-    for_each_job(in, [&](Restoration job) {
-      bytes += std::ssize(page.emplace_back(std::move(job)).payload);
-      if (std::ssize(page) == store::PageSize::most_jobs || bytes >= store::PageSize::most_bytes)
-        send();
+Imported import_jobs(Store& store, const Author& author, const ImportFile& file, std::istream& in,
+                     const ImportOptions& options) {
+  if (file.jobs == 0) return {};
+  store::Import import{store, file.digest, options.again};
+  if (import.is_finished()) {
+    throw Error{fmt::format(
+        "{} of {} went into this Redis less than a day ago, so nothing was added; to import the "
+        "file once more, add --again",
+        count_of(file.jobs, "job"), options.source)};
+  }
+  Imported imported{.before = import.added_before()};
+  const auto add_all = [&](const Tally& tally) {
+    for_each_page_of(in, [&](std::span<const Restoration> page) {
+      if (options.stop.stop_requested()) throw Error{"it was interrupted"};
+      const std::int64_t added = import.add(page);
+      imported.now += added;
+      tally(added);
     });
-    send();
-  });
+  };
+  try {
+    audited(store, author.entry("jobs import", options.source), add_all);
+  } catch (const Error& cause) {
+    throw Error{
+        fmt::format("{}. Imported {} of {}{}; the same command goes on from there, and adds "
+                    "none twice",
+                    cause.what(), imported.before + imported.now, count_of(file.jobs, "job"),
+                    options.stop.stop_requested() ? "" : " for certain")};
+  }
+  try {
+    import.finish();
+  } catch (const Error&) {
+    // ignored: every job is in, and a rerun finds that out too.
+  }
+  return imported;
 }
 
 }  // namespace interlock::admin
