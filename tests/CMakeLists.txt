@@ -34,7 +34,8 @@ endfunction()
 interlock_test_program(
   interlock_tests
   FOLDERS support redis http telemetry cron job flags lease store gates client server admin cli testing
-  ON_CLUSTER Activity.* Cron.* Deleting.* Duplicates.* Importing.* Enqueueing.* Faults.* FeatureFlags.* */JobStates.*
+  ON_CLUSTER Activity.* Blame.* Clocks.* Cron.* DataLoss.* Deleting.* Duplicates.* Enqueueing.*
+             Faults.* FeatureFlags.* Importing.* */JobStates.*
              LargeSets.* LeaseCommands.* Limits.* Operating.* Releasing.* Resuming.* RunCommand.*
              Running.* Stopping.* Switches.*
   # Ruby cannot share a Cluster, and there a retry_queue is refused.
@@ -43,7 +44,11 @@ interlock_test_program(
 add_executable(interlock_victim victim.cpp)
 target_link_libraries(interlock_victim PRIVATE interlock::interlock interlock_private)
 target_link_options(interlock_victim PRIVATE LINKER:--wrap=_ZNSt6chrono3_V212system_clock3nowEv)
-add_dependencies(interlock_tests interlock_victim)
+add_library(clock_shift MODULE clock_shift.cpp)
+# It is loaded into Redis, which has no sanitizer's runtime.
+target_compile_options(clock_shift PRIVATE -fno-sanitize=all)
+target_link_options(clock_shift PRIVATE -fno-sanitize=all)
+add_dependencies(interlock_tests interlock_victim clock_shift)
 
 if(INTERLOCK_POSTGRES)
   set(postgres_fixture ${CMAKE_CURRENT_SOURCE_DIR}/postgres/postgres_server.cpp)

@@ -40,6 +40,8 @@ class JobSink {
   /// Each job has its `jid` and correlation id. Returns one receipt for each.
   virtual std::vector<Receipt> push(std::span<const Job> jobs) = 0;
   virtual std::int64_t unconfirmed_pushes() const { return 0; }
+  /// The time by the clock that decides when a job of that queue is due.
+  virtual Time now(std::string_view /*queue*/) { return std::chrono::system_clock::now(); }
 };
 
 /// Enqueues jobs. It is thread-safe, and concurrent calls share round trips. Copies share one

@@ -35,8 +35,8 @@ struct DeadLimits {
 
 struct ServerOptions {
   std::string redis_url;
-  /// Empty means the queues that the workers declare, with equal weights. The server then refuses
-  /// to start if a live Ruby process serves one of them.
+  /// Empty means the queues that the workers declare, with equal weights. The server then leaves
+  /// any of them alone for as long as a live Ruby process serves it.
   std::vector<QueueOption> queues{};
   int concurrency = 10;
   /// How long a shutdown waits for running jobs before it fires their stop tokens.
@@ -83,7 +83,9 @@ class Server {
   void quiet();
   /// Begins a shutdown. A second call fires the stop tokens without waiting for the timeout.
   void stop();
-  /// Blocks until a shutdown, begun here or through Sidekiq's API, has done what it can.
+  /// Blocks until a shutdown has begun, here or through Sidekiq's API.
+  void wait_for_stop();
+  /// Blocks until a shutdown has done what it can.
   Ending wait();
   /// After `jobs_still_running`, promises that the process is about to exit, so that those jobs
   /// run again soon and are not taken for the cause of a crash.
@@ -94,7 +96,7 @@ class Server {
 
   /// `hostname:pid:nonce`, as in Sidekiq's process list.
   const std::string& identity() const;
-  /// Whether it is in touch with Redis and taking jobs.
+  /// Whether it is in touch with Redis, takes jobs, and can do all of its work.
   bool ready() const;
   /// The text of `/metrics`.
   std::string metrics() const;

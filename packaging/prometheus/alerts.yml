@@ -20,6 +20,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach Redis, and runs no jobs."
 
+      - alert: InterlockServerImpaired
+        expr: interlock_problems > 0 unless interlock_redis_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot do a part of its work."
+
+      - alert: InterlockRedisLostData
+        expr: sum by (job) (increase(interlock_redis_data_losses_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Redis has lost data, and with it any jobs that no server held.
+
       - alert: InterlockServerDied
         expr: |
           sum by (job) (
@@ -42,6 +55,13 @@ groups:
 
   - name: interlock-jobs
     rules:
+      - alert: InterlockJobsPostponed
+        expr: sum by (job, worker) (increase(interlock_jobs_postponed_total[5m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs of {{ $labels.worker }} have been postponed for 20 minutes."
+
       - alert: InterlockQueueLate
         expr: max by (job, name) (sidekiq_queue_latency_seconds{job="interlock"}) > 300
         for: 5m

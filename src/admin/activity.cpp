@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/clock.hpp"
 #include "support/time.hpp"
 
 namespace interlock::admin {
@@ -31,8 +32,7 @@ class Meter {
   Activity sum_;
 };
 
-std::vector<Time> period_starts(Resolution resolution, int count) {
-  const Time now = wall_now();
+std::vector<Time> period_starts(Resolution resolution, int count, Time now) {
   const Time current = now - now.time_since_epoch() % resolution.period;
   std::vector<Time> starts;
   for (auto left = std::min<std::int64_t>(count, resolution.kept / resolution.period); left > 0;) {
@@ -79,7 +79,7 @@ LiveActivity read_live_activity(Store& store, Duration window) {
 
 std::vector<Period> read_class_history(Store& store, std::string_view class_name,
                                        Resolution resolution, int count) {
-  const std::vector<Time> starts = period_starts(resolution, count);
+  const std::vector<Time> starts = period_starts(resolution, count, store::redis_now(store.home()));
   std::vector<Period> periods;
   for (const Activity& activity : store::read_activity(store, resolution, starts, class_name)) {
     periods.push_back({starts[periods.size()], activity});
@@ -89,7 +89,8 @@ std::vector<Period> read_class_history(Store& store, std::string_view class_name
 
 ActivityByClass read_class_totals(Store& store, Resolution resolution, int count) {
   ActivityByClass totals;
-  for_each_period(store, resolution, period_starts(resolution, count),
+  for_each_period(store, resolution,
+                  period_starts(resolution, count, store::redis_now(store.home())),
                   [&](Time, const ActivityByClass& period) {
                     for (const auto& [name, activity] : period) totals[name] += activity;
                   });
@@ -98,8 +99,8 @@ ActivityByClass read_class_totals(Store& store, Resolution resolution, int count
 
 std::vector<Period> OverallHistory::read(int count) {
   const std::lock_guard lock{mutex_};
-  const Time now = wall_now();
-  const std::vector<Time> starts = period_starts(resolution_, count);
+  const Time now = store::redis_now(store_.home());
+  const std::vector<Time> starts = period_starts(resolution_, count, now);
   std::vector<Time> missing = starts;
   std::erase_if(missing, [&](Time start) { return finished_.contains(start); });
 

@@ -1,6 +1,8 @@
 #include "admin/classes.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -9,9 +11,11 @@
 #include "admin/sampling.hpp"
 #include "gates/policy.hpp"
 #include "job/payload.hpp"
+#include "job/postponement.hpp"
 #include "store/parking.hpp"
 #include "store/shards.hpp"
 #include "support/rate.hpp"
+#include "support/time.hpp"
 
 namespace interlock::admin {
 namespace {
@@ -21,6 +25,22 @@ using Kind = Control::Kind;
 bool serves_any(const FleetMember& member, const Names& queues) {
   return queues.empty() ||
          std::ranges::any_of(queues, [&](const auto& queue) { return member.info.serves(queue); });
+}
+
+/// The jobs that wait for one reason through no fault of their own.
+struct Postponed {
+  std::int64_t count = 0;
+  Time earliest = Time::max();
+};
+
+Obstacle obstacle_of(job::Postponement::Reason reason, const Postponed& jobs) {
+  constexpr std::array causes{"the servers that fetched them do not know the class",
+                              "a server ran out of memory, descriptors or processes",
+                              "Redis failed them"};
+  return {"postponed",
+          fmt::format("{} postponed because {}; none spends a retry before {}",
+                      count_of(jobs.count, "job"), causes.at(static_cast<std::size_t>(reason)),
+                      iso8601(jobs.earliest + job::Postponement::longest))};
 }
 
 /// Gathers the obstacles of one class.
@@ -173,6 +193,7 @@ std::vector<std::string> ruby_processes_on(Store& store, const Names& queues) {
 Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOptions* options,
                    std::int64_t most_jobs) {
   Waiting waiting;
+  std::map<job::Postponement::Reason, Postponed> postponed;
   Names queues;
   if (options != nullptr) queues.insert(options->queue);
   waiting.exact =
@@ -180,6 +201,11 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
         if (payload.class_name() != class_name) return;
         ++counter_for(waiting, set, payload);
         queues.emplace(queue);
+        const auto postponement = job::Postponement::of(payload);
+        if (!postponement || set == JobSet::retry) return;
+        Postponed& jobs = postponed[postponement->reason];
+        ++jobs.count;
+        jobs.earliest = std::min(jobs.earliest, postponement->since);
       });
   for_each_list(store, {JobSet::parked, class_name}, [&](const JobList& lot) {
     waiting.parked += lot.length;
@@ -192,6 +218,8 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
   inquiry.check_pauses(queues);
   inquiry.check_limit(options != nullptr ? options->limit : Limit{});
   if (waiting.parked > 0) inquiry.check_pace(queues);
+  for (const auto& [reason, jobs] : postponed)
+    inquiry.obstacles.push_back(obstacle_of(reason, jobs));
   inquiry.check_servers(queues);
   return {std::move(inquiry.obstacles), waiting, queues, ruby_processes_on(store, queues)};
 }

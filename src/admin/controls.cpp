@@ -8,6 +8,7 @@
 
 #include "admin/fleet.hpp"
 #include "flags/flag_store.hpp"
+#include "store/clock.hpp"
 #include "support/rate.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -24,7 +25,7 @@ std::int64_t set(Store& store, const Author& author, Control control,
   if (lasting && *lasting <= 0s) throw ConfigError{"a control must last longer than 0s"};
   control.by = author.name;
   control.reason = author.reason;
-  control.since = wall_now();
+  control.since = store::redis_now(store.home());
   if (lasting) {
     control.until = control.since + *lasting;
     entry->details += (entry->details.empty() ? "for " : ", for ") + format_duration(*lasting);
@@ -105,7 +106,7 @@ std::int64_t resume(Store& store, const Author& author, const Target& target,
 }
 
 Switches read_switches(Store& store, const std::string& class_name) {
-  const flags::FlagSet all = flags::FlagStore{store.database}.read();
+  const flags::FlagSet all = store::read_flags(store);
   const auto chance = [&](std::string_view prefix, double if_undefined) {
     const auto found = all.find(std::string{prefix} + class_name);
     return found == all.end() ? if_undefined : found->second.chance();

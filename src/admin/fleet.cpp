@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "admin/jobs.hpp"
+#include "store/clock.hpp"
 #include "store/holders.hpp"
 #include "store/shards.hpp"
 #include "support/spelling.hpp"
@@ -79,11 +80,12 @@ bool FleetMember::runs(std::string_view class_name) const {
 
 std::vector<FleetMember> read_fleet(Store& store) {
   const std::vector<std::string> overdue = store::overdue_holders(store.home());
+  const Time now = store::redis_now(store.home());
   std::vector<FleetMember> fleet;
   for (store::Process& process : store::read_processes(store)) {
     const bool alive = process.info.interlock_version
                            ? std::ranges::find(overdue, process.info.identity) == overdue.end()
-                           : process.seems_alive(wall_now());
+                           : process.seems_alive(now);
     fleet.push_back({std::move(process), alive});
   }
   return fleet;

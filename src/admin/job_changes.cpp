@@ -9,6 +9,7 @@
 
 #include "admin/selection_changes.hpp"
 #include "job/failure.hpp"
+#include "store/clock.hpp"
 #include "store/editing.hpp"
 #include "store/holders.hpp"
 #include "store/processes.hpp"
@@ -93,7 +94,7 @@ std::int64_t retry_page(std::span<const FoundJob> page, Time started, Retried& r
     };
     retried.enqueued += count(queued);
     retried.duplicates += count(duplicate);
-    retried.unusable += count(buried);
+    retried.unusable += count(blocked);
   }
   return retried.enqueued + retried.duplicates - before;
 }
@@ -156,11 +157,12 @@ FoundJob cancel_job(Store& store, const Author& author, const std::string& jid) 
 std::int64_t bring_forward(Store& store, const Author& author, const std::string& class_name,
                            std::optional<Rate> rate) {
   // A slow rate moves some jobs later, where the walk meets them again. This tells them apart.
-  const std::string stamp = epoch_seconds(wall_now());
+  store::Clock clock;
+  const std::string stamp = epoch_seconds(clock.current(store.home()));
   const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
   double next = 0;
   const auto move_page = [&](std::span<const FoundJob> page) {
-    next = std::max(next, to_seconds(wall_now().time_since_epoch()));
+    next = std::max(next, to_seconds(clock.now().time_since_epoch()));
     std::map<const store::Partition*, std::vector<store::Rescheduling>> moves;
     for (const FoundJob& found : page) {
       const job::Payload payload{found.payload};

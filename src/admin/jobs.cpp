@@ -33,18 +33,19 @@ void for_each_queue(Store& store, const JobFilter& filter, const ListVisitor& vi
   const std::vector<std::string> names =
       filter.queue ? std::vector{*filter.queue} : store::queue_names(store);
   std::vector<JobList> lists;
-  std::vector<redis::Command> reads;
+  std::vector<std::string> list_keys;
   for (const store::Partition* partition : store::partitions_of(store, names)) {
     const store::Keyspace& keys = partition->keys;
     for (const std::string& name :
          keys.is_whole() ? std::span{names} : std::span{&keys.only_queue(), 1}) {
       lists.push_back({*partition, keys.queue(name), name, "", 0});
-      reads.emplace_back("LLEN", lists.back().key);
+      list_keys.push_back(lists.back().key);
     }
   }
-  for (std::size_t index = 0; const redis::Reply& length : store.database.call(reads)) {
+  for (std::size_t index = 0;
+       const std::int64_t length : store::queue_lengths(store.database, list_keys)) {
     JobList& list = lists[index++];
-    list.length = length.integer;
+    list.length = length;
     if (!visit(list)) return;
   }
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "flags/flag_store.hpp"
-
 namespace interlock::admin {
 
 std::vector<Control> list_restraints(Store& store) {
@@ -16,7 +14,7 @@ std::vector<Control> list_restraints(Store& store) {
         controls, [&](const Control& each) { return each.kind == kind && each.target == target; });
     restraints.push_back(note == controls.end() ? Control{kind, target} : *note);
   };
-  for (const auto& [name, flag] : flags::FlagStore{store.database}.read()) {
+  for (const auto& [name, flag] : store::read_flags(store)) {
     if (name.starts_with(store::drop_flag_prefix) && flag.chance() > 0) {
       add_switch(drop, name.substr(store::drop_flag_prefix.size()));
     } else if (name.starts_with(store::run_flag_prefix) && flag.chance() < 1) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "job/payload.hpp"
+#include "store/clock.hpp"
 #include "store/editing.hpp"
 #include "store/list_deletion.hpp"
 
@@ -16,9 +17,9 @@ using namespace std::chrono_literals;
 constexpr Duration clock_skew = 5s;
 
 /// Whether the job says that it came to its set since then.
-bool came_since(Time start, const FoundJob& job) {
+bool came_since(Time start, Time now, const FoundJob& job) {
   const auto is_since = [&](std::optional<Time> time) {
-    return time >= start && time <= wall_now() + clock_skew;
+    return time >= start && time <= now + clock_skew;
   };
   if (job.set == JobSet::dead) return is_since(job.at);
   constexpr std::array fields{"enqueued_at", "created_at", "failed_at", "retried_at"};
@@ -35,8 +36,8 @@ class Picker {
     progress.total = count_jobs(store, selection_.source());
   }
 
-  void spare_newcomers(Time start) {
-    start_ = start;
+  void spare_newcomers() {
+    start_ = clock_.current(store_.home());
     if (const auto set = as_sorted_set(selection_.filter.set)) {
       last_ = store::last_time_in(store::partitions_of(store_), *set).value_or(Time::min());
     }
@@ -46,7 +47,7 @@ class Picker {
     ++progress_.read;
     is_past_last_ = job.at > last_;
     if (!wants_more() || !selection_.includes(job)) return false;
-    if (!picks_) return !start_ || !came_since(*start_, job);
+    if (!picks_) return !start_ || !came_since(*start_, clock_.now(), job);
     auto name = picks_->names.extract(picks_->name_of(job));
     if (!name.empty()) found_.push_back(std::move(name.value()));
     return !name.empty();
@@ -84,6 +85,7 @@ class Picker {
 
  private:
   Store& store_;
+  store::Clock clock_;
   const Selection& selection_;
   /// Those that are still to be found.
   std::optional<Picks> picks_;
@@ -104,10 +106,9 @@ Author watched(Author author, BulkProgress& progress) {
 
 void delete_selection(Store& store, const BulkChange& change, BulkProgress& progress,
                       const Tally& tally) {
-  const Time start = wall_now();
   const JobFilter source = change.selection.source();
   Picker picker{store, change, progress};
-  if (!change.picks && !change.selection.filter.jid) picker.spare_newcomers(start);
+  if (!change.picks && !change.selection.filter.jid) picker.spare_newcomers();
   if (as_sorted_set(source.set)) {
     return picker.for_each_page([&](std::span<const FoundJob> page) { tally(delete_page(page)); });
   }

@@ -9,6 +9,9 @@
 #include "admin/fleet.hpp"
 #include "admin/restraints.hpp"
 #include "cli/checks.hpp"
+#include "store/key_types.hpp"
+#include "store/shards.hpp"
+#include "support/text.hpp"
 #include "support/time.hpp"
 
 namespace interlock::cli {
@@ -40,14 +43,47 @@ void check_queues(Findings& findings, Session& session) {
     if (!is_served && waiting > 0) unserved(name, "which holds " + count_of(waiting, "job"));
     if (queue.servers > 0 && queue.ruby_processes > 0) {
       findings.warn("queues",
-                    fmt::format("both Ruby and Interlock serve the queue {}, and each fails the "
-                                "classes that only the other has",
+                    fmt::format("both Ruby and Interlock serve the queue {}, and Ruby fails the "
+                                "classes that only Interlock has",
                                 name),
                     "Give each side queues of its own.");
     }
   }
   for (const std::string& name : declared) unserved(name, "which a worker here uses");
   if (all_served) findings.ok("queues", "every queue that holds jobs is served");
+}
+
+void check_key_types(Findings& findings, store::Store& store) {
+  Names queues;
+  for (std::string& name : store::queue_names(store)) queues.insert(std::move(name));
+  for (const FleetMember& member : admin::read_fleet(store)) {
+    for (const QueueOption& queue : member.info.queues) queues.insert(queue.name);
+  }
+  const std::vector<std::string> names{queues.begin(), queues.end()};
+  const auto wrong = store::find_wrong_types(store::partitions_of(store), names);
+  for (const store::WrongType& each : wrong) {
+    findings.fail("keys", fmt::format("the key {} {}", in_quotes(each.key), each.describe()),
+                  "Find what wrote it, and rename or delete it. Servers go on by themselves.");
+  }
+  if (wrong.empty()) findings.ok("keys", "the queues and sets are of the right types");
+}
+
+void check_servers(Findings& findings, store::Store& store) {
+  // Most problems are the same on every server.
+  std::map<std::pair<std::string, bool>, std::vector<std::string>> sufferers;
+  for (const FleetMember& member : admin::read_fleet(store)) {
+    if (!member.alive) continue;
+    for (const auto& [text, stops_work] : member.status.problems) {
+      sufferers[{text, stops_work}].push_back(member.info.identity);
+    }
+  }
+  for (const auto& [problem, servers] : sufferers) {
+    const auto& [text, stops_work] = problem;
+    findings.add({stops_work ? Finding::Level::failure : Finding::Level::warning, "servers",
+                  first_few(servers) + ' ' + text,
+                  "Remove the cause. The server then goes on by itself."});
+  }
+  if (sufferers.empty()) findings.ok("servers", "none reports a problem");
 }
 
 void check_ruby_controls(Findings& findings, Session& session) {
@@ -165,8 +201,8 @@ class BeatWatch {
   void report_skew(const std::string& identity, Duration ahead) {
     all_in_time_ = false;
     findings_.warn("clock", fmt::format("the clock of {} is {}", identity, describe_skew(ahead)),
-                   "Synchronise both hosts with NTP. Until then its retries and scheduled jobs run "
-                   "early or late.");
+                   "Synchronise both hosts with NTP. Until then the times in its log are off, "
+                   "and Ruby runs retries and scheduled jobs early or late.");
   }
 
   void report_silence(const std::string& identity, Duration age) {
@@ -193,6 +229,8 @@ class BeatWatch {
 
 void check_fleet(Findings& findings, Session& session) {
   constexpr const char* remedy = "Mend what is reported above about Redis, and check again.";
+  findings.attempt("keys", remedy, [&] { check_key_types(findings, session.store()); });
+  findings.attempt("servers", remedy, [&] { check_servers(findings, session.store()); });
   findings.attempt("queues", remedy, [&] { check_queues(findings, session); });
   findings.attempt("ruby", remedy, [&] { check_ruby(findings, session); });
   findings.attempt("heartbeats", remedy, [&] { BeatWatch{findings, session.store()}.check(); });

@@ -106,8 +106,8 @@ class Primary {
       return ok("clock", "and this host agree on the time");
     findings_.warn(use_.subject("clock"),
                    fmt::format("this host's clock is {} at {}", describe_skew(ahead), name_),
-                   "Synchronise both with NTP. Until then, jobs that are scheduled from here run "
-                   "early or late.");
+                   "Synchronise both with NTP. Until then, latencies are wrong for jobs "
+                   "that are enqueued here.");
   }
 
   void check_eviction(const Info& info) {

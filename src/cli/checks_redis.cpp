@@ -26,9 +26,10 @@ bool attempt_connection(Findings& findings, const RedisUse& use,
     work();
     return true;
   } catch (const ConfigError& cause) {
-    // A Redis that cannot save refuses even PING.
-    return fail(cause, mentions(cause, "MISCONF") ? mend_disk : "Correct {}.");
+    return fail(cause, "Correct {}.");
   } catch (const Error& cause) {
+    // A Redis that cannot save refuses even PING.
+    if (mentions(cause, "MISCONF")) return fail(cause, mend_disk);
     return fail(cause, mentions(cause, "TLS")
                            ? "Redis needs a current certificate that names this host; ca_file= in "
                              "{} says who may sign it, and cert_file= shows one of ours."

@@ -129,7 +129,7 @@ Record flag_record(const flags::Flag& flag) {
 
 std::vector<Record> flag_rows(store::Store& store) {
   std::vector<Record> rows;
-  for (const auto& [name, flag] : flags::FlagStore{store.database}.read()) {
+  for (const auto& [name, flag] : store::read_flags(store)) {
     rows.push_back(flag_record(flag));
   }
   return rows;

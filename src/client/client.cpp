@@ -22,7 +22,8 @@ Receipt Client::enqueue(Job job) const {
 }
 
 Receipt Client::enqueue_in(Duration delay, Job job) const {
-  return enqueue_at(wall_now() + from_seconds(to_seconds(delay)), std::move(job));
+  const Time due = sink_->now(job.queue) + from_seconds(to_seconds(delay));
+  return enqueue_at(due, std::move(job));
 }
 
 Receipt Client::enqueue_at(Time time, Job job) const {

@@ -13,11 +13,13 @@
 namespace interlock::client {
 
 std::vector<Receipt> RedisSink::push(std::span<const Job> jobs) {
-  const Time now = wall_now();
+  // Only what is due at some time is worth a round trip for the time.
+  const auto timed = std::ranges::find_if(jobs, [](const Job& job) { return job.at.has_value(); });
+  const Time time = timed == jobs.end() ? wall_now() : now(timed->queue);
   std::vector<job::NewJob> encoded;
   encoded.reserve(jobs.size());
   for (const Job& job : jobs) {
-    encoded.push_back(job::encode(job, now));
+    encoded.push_back(job::encode(job, time));
     const auto retry_queue = job.fields.find("retry_queue");
     if (retry_queue != job.fields.end() && retry_queue->second.text != json_string(job.queue) &&
         store_.database.is_cluster()) {
@@ -28,6 +30,15 @@ std::vector<Receipt> RedisSink::push(std::span<const Job> jobs) {
   std::vector<Receipt> receipts = store::push(router_, encoded);
   report_unconfirmed(receipts);
   return receipts;
+}
+
+Time RedisSink::now(std::string_view queue) {
+  try {
+    return clock_.current(store_.partition(queue));
+  } catch (const OutcomeUnknown& cause) {
+    // No job has been sent.
+    throw RedisUnavailable{fmt::format("cannot ask Redis the time: {}", cause.what())};
+  }
 }
 
 void RedisSink::report_unconfirmed(std::span<const Receipt> receipts) {

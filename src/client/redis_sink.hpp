@@ -6,6 +6,7 @@
 
 #include <interlock/client.hpp>
 
+#include "store/clock.hpp"
 #include "store/shards.hpp"
 
 namespace interlock::client {
@@ -21,12 +22,14 @@ class RedisSink : public JobSink {
 
   std::vector<Receipt> push(std::span<const Job> jobs) override;
   std::int64_t unconfirmed_pushes() const override { return unconfirmed_; }
+  Time now(std::string_view queue) override;
 
  private:
   void report_unconfirmed(std::span<const Receipt> receipts);
 
   store::Store store_;
   store::Router router_{store_};
+  store::Clock clock_;
   OnUnconfirmed on_unconfirmed_;
   std::atomic<std::int64_t> unconfirmed_ = 0;
 };

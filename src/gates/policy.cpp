@@ -25,13 +25,17 @@ std::optional<flags::Flag> find(const flags::FlagSet& flags, std::string_view na
 
 }  // namespace
 
-Rules::Decision Rules::decide(bool again) const {
-  if (drop_flag && (again ? drop_flag->chance() >= 1 : drop_flag->enabled_by_chance()))
+Rules::Decision Rules::decide(bool again, Time now) const {
+  const auto lasts = [now](std::optional<Time> until) { return !until || now < *until; };
+  if (drop_flag && lasts(drop_until) &&
+      (again ? drop_flag->chance() >= 1 : drop_flag->enabled_by_chance())) {
     return {Verdict::drop(), "feature_flag"};
-  if (run_flag && (again ? run_flag->chance() <= 0 : !run_flag->enabled_by_chance())) {
+  }
+  if (run_flag && lasts(defer_until) &&
+      (again ? run_flag->chance() <= 0 : !run_flag->enabled_by_chance())) {
     // Jittered, a job may come back just before the end. It then waits a few seconds more.
     constexpr Duration shortest = std::chrono::seconds{2};
-    const Duration left = defer_until ? std::max(*defer_until - wall_now(), shortest) : defer_delay;
+    const Duration left = defer_until ? std::max(*defer_until - now, shortest) : defer_delay;
     return {Verdict::defer(std::min(defer_delay, left)), "feature_flag"};
   }
   if (paused_by) return {Verdict::park(), *paused_by};
@@ -54,6 +58,7 @@ Rules Policy::rules_for(std::string_view queue, std::string_view class_name) con
   rules.drop_flag = find(drop_flags_, class_name);
   rules.run_flag = find(run_flags_, class_name);
   rules.defer_delay = options_->defer_delay;
+  if (const auto* drop = control(Kind::drop, class_name)) rules.drop_until = drop->until;
   if (const auto* defer = control(Kind::defer, class_name)) rules.defer_until = defer->until;
 
   if (const WorkerDefinition* worker = workers_->find(class_name)) {
@@ -80,7 +85,8 @@ Rules Policy::rules_for(std::string_view queue, std::string_view class_name) con
 std::optional<Limit> Policy::release_limit(const store::Lot& lot) const {
   const Rules rules = rules_for(lot.owner.queue, lot.owner.class_name);
   if (rules.paused_by) return std::nullopt;
-  return lot.is_paused() ? Limit{.rate = rules.release_rate} : rules.limit;
+  if (lot.is_limited()) return rules.limit;
+  return lot.is_paused() ? Limit{.rate = rules.release_rate} : Limit{};
 }
 
 const store::Control* Policy::control(Kind kind, std::string_view target) const {

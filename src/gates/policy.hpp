@@ -26,14 +26,15 @@ struct Rules {
   };
 
   /// The built-in gates. Drop wins over defer, and defer over a pause. A job that has passed them
-  /// before does not take its chance with a percentage `again`.
-  Decision decide(bool again) const;
+  /// before does not take its chance with a percentage `again`. `now` is by Redis's clock.
+  Decision decide(bool again, Time now) const;
   bool operator==(const Rules&) const = default;
 
   std::optional<flags::Flag> drop_flag;
   std::optional<flags::Flag> run_flag;
   Duration defer_delay{};
-  /// Set by `defer --for`, so that no job waits much longer than that.
+  /// Set by `--for`.
+  std::optional<Time> drop_until;
   std::optional<Time> defer_until;
   /// "operator", or the name of a pause strategy.
   std::optional<std::string> paused_by;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "job/postponement.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -76,6 +77,7 @@ RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) 
   edit.set_string("queue", run.payload.string("retry_queue").value_or(queue));
   // The run ended without crashing the process, so it is no longer under suspicion.
   edit.erase("interrupted_count");
+  if (!run.has_waited_too_long) Postponement::erase(edit);
   const int retry_count = run.failure.record(run.payload, edit, now);
 
   if (run.may_retry && setting.enabled() &&
@@ -90,7 +92,7 @@ RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) 
 std::string for_manual_run(const Payload& payload, Time now) {
   Edit edit{payload};
   if (const auto count = payload.count("retry_count")) edit.set_count("retry_count", *count - 1);
-  return edit.erase("interrupted_count").set_time("enqueued_at", now).text();
+  return Postponement::erase(edit).erase("interrupted_count").set_time("enqueued_at", now).text();
 }
 
 }  // namespace interlock::job

@@ -47,6 +47,8 @@ struct FailedRun {
   Failure failure;
   /// False if the worker asked for `dead` itself.
   bool may_retry = true;
+  /// Whether it fails because it has been postponed for too long. Its retries then are not.
+  bool has_waited_too_long = false;
 };
 
 RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -14,11 +15,41 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
-constexpr std::size_t most_kept_bytes = std::size_t{2} << 20;
-
 struct Scratch {
   ondemand::parser parser;
   std::vector<char> padded;
+};
+
+/// Parsing takes up to six times a text's size. Each thread has room for small texts, and large
+/// ones take turns in one place, so that memory does not grow with the number of threads.
+class BorrowedScratch {
+ public:
+  explicit BorrowedScratch(std::size_t bytes) {
+    constexpr std::size_t most_bytes_per_thread = std::size_t{32} << 10;
+    constexpr std::size_t most_kept_bytes = std::size_t{1100} << 10;
+    // Never destroyed, because threads may still be parsing while the process exits.
+    static auto& shared = *new Shared;
+    if (bytes > most_bytes_per_thread) turn_ = std::unique_lock{shared.mutex};
+    place_ = turn_ ? &shared.scratch : &own_;
+    if (!*place_) *place_ = std::make_unique<Scratch>();
+    is_kept_ = bytes <= most_kept_bytes;
+  }
+  ~BorrowedScratch() {
+    if (!is_kept_) place_->reset();
+  }
+
+  Scratch* operator->() const { return place_->get(); }
+
+ private:
+  struct Shared {
+    std::mutex mutex;
+    std::unique_ptr<Scratch> scratch;
+  };
+
+  static inline thread_local std::unique_ptr<Scratch> own_;
+  std::unique_lock<std::mutex> turn_;
+  std::unique_ptr<Scratch>* place_;
+  bool is_kept_;
 };
 
 [[noreturn]] void refuse_syntax(simdjson::error_code error) {
@@ -65,19 +96,15 @@ void require_within_limit(std::string_view json) {
 /// integers of any size, but it checks only what is visited, so this visits everything.
 class Walk {
  public:
-  explicit Walk(std::string_view json) : original_{json} {
+  explicit Walk(std::string_view json) : scratch_{json.size()}, original_{json} {
     require_within_limit(json);
     has_backslash_ = json.find('\\') != std::string_view::npos;
-    if (!scratch_) scratch_ = std::make_unique<Scratch>();
     std::vector<char>& padded = scratch_->padded;
     const std::size_t capacity = json.size() + simdjson::SIMDJSON_PADDING;
     if (padded.size() < capacity) padded.resize(capacity);
     json.copy(padded.data(), json.size());
     copy_ = padded.data();
     document_ = checked(scratch_->parser.iterate(copy_, json.size(), capacity));
-  }
-  ~Walk() {
-    if (original_.size() > most_kept_bytes) scratch_.reset();
   }
 
   void object(std::vector<Member>& members, std::string_view array_name,
@@ -182,14 +209,12 @@ class Walk {
     }
   }
 
-  static thread_local std::unique_ptr<Scratch> scratch_;
+  BorrowedScratch scratch_;
   std::string_view original_;
   bool has_backslash_ = false;
   const char* copy_ = nullptr;
   ondemand::document document_;
 };
-
-thread_local std::unique_ptr<Scratch> Walk::scratch_;
 
 }  // namespace
 

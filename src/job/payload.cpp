@@ -22,6 +22,8 @@ std::optional<Payload> Payload::try_parse(std::string_view text) {
 void Payload::read(std::string_view text) {
   text_ = text;
   unescaped_.clear();
+  constexpr std::size_t most_kept_arguments = 4096;
+  if (arguments_.capacity() > most_kept_arguments) arguments_ = std::vector<std::string_view>{};
   split_object(text, fields_, "args", arguments_);
   class_name_ = string("class").value_or("");
   if (class_name_.empty()) throw InvalidJob{"it has no class"};

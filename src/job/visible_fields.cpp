@@ -20,6 +20,8 @@ constexpr auto known_fields = std::to_array<std::string_view>({
     "dedup_strategy",
     "dedup_ttl",
     "rescheduled_once",
+    "postponed_for",
+    "postponed_since",
     "retry_count",
     "retry_queue",
     "retry_for",

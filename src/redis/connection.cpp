@@ -1,6 +1,7 @@
 #include "redis/connection.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -15,7 +16,14 @@ namespace {
 // Most connections only ever read short replies, so the buffer grows on demand.
 constexpr std::size_t first_read_bytes = 2048;
 constexpr std::size_t most_read_bytes = std::size_t{64} * 1024;
-constexpr std::size_t most_kept_write_bytes = std::size_t{4} << 20;
+constexpr std::size_t most_kept_write_bytes = std::size_t{1} << 20;
+
+/// Any other refusal, such as LOADING or MISCONF, is about a state of Redis's own that may pass.
+bool is_about_our_settings(const Reply& refusal) {
+  if (refusal.is_error("ERR max number of clients")) return false;
+  return std::ranges::any_of(std::array{"ERR", "WRONGPASS", "NOAUTH", "NOPERM", "DENIED"},
+                             [&](const char* code) { return refusal.is_error(code); });
+}
 
 }  // namespace
 
@@ -37,10 +45,7 @@ void Connection::greet(const Address& address) {
     send(command);
     const Reply reply = receive();
     if (!reply.is_error() || (command.name() == "PING" && reply.is_error("NOPERM"))) return;
-    if (reply.is_error("LOADING") || reply.is_error("BUSY") || reply.is_error("MASTERDOWN") ||
-        reply.is_error("ERR max number of clients")) {
-      throw Error{reply.text};
-    }
+    if (!is_about_our_settings(reply)) throw Error{printable(reply.text)};
     // A Redis that knows no AUTH command repeats its arguments.
     const bool echoes = !address.password.empty() && reply.is_error("ERR unknown command");
     throw ConfigError{fmt::format("Redis at {} refused {}: {}", server_, what,
@@ -99,6 +104,10 @@ void Connection::send(const Command& command) {
 }
 
 void Connection::send(std::span<const Command* const> commands) {
+  // Growing by steps would hold a large request twice.
+  std::size_t bytes = 0;
+  for (const Command* command : commands) bytes += command->bytes();
+  if (bytes > most_kept_write_bytes) outgoing_.reserve(bytes + bytes / 8);
   for (const Command* command : commands) encode(*command);
   flush();
 }

@@ -62,9 +62,14 @@ Answer Database::send(const Request& request) {
   if (request.commands.empty()) return {};
   const Usage::Meter meter{std::ssize(request.commands)};
   Backoff backoff{meter.start() + location_.servers.front().timeout};
-  Answer answer = send_when_reachable(request, backoff);
-  resend_refused(request, answer, backoff);
-  return answer;
+  try {
+    Answer answer = send_when_reachable(request, backoff);
+    resend_refused(request, answer, backoff);
+    return answer;
+  } catch (const OutcomeUnknown&) {
+    ++Usage::of_this_thread().lost_replies;
+    throw;
+  }
 }
 
 Answer Database::send_once(const Request& request) {

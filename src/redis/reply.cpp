@@ -13,8 +13,10 @@
 namespace interlock::redis {
 namespace {
 
-/// What is set aside on the word of a reply's header, and what a reader keeps between replies.
+/// What is set aside on the word of a reply's header.
 constexpr std::size_t most_guessed_bytes = std::size_t{16} << 20;
+/// What a reader keeps between replies.
+constexpr std::size_t most_kept_bytes = std::size_t{1200} << 10;
 
 /// The place for the value that hiredis has just read. hiredis owns a root until it is complete.
 Reply* place(const redisReadTask* task, Reply value) {
@@ -132,7 +134,7 @@ void ReplyReader::feed(std::string_view bytes) {
 
 std::optional<Reply> ReplyReader::next(bool packed) {
   reader_->privdata = packed ? this : nullptr;
-  const bool has_swollen = reader_->len > most_guessed_bytes;
+  const bool has_swollen = reader_->len > most_kept_bytes;
   void* root = nullptr;
   if (redisReaderGetReply(reader_.get(), &root) != REDIS_OK) {
     if (reader_->err == REDIS_ERR_OOM) throw Error{"the answer does not fit in memory"};

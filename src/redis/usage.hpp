@@ -10,6 +10,7 @@ namespace interlock::redis {
 struct Usage {
   std::int64_t calls = 0;
   Duration duration{};
+  std::int64_t lost_replies = 0;
 
   static Usage& of_this_thread() {
     thread_local Usage usage;

@@ -34,8 +34,7 @@ void ActivityReporter::finish() {
 
 void ActivityReporter::send_pulse() {
   const SteadyTime now = steady_now();
-  store::Pulse pulse{now - std::exchange(last_pulse_, now), {}};
-  for (const std::unique_ptr<Runner>& runner : runners_) runner->take_activity(pulse.activity);
+  const store::Pulse pulse{now - std::exchange(last_pulse_, now), services_.routes.take_activity()};
   for (Backlog& backlog : backlogs_) {
     for (const auto& [name, activity] : pulse.activity) backlog.activity[name] += activity;
   }
@@ -46,7 +45,7 @@ void ActivityReporter::send_history() {
   for (auto& [resolution, activity] : backlogs_) {
     if (activity.empty()) continue;
     try {
-      store::add_activity(services_.store, resolution, wall_now(), activity);
+      store::add_activity(services_.store, resolution, services_.clock.now(), activity);
     } catch (const OutcomeUnknown&) {
       // ignored: it has most likely run, and must not count twice.
     }

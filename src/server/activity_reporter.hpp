@@ -1,10 +1,8 @@
 #pragma once
 
 #include <array>
-#include <memory>
-#include <vector>
 
-#include "server/runner.hpp"
+#include "server/services.hpp"
 #include "store/activity.hpp"
 
 namespace interlock::server {
@@ -13,8 +11,7 @@ namespace interlock::server {
 /// costs Redis a write for each counter. Not thread-safe.
 class ActivityReporter {
  public:
-  ActivityReporter(Services& services, const std::vector<std::unique_ptr<Runner>>& runners)
-      : services_{services}, runners_{runners} {}
+  explicit ActivityReporter(Services& services) : services_{services} {}
 
   /// Returns how long to wait before the next.
   Duration step();
@@ -32,7 +29,6 @@ class ActivityReporter {
   void send_history();
 
   Services& services_;
-  const std::vector<std::unique_ptr<Runner>>& runners_;
   std::array<Backlog, 2> backlogs_{{{store::by_minute}, {store::by_ten_minutes}}};
   SteadyTime last_pulse_ = steady_now();
   SteadyTime history_due_ = steady_now();

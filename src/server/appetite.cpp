@@ -8,8 +8,9 @@ namespace interlock::server {
 
 using namespace std::chrono_literals;
 
+// The estimate falls in steps, because Redis pays dearly for a fetch that meets unexpected sizes.
 void Appetite::fetched(std::size_t jobs, std::size_t bytes) {
-  if (jobs > 0) job_bytes_ = bytes / jobs + 1;
+  if (jobs > 0) job_bytes_ = std::max(bytes / jobs + 1, job_bytes_ / 2);
 }
 
 void Appetite::round_trip_took(Duration duration) {
@@ -29,11 +30,18 @@ void Appetite::update() {
 std::size_t Appetite::jobs_ahead(std::size_t threads, Duration job_length) const {
   // One fetch's jobs run while the next are on their way.
   const std::size_t most_jobs = 2 * most_per_fetch();
-  const std::size_t most_bytes = batches_per_fetch() * (std::size_t{2} << 20);
   if (job_length > hold_limit() / 2 + 2ms) return 0;
   const auto by_time = static_cast<std::size_t>(static_cast<std::int64_t>(threads) * horizon_ /
                                                 std::max(job_length, Duration{1}));
-  return std::min({by_time, most_jobs, most_bytes / job_bytes_});
+  return std::min({by_time, most_jobs, most_bytes_ahead() / job_bytes_});
+}
+
+std::size_t Appetite::most_bytes_ahead() const {
+  return batches_per_fetch() * (std::size_t{2} << 20);
+}
+
+std::size_t Appetite::most_bytes_waiting() const {
+  return most_bytes_ahead() + (std::size_t{1} << 20);
 }
 
 std::size_t Appetite::batches_per_fetch() const {

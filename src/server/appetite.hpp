@@ -24,6 +24,8 @@ class Appetite {
   std::size_t jobs_ahead(std::size_t threads, Duration job_length) const;
   /// The further away Redis is, the more one round trip has to bring.
   std::size_t most_per_fetch() const;
+  /// With this much held besides the running jobs, no more are fetched.
+  std::size_t most_bytes_waiting() const;
   /// A job that has waited here this long goes back to Redis.
   Duration hold_limit() const { return 4 * horizon_; }
   /// On jobs of a microsecond, a second thread would only contend with the first.
@@ -32,6 +34,7 @@ class Appetite {
  private:
   static constexpr Duration least_horizon = std::chrono::milliseconds{2};
 
+  std::size_t most_bytes_ahead() const;
   std::size_t batches_per_fetch() const;
 
   Duration recent_time_{};

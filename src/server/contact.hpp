@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "store/holders.hpp"
 #include "support/time.hpp"
 
 namespace interlock::server {
@@ -10,15 +11,24 @@ namespace interlock::server {
 /// How the heartbeat fares in one partition. Thread-safe.
 class Contact {
  public:
+  /// What an answer means for the jobs and slots that the server holds there.
+  enum class Holdings { intact, taken_away, lost_by_redis };
+
   static Duration interval_for(Duration heartbeat_timeout) {
     return std::min<Duration>(std::chrono::seconds{1}, heartbeat_timeout / 10);
   }
 
   explicit Contact(Duration heartbeat_timeout) : patience_{3 * interval_for(heartbeat_timeout)} {}
 
-  void answered(SteadyTime sent, bool was_alive) {
-    if (!is_in_touch() || !was_alive) in_touch_since_ = steady_now();
+  Holdings answered(SteadyTime sent, const store::Renewal& renewal) {
+    using enum store::Renewal::State;
+    const std::int64_t earlier_beats = beats_.exchange(renewal.beats);
+    const bool went_back = renewal.beats <= earlier_beats || renewal.state == unknown;
+    if (!is_in_touch() || renewal.state != alive || went_back) in_touch_since_ = steady_now();
     last_beat_ = sent;
+    if (renewal.state == recovered || earlier_beats == 0) return Holdings::taken_away;
+    // A heartbeat that is only overdue by Redis's clock shows that the clock has jumped.
+    return went_back ? Holdings::lost_by_redis : Holdings::intact;
   }
 
   /// Whether the last beat was answered, and recently.
@@ -35,6 +45,8 @@ class Contact {
   Duration patience_;
   std::atomic<SteadyTime> last_beat_{};
   std::atomic<SteadyTime> in_touch_since_{};
+  /// As Redis last counted them. If it has fewer, it has gone back to older data.
+  std::atomic<std::int64_t> beats_ = 0;
 };
 
 }  // namespace interlock::server

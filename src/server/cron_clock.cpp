@@ -41,7 +41,7 @@ store::Partitions CronClock::partitions() const {
 Duration CronClock::step(const store::Partitions& partitions) {
   constexpr std::chrono::seconds longest_rest = 5s;
   if (services_.floor.is_quiet()) return longest_rest;
-  const Time now = store::redis_time(*partitions.front());
+  const Time now = store::redis_now(*partitions.front());
   const SteadyTime asked = steady_now();
   sys_seconds next = std::chrono::floor<std::chrono::seconds>(now) + longest_rest;
   for_each_apart(partitions, [&](const store::Partition& partition) {
@@ -133,7 +133,7 @@ bool CronClock::prepare(const Entry& entry, Time now, Tick& tick) {
   }
   try {
     if (!client::prepare({&job, 1}, services_.workers.client_middleware()).front()) return false;
-    tick.encoded = job::encode(job, wall_now());
+    tick.encoded = job::encode(job, now);
     return true;
   } catch (...) {
     services_.logger.write(LogLevel::error,

@@ -36,7 +36,7 @@ void Dispatcher::work(const std::stop_token& stop) {
 }
 
 void Dispatcher::follow_sources() {
-  auto queues = services_.queues();
+  auto queues = services_.queues.current();
   if (queues == orders_.queues && stations_.size() == services_.floor.source_count()) return;
   orders_.queues = std::move(queues);
   const std::vector<Source*> sources = services_.floor.sources();

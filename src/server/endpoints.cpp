@@ -1,5 +1,8 @@
 #include "server/endpoints.hpp"
 
+#include <algorithm>
+
+#include "job/payload.hpp"
 #include "store/queues.hpp"
 
 namespace interlock::server {
@@ -7,6 +10,8 @@ namespace {
 
 constexpr std::uint16_t default_port = 3807;
 constexpr std::uint16_t ports_to_try = 64;
+constexpr telemetry::Metric redis_up{"interlock_redis_up",
+                                     "Whether the last heartbeat was answered."};
 
 void expose_running_jobs(Services& services, telemetry::Exposition& out) {
   const telemetry::Metric running{"sidekiq_running_jobs", "Jobs that are running now."};
@@ -14,17 +19,16 @@ void expose_running_jobs(Services& services, telemetry::Exposition& out) {
     out.gauge(running, base_labels(worker.options.queue, &worker), 0);
   }
   for (const Running& job : services.floor.running()) {
-    const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload());
+    const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload);
     const WorkerDefinition* worker =
         payload ? services.workers.find(payload->class_name()) : nullptr;
-    out.gauge(running, base_labels(job.batch->jobs.queue, worker), 1);
+    out.gauge(running, base_labels(job.queue(), worker), 1);
   }
 }
 
 void expose_queues(Services& services, telemetry::Exposition& out) {
   std::vector<std::string> names;
-  const auto queues = services.queues();
-  for (const QueueOption& queue : *queues) names.push_back(queue.name);
+  for (const QueueOption& queue : services.queues.all()) names.push_back(queue.name);
   // A scrape must not wait for a primary that is away.
   for (const Source* source : services.floor.sources()) {
     if (!source->contact.is_in_touch()) std::erase(names, source->keys.only_queue());
@@ -48,8 +52,8 @@ void expose_source(const MetricSource& source, Services& services, telemetry::Ex
       name.ends_with("_total") ? out.counter(metric, labels, value)
                                : out.gauge(metric, labels, value);
     }
-  } catch (const std::exception& cause) {
-    services.logger.write(LogLevel::warn, std::string{"some metrics are missing: "} + cause.what());
+  } catch (...) {
+    services.logger.write(LogLevel::warn, "some metrics are missing: " + current_exception_text());
   }
 }
 
@@ -58,24 +62,37 @@ http::Response answer(const Endpoints& endpoints, std::string_view path) {
     return {200, endpoints.metrics(), "text/plain; version=0.0.4; charset=utf-8"};
   if (path == "/healthz") return {200, "ok\n"};
   if (path != "/readyz") return {404, "there are /metrics, /healthz and /readyz\n"};
-  return endpoints.ready() ? http::Response{200, "ready\n"} : http::Response{503, "not ready\n"};
+  const std::vector<std::string> obstacles = endpoints.obstacles();
+  if (obstacles.empty()) return {200, "ready\n"};
+  std::string text = "not ready\n";
+  for (const std::string& obstacle : obstacles) text.append(obstacle).append("\n");
+  return {503, text};
 }
 
 }  // namespace
 
-std::string collect_metrics(Services& services, std::span<const std::unique_ptr<Runner>> runners,
-                            bool reachable) {
+std::string collect_metrics(Services& services, bool reachable) {
   telemetry::Exposition out;
   out.gauge({"sidekiq_concurrency", "Job threads."}, {}, services.options.concurrency);
-  out.gauge({"interlock_redis_up", "Whether the last heartbeat was answered."}, {},
-            reachable ? 1 : 0);
-  for (const std::unique_ptr<Runner>& runner : runners) runner->expose(out);
+  out.gauge(redis_up, {}, reachable ? 1 : 0);
+  const auto problems =
+      std::ranges::count(services.health.problems(), true, &store::Problem::stops_work);
+  out.gauge({"interlock_problems", "Parts of its work that the server cannot do now."}, {},
+            static_cast<double>(problems));
+  services.routes.expose(out);
+  for (const telemetry::Metric& rare : {data_losses, restored_jobs}) out.counter(rare, {}, 0);
   services.counters.expose(out);
   expose_running_jobs(services, out);
   if (reachable) expose_queues(services, out);
   for (const MetricSource& source : services.workers.metric_sources()) {
     expose_source(source, services, out);
   }
+  return out.text();
+}
+
+std::string metrics_before_start() {
+  telemetry::Exposition out;
+  out.gauge(redis_up, {}, 0);
   return out.text();
 }
 

@@ -40,7 +40,7 @@ void allow_rerun(Fate& fate, const job::Payload& payload, Time now) {
         "interrupted_count", "deferred", "deferred_by", "deferred_count", "resumed_count"}) {
     edit.erase(history);
   }
-  fate.rerun = {jid, edit.set_json("rescheduled_once", "true").text()};
+  fate.rerun = {jid, job::Postponement::erase(edit).set_json("rescheduled_once", "true").text()};
 }
 
 FatePointer after_failure(const job::Payload& payload, job::RetryDecision decision,
@@ -63,25 +63,33 @@ FatePointer unreadable(std::string_view text, Time now) {
 FatePointer deferred(const job::Payload& payload, std::string_view queue, std::string_view by,
                      Time until) {
   job::Edit edit = for_later(payload, queue);
-  edit.set_json("deferred", "true").set_string("deferred_by", by);
+  job::Postponement::erase(edit).set_json("deferred", "true").set_string("deferred_by", by);
   edit.set_count("deferred_count", payload.count("deferred_count").value_or(0) + 1);
   return move_to(Place::schedule, edit.text(), until);
 }
 
-FatePointer postponed(const job::Payload& payload, std::string_view queue, Time until) {
+FatePointer rescheduled(const job::Payload& payload, std::string_view queue, Time until) {
   return move_to(Place::schedule, for_later(payload, queue).text(), until);
+}
+
+FatePointer postponed(const job::Payload& payload, std::string_view queue,
+                      const job::Postponement& postponement, Time until) {
+  job::Edit edit = for_later(payload, queue);
+  postponement.write(edit.erase("deferred").erase("deferred_by"));
+  return move_to(Place::schedule, edit.text(), until);
 }
 
 FatePointer snoozed(const job::Payload& payload, std::string_view queue, Time until) {
   // Without the marks of an earlier deferral, `resume` leaves it where it asked to be.
   job::Edit edit = for_later(payload, queue);
-  edit.erase("deferred").erase("deferred_by").erase("interrupted_count");
+  job::Postponement::erase(edit).erase("deferred").erase("deferred_by").erase("interrupted_count");
   return move_to(Place::schedule, edit.text(), until);
 }
 
 FatePointer yielded(const job::Payload& payload, Time now) {
   job::Edit edit{payload};
-  edit.set_count("resumed_count", payload.count("resumed_count").value_or(0) + 1);
+  job::Postponement::erase(edit).set_count("resumed_count",
+                                           payload.count("resumed_count").value_or(0) + 1);
   return move_to(Place::back, edit.erase("interrupted_count").set_time("enqueued_at", now).text());
 }
 

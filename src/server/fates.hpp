@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "job/failure.hpp"
+#include "job/postponement.hpp"
 #include "server/task.hpp"
 
 namespace interlock::server {
@@ -19,7 +20,9 @@ FatePointer after_failure(const job::Payload& payload, job::RetryDecision decisi
 FatePointer unreadable(std::string_view text, Time now);
 FatePointer deferred(const job::Payload& payload, std::string_view queue, std::string_view by,
                      Time until);
-FatePointer postponed(const job::Payload& payload, std::string_view queue, Time until);
+FatePointer rescheduled(const job::Payload& payload, std::string_view queue, Time until);
+FatePointer postponed(const job::Payload& payload, std::string_view queue,
+                      const job::Postponement& postponement, Time until);
 FatePointer snoozed(const job::Payload& payload, std::string_view queue, Time until);
 /// To the back of its queue, to go on from its cursor.
 FatePointer yielded(const job::Payload& payload, Time now);

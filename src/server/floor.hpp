@@ -15,18 +15,15 @@
 #include "server/plan.hpp"
 #include "server/seat.hpp"
 #include "server/trials.hpp"
+#include "store/clock.hpp"
 #include "support/waiting.hpp"
 
 namespace interlock::server {
 
 /// A job that some thread is running.
-struct Running {
+struct Running : JobView {
   std::size_t seat;
-  std::shared_ptr<const HeldBatch> batch;
-  std::uint32_t index;
   SteadyTime started;
-
-  std::string_view payload() const { return batch->jobs.payloads[index]; }
 };
 
 /// Where the job threads, the dispatcher and the supervisor meet. It decides which job starts
@@ -34,7 +31,7 @@ struct Running {
 /// and an ordinary job takes that lock once.
 class Floor {
  public:
-  Floor(std::size_t threads, Duration heartbeat_timeout);
+  Floor(std::size_t threads, Duration heartbeat_timeout, const store::Clock& clock);
 
   /// Adds it if it is new; the home partition must be the first. A source is never removed.
   Source& source(const store::Keyspace& keys);
@@ -72,7 +69,7 @@ class Floor {
   void disown(Source& source, store::Batch batch);
   void notice(std::span<const store::Lot> lots);
   /// Called, unlocked, with each job that a limit has parked.
-  std::function<void(const HeldBatch&, std::uint32_t index)> on_parked;
+  std::function<void(const JobView&)> on_parked;
 
   // For the heartbeat and the supervisor.
 
@@ -90,6 +87,10 @@ class Floor {
   void stop(const Running& job, StopReason reason);
   /// For a caller that knows the seat's job to be still running.
   void stop(Seat& seat, StopReason reason);
+  /// Counts a job under a concurrency limit that was set after it started. Does nothing if it has
+  /// ended, or is counted already.
+  void count_under(const Running& job, const std::shared_ptr<const store::Lot>& lot,
+                   const Limit& limit);
   void stop_all(StopReason reason);
   /// Fires the stop tokens that are due, then waits until `deadline` or until something that
   /// concerns the supervisor has changed.
@@ -115,8 +116,10 @@ class Floor {
     std::optional<SteadyTime> latest_start;
   };
 
+  Seat* seat_of(const Running& job);
   bool start_next(Seat& seat, SteadyTime now);
   Task unseat(Seat& seat);
+  void uncount_late(Seat& seat);
   void record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now);
   void recall(const store::Lot& lot, SteadyTime now);
   bool may_keep_task(const Seat& seat) const;
@@ -124,6 +127,7 @@ class Floor {
   void collect_lane_exits(SteadyTime now);
   Source& source_of(const store::Lot& lot);
   bool welcomes(const Source& source, std::uint64_t life) const;
+  void weigh(const store::Batch& batch);
   void receive(Source& source, store::Batch batch, bool is_welcome, SteadyTime now);
   void apply_grants(Plan& plan, std::span<const store::Grant> grants, SteadyTime now);
   void apply_lots(Plan& plan, std::span<store::LotAnswer> answers, SteadyTime now);
@@ -138,6 +142,7 @@ class Floor {
   void give_up_stale(const Census& census, SteadyTime now);
   void note_absences();
   std::size_t expected() const;
+  bool has_memory_to_spare() const;
   bool is_fetching() const;
   std::size_t plan_intake(Agenda& agenda, const gates::Policy& policy, const Census& census,
                           bool queues_have_jobs, SteadyTime now);
@@ -158,6 +163,7 @@ class Floor {
   /// These have waited for something already, so they go first.
   std::deque<Task> cleared_;
   Duration heartbeat_timeout_;
+  const store::Clock& clock_;
   std::deque<Source> sources_;
   std::map<std::pair<std::string, int>, Source*> by_shard_;
   std::atomic<std::size_t> source_count_ = 0;
@@ -185,7 +191,7 @@ class Floor {
   // What a Guard does after it unlocks, so that nobody wakes only to wait for the lock.
   std::vector<Seat*> to_wake_;
   bool to_wake_dispatcher_ = false;
-  std::vector<std::pair<std::shared_ptr<const HeldBatch>, std::uint32_t>> newly_parked_;
+  std::vector<JobView> newly_parked_;
 };
 
 /// Holds the floor's lock, and sends the wake-ups that were decided under it once it is released.

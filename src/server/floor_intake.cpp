@@ -1,6 +1,9 @@
 // The floor as it takes what Redis has answered.
 
+#include <algorithm>
+
 #include "server/floor.hpp"
+#include "support/allocator.hpp"
 
 namespace interlock::server {
 
@@ -37,8 +40,10 @@ void Floor::apply(Plan& plan, store::Exchange::Answer answer, Duration round_tri
   check_heartbeats(now);
   appetite_.round_trip_took(round_trip);
   Ledger& ledger = source.ledger;
-  answer.unsettled ? ledger.refused(std::move(plan.report), now) : ledger.confirm(plan.report);
+  answer.unsettled ? ledger.refused(std::move(plan.report), answer.is_full, now)
+                   : ledger.confirm(plan.report);
   source.is_clogged = ledger.is_clogged();
+  source.is_refused = ledger.is_refused();
 
   if (&source == trials_.source()) {
     if (const std::optional<Task> suspect = trials_.reported(now)) cleared_.push_front(*suspect);
@@ -82,6 +87,7 @@ void Floor::apply_lots(Plan& plan, std::span<store::LotAnswer> answers, SteadyTi
     const store::LotRequest& request = plan.lots[index++];
     std::vector<Task> taken;
     if (answer.taken) {
+      weigh(*answer.taken);
       taken = source.ledger.open(source, std::move(*answer.taken), request.lot, now);
     }
     if (!is_current || !welcomes(source, plan.life) || lanes_.is_resting(request.lot, now)) {
@@ -106,8 +112,18 @@ bool Floor::welcomes(const Source& source, std::uint64_t life) const {
   return life == life_ && source.alive_until && !is_quiet();
 }
 
-void Floor::receive(Source& source, store::Batch batch, bool is_welcome, SteadyTime now) {
+void Floor::weigh(const store::Batch& batch) {
   appetite_.fetched(batch.payloads.size(), batch.bytes->size());
+  const auto is_large = [](std::string_view payload) {
+    return payload.size() >= large_block_bytes;
+  };
+  if (batch.bytes->size() >= large_block_bytes && std::ranges::any_of(batch.payloads, is_large)) {
+    stop_keeping_large_blocks();
+  }
+}
+
+void Floor::receive(Source& source, store::Batch batch, bool is_welcome, SteadyTime now) {
+  weigh(batch);
   const std::vector<Task> tasks = source.ledger.open(source, std::move(batch), nullptr, now);
   if (is_welcome) {
     ready_.insert(ready_.end(), tasks.begin(), tasks.end());

@@ -1,6 +1,7 @@
 // The floor as it decides what to ask of Redis.
 
 #include <algorithm>
+#include <set>
 
 #include "gates/jitter.hpp"
 #include "server/fates.hpp"
@@ -95,7 +96,8 @@ std::size_t Floor::plan_intake(Agenda& agenda, const gates::Policy& policy, cons
     const std::size_t held = waiting() + coming;
     const std::size_t wanted = free_threads + ahead;
     // Waiting until half of the jobs have gone makes the batches large.
-    if (held <= free_threads + ahead / 2 && held < wanted) room = wanted - held;
+    if (held <= free_threads + ahead / 2 && held < wanted && has_memory_to_spare())
+      room = wanted - held;
     if (room == 0 && coming <= ahead / 2) refill_level_ = ahead / 2 - coming;
   }
   agenda.has_room = room > 0;
@@ -130,6 +132,24 @@ std::size_t Floor::expected() const {
         jobs_wanted_by(source.grants) + jobs_wanted_by(source.lots);
   }
   return brisk + std::min(slow, (seats_.size() + 1) / 2);
+}
+
+// Running jobs need what they need. The rest is what waits for a thread or for Redis to hear of it,
+// and a primary that is stalled must not tie that up for the others.
+bool Floor::has_memory_to_spare() const {
+  const auto counts = [](const Source& source) {
+    return source.response < Source::Response::stalled && source.alive_until;
+  };
+  std::size_t bytes = 0;
+  for (const Source& source : sources_) bytes += counts(source) ? source.ledger.bytes() : 0;
+  if (bytes < appetite_.most_bytes_waiting()) return true;
+  std::set<const HeldBatch*> in_use;
+  for (const Seat& seat : seats_) {
+    if (seat.task && counts(seat.task->source()) && in_use.insert(seat.task->batch).second) {
+      bytes -= seat.task->batch->jobs.bytes->size();
+    }
+  }
+  return bytes < appetite_.most_bytes_waiting();
 }
 
 bool Floor::is_fetching() const {
@@ -181,8 +201,8 @@ void Floor::give_up_stale(const Census& census, SteadyTime now) {
   collect_lane_exits(now);
 
   for (const Task& suspect : trials_.take_overflow()) {
-    const Time later = gates::Jitter{}.after(wait_for_next_trial, wall_now());
-    record(suspect, postponed(job::Payload{suspect.payload()}, suspect.queue(), later),
+    const Time later = gates::Jitter{}.after(wait_for_next_trial, clock_.at(now));
+    record(suspect, rescheduled(job::Payload{suspect.payload()}, suspect.queue(), later),
            std::nullopt, now);
   }
 }

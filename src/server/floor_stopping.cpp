@@ -86,21 +86,23 @@ std::vector<Running> Floor::running() {
   const Guard guard{*this};
   std::vector<Running> jobs;
   for (std::size_t number = 0; const Seat& seat : seats_) {
-    if (seat.task) {
-      jobs.push_back(
-          {number, seat.task->batch->shared_from_this(), seat.task->index, seat.started});
-    }
+    if (seat.task) jobs.push_back({JobView{*seat.task}, number, seat.started});
     ++number;
   }
   return jobs;
 }
 
+/// Null if that job has ended.
+Seat* Floor::seat_of(const Running& job) {
+  Seat& seat = seats_.at(job.seat);
+  const bool is_there =
+      seat.task && seat.task->batch == job.batch.get() && seat.task->index == job.index;
+  return is_there ? &seat : nullptr;
+}
+
 void Floor::stop(const Running& job, StopReason reason) {
   const Guard guard{*this};
-  Seat& seat = seats_.at(job.seat);
-  if (seat.task && seat.task->batch == job.batch.get() && seat.task->index == job.index) {
-    request_stop(seat, reason);
-  }
+  if (Seat* seat = seat_of(job)) request_stop(*seat, reason);
 }
 
 void Floor::stop(Seat& seat, StopReason reason) {

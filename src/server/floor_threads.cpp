@@ -4,8 +4,11 @@
 
 namespace interlock::server {
 
-Floor::Floor(std::size_t threads, Duration heartbeat_timeout)
-    : seats_(threads), heartbeat_timeout_{heartbeat_timeout}, lanes_{threads, appetite_} {}
+Floor::Floor(std::size_t threads, Duration heartbeat_timeout, const store::Clock& clock)
+    : seats_(threads),
+      heartbeat_timeout_{heartbeat_timeout},
+      clock_{clock},
+      lanes_{threads, appetite_} {}
 
 void Floor::Guard::unlock_and_wake() {
   const std::vector<Seat*> seats = std::exchange(floor_.to_wake_, {});
@@ -14,7 +17,7 @@ void Floor::Guard::unlock_and_wake() {
   lock_.unlock();
   for (Seat* seat : seats) seat->wakeup.notify_one();
   if (dispatcher) floor_.news_.notify();
-  for (const auto& [batch, index] : parked) floor_.on_parked(*batch, index);
+  for (const JobView& job : parked) floor_.on_parked(job);
 }
 
 bool Floor::next(Seat& seat, FatePointer fate, SteadyTime now) {
@@ -57,9 +60,16 @@ bool Floor::start_next(Seat& seat, SteadyTime now) {
 
 Task Floor::unseat(Seat& seat) {
   seat.deadline.reset();
+  uncount_late(seat);
   if (is_quiet()) tell_supervisor();
   if (trials_.waiting() > 0) tell_dispatcher();
   return *std::exchange(seat.task, std::nullopt);
+}
+
+void Floor::uncount_late(Seat& seat) {
+  if (seat.late_lane == nullptr) return;
+  lanes_.leave(*std::exchange(seat.late_lane, nullptr), std::nullopt);
+  collect_lane_exits(steady_now());
 }
 
 void Floor::record(Task task, FatePointer fate, std::optional<Duration> ran_for, SteadyTime now) {
@@ -69,7 +79,7 @@ void Floor::record(Task task, FatePointer fate, std::optional<Duration> ran_for,
   if (task.on_trial) trials_.ended();
   if (task.source().ledger.record(task, std::move(fate), now) || task.on_trial) tell_dispatcher();
   if (task.lane != nullptr) {
-    lanes_.leave(task, ran_for);
+    lanes_.leave(*task.lane, ran_for);
     collect_lane_exits(now);
   }
 }
@@ -96,9 +106,7 @@ void Floor::collect_lane_exits(SteadyTime now) {
   for (const Task& task : exits.cleared) let_start(task);
   exits.cleared.clear();
   for (auto& [task, fate] : exits.parked) {
-    if (!task.batch->lot || task.batch->lot->is_paused()) {
-      newly_parked_.emplace_back(task.batch->shared_from_this(), task.index);
-    }
+    if (!task.batch->lot || !task.batch->lot->is_limited()) newly_parked_.emplace_back(task);
     record(task, std::move(fate), std::nullopt, now);
   }
   exits.parked.clear();
@@ -136,8 +144,9 @@ bool Floor::enter_lane(Seat& seat, const std::shared_ptr<const store::Lot>& lot,
                        const Limit& limit) {
   const Guard guard{*this};
   Task& task = *seat.task;
+  uncount_late(seat);
   // The limit's key has changed since the job was given this slot.
-  if (task.lane != nullptr) lanes_.leave(task, std::nullopt);
+  if (task.lane != nullptr) lanes_.leave(*std::exchange(task.lane, nullptr), std::nullopt);
   const bool is_welcome = may_keep_task(seat);
   const bool runs = !lot || (is_welcome && lanes_.enter(task, lot, limit));
   if (runs && lanes_.exits.cleared.empty() && !lanes_.has_news()) return true;
@@ -150,6 +159,18 @@ bool Floor::enter_lane(Seat& seat, const std::shared_ptr<const store::Lot>& lot,
   }
   collect_lane_exits(now);
   return runs;
+}
+
+void Floor::count_under(const Running& job, const std::shared_ptr<const store::Lot>& lot,
+                        const Limit& limit) {
+  const Guard guard{*this};
+  Seat* seat = seat_of(job);
+  if (seat == nullptr) return;
+  const auto is_there = [&](const Lane* lane) { return lane != nullptr && *lane->lot == *lot; };
+  if (is_there(seat->task->lane) || is_there(seat->late_lane)) return;
+  uncount_late(*seat);
+  seat->late_lane = &lanes_.add_running(lot, limit);
+  tell_dispatcher();
 }
 
 void Floor::set_timeout(Seat& seat, Duration timeout) {

@@ -14,16 +14,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Each beat rewrites the work hash, so large arguments are left out of it.
+/// Each beat rewrites the work hash, so large arguments and fields are left out of it.
 std::string abridged(std::string_view text) {
   constexpr std::size_t most_bytes = 8192;
   if (text.size() <= most_bytes) return std::string{text};
   const std::optional<job::Payload> payload = job::Payload::try_parse(text);
   if (!payload) return "{}";
-  return job::Edit{*payload}
-      .set_json("args", R"(["[too large to show]"])")
-      .erase("error_message")
-      .text();
+  std::string kept = R"({"args":["[too large to show]"])";
+  for (const auto& [name, json] : payload->fields()) {
+    const std::size_t size = name.size() + json.size();
+    if (name == "args" || size > most_bytes / 8 || kept.size() + size > most_bytes) continue;
+    kept.append(",\"").append(name).append("\":").append(json);
+  }
+  return kept + '}';
 }
 
 }  // namespace
@@ -39,13 +42,13 @@ Heartbeat::Heartbeat(Services& services, Hooks hooks)
 void Heartbeat::start() {
   beat();
   const std::lock_guard lock{chore_mutex_};
-  chore_ = std::make_unique<Chore>("heartbeat", "send the heartbeat", services_.logger, [this] {
+  chore_ = std::make_unique<Chore>("heartbeat", "send the heartbeat", services_.health, [this] {
     beat();
     return interval_;
   });
   if (home_.holds_jobs()) return;
   shard_beats_ = std::make_unique<Rounds>(
-      "heartbeat", "send the heartbeat to a primary", services_.logger, store_,
+      "heartbeat", "send the heartbeat to a primary", services_.health, store_,
       [this] { return services_.job_partitions(store_); },
       [this](const store::Partitions& shards) { return beat_in_shards(shards); });
 }
@@ -107,20 +110,33 @@ void Heartbeat::sign_off(const store::Partition& partition, Duration delay) {
 
 Duration Heartbeat::beat_in_shards(const store::Partitions& shards) {
   const SteadyTime sent = steady_now();
-  const std::vector<bool> was_alive =
+  const std::vector<store::Renewal> answers =
       store::renew(shards, services_.identity, services_.options.heartbeat_timeout);
   std::vector<Floor::Renewal> renewals;
   renewals.reserve(shards.size());
   for (const store::Partition* shard : shards) {
-    renewals.push_back({&services_.floor.source(shard->keys), was_alive[renewals.size()]});
+    renewals.push_back(judge(services_.floor.source(shard->keys), answers[renewals.size()], sent));
   }
   note_beat(renewals, sent);
   return interval_;
 }
 
+Floor::Renewal Heartbeat::judge(Source& source, const store::Renewal& renewal, SteadyTime sent) {
+  const Contact::Holdings holdings = source.contact.answered(sent, renewal);
+  if (holdings == Contact::Holdings::lost_by_redis) {
+    services_.counters.add(data_losses, {});
+    services_.logger.write(
+        LogLevel::error,
+        "Redis has lost data: it was flushed, restarted from older data, or failed over to a "
+        "replica "
+        "that was behind. The jobs that this server holds will finish or be put back; others may "
+        "be gone");
+  }
+  return {&source, holdings == Contact::Holdings::intact};
+}
+
 // The deadline runs from before the request, so it passes here before it does in Redis.
 void Heartbeat::note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent) {
-  for (const auto& [source, was_alive] : renewals) source->contact.answered(sent, was_alive);
   if (services_.floor.renew(renewals, sent + services_.options.heartbeat_timeout)) {
     services_.logger.write(LogLevel::warn,
                            "the heartbeat had run out, so running jobs were told to stop and "
@@ -130,7 +146,7 @@ void Heartbeat::note_beat(std::span<const Floor::Renewal> renewals, SteadyTime s
 
 void Heartbeat::beat() {
   const ServerOptions& options = services_.options;
-  if (auto queues = services_.queues(); queues != described_queues_) {
+  if (auto queues = services_.queues.current(); queues != described_queues_) {
     store::ProcessInfo info{services_.identity,  host_name(), ::getpid(),
                             started_at_,         options.tag, options.labels,
                             options.concurrency, *queues,     INTERLOCK_VERSION};
@@ -151,13 +167,15 @@ void Heartbeat::beat() {
                    .counted = counted_,
                    .handled_signals = handled_signals_};
   beat.status.busy = static_cast<int>(beat.running.size());
+  beat.status.problems = services_.health.problems();
   services_.policy.describe(beat.status);
 
   const SteadyTime sent = steady_now();
   store::BeatAnswer answer = store::beat(store_, beat);
   round_trip_ = steady_now() - sent;
   counted_ = beat.total;
-  note_beat(std::array{Floor::Renewal{&home_, answer.was_alive}}, sent);
+  services_.clock.set(answer.renewal.time, sent);
+  note_beat(std::array{judge(home_, answer.renewal, sent)}, sent);
   handled_signals_ = std::move(answer.signals);
   for (const std::string& signal : handled_signals_) hooks_.on_signal(signal);
 }
@@ -165,8 +183,8 @@ void Heartbeat::beat() {
 std::vector<store::RunningJob> Heartbeat::describe_running_jobs() const {
   std::vector<store::RunningJob> jobs;
   for (const Running& job : services_.floor.running()) {
-    jobs.push_back({std::to_string(job.seat), job.batch->jobs.queue, abridged(job.payload()),
-                    wall_now() - (steady_now() - job.started)});
+    jobs.push_back({std::to_string(job.seat), job.queue(), abridged(job.payload),
+                    services_.clock.at(job.started)});
   }
   return jobs;
 }

@@ -32,6 +32,7 @@ class Heartbeat {
  private:
   void beat();
   Duration beat_in_shards(const store::Partitions& shards);
+  Floor::Renewal judge(Source& source, const store::Renewal& renewal, SteadyTime sent);
   void note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent);
   bool attempt(const std::function<void()>& step);
   void sign_off(const store::Partition& partition, Duration delay);

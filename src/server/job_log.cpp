@@ -17,8 +17,8 @@ constexpr std::array<std::string_view, 15> not_copied{
     "class",       "args",          "queue",           "retry",       "correlation_id",
     "error_class", "error_message", "error_backtrace", "severity",    "time",
     "message",     "pid",           "job_status",      "deferred_by", "deferred_count"};
-constexpr std::array<std::string_view, 4> times{"created_at", "enqueued_at", "failed_at",
-                                                "retried_at"};
+constexpr std::array<std::string_view, 5> times{"postponed_since", "created_at", "enqueued_at",
+                                                "failed_at", "retried_at"};
 constexpr std::size_t most_field_bytes = 1000;
 
 bool contains(const auto& names, std::string_view name) {

@@ -81,6 +81,10 @@ void JobMetrics::expose(telemetry::Exposition& out, std::string_view queue,
   if_any(Event::deferred, skipped, {{"action", "deferred"}, {"worker", class_name}});
   if_any(Event::paused, {"interlock_jobs_paused_total", "Jobs that a pause parked."},
          {{"worker", class_name}});
+  if_any(Event::postponed,
+         {"interlock_jobs_postponed_total",
+          "Times that a job was made to wait through no fault of its own."},
+         {{"worker", class_name}});
   if_any(Event::dropped, removed_jobs, {{"reason", "dropped"}});
   if_any(Event::discarded, removed_jobs, {{"reason", "discarded"}});
   if_any(Event::cancelled, removed_jobs, {{"reason", "cancelled"}});

@@ -21,6 +21,10 @@ inline constexpr telemetry::Metric removed_jobs{
 inline constexpr telemetry::Metric recovered_jobs{
     "interlock_jobs_recovered_total",
     "Jobs of dead servers that this one put back in their queues."};
+inline constexpr telemetry::Metric restored_jobs{
+    "interlock_jobs_restored_total", "Jobs that this server put back after Redis had lost them."};
+inline constexpr telemetry::Metric data_losses{"interlock_redis_data_losses_total",
+                                               "Times that Redis was found to have lost data."};
 inline constexpr telemetry::Metric enqueued_jobs{"sidekiq_enqueued_jobs_total",
                                                  "Jobs that workers and cron enqueued."};
 
@@ -28,8 +32,7 @@ inline constexpr telemetry::Metric enqueued_jobs{"sidekiq_enqueued_jobs_total",
 /// create series without bound.
 telemetry::Labels base_labels(std::string_view queue, const WorkerDefinition* worker);
 
-/// What one thread has counted for one class in one queue. Only that thread adds to it, so adding
-/// takes no lock and no atomic instruction; any thread may read.
+/// What a server has counted for one class in one queue. Thread-safe.
 class JobMetrics {
  public:
   enum class Event {
@@ -40,6 +43,7 @@ class JobMetrics {
     dropped,
     deferred,
     paused,
+    postponed,
     discarded,
     cancelled
   };
@@ -48,14 +52,14 @@ class JobMetrics {
   void waited(Duration latency) { latency_.observe(latency_bounds, latency); }
   void ended(bool failed, Duration duration, Duration cpu);
 
-  /// Since the thread started.
+  /// Since the server started.
   store::Activity activity() const;
   void expose(telemetry::Exposition& out, std::string_view queue, std::string_view class_name,
               const WorkerDefinition* worker) const;
 
   class Tally {
    public:
-    void add(std::int64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+    void add(std::int64_t amount) { value_.fetch_add(amount, std::memory_order_relaxed); }
     std::int64_t get() const { return value_.load(std::memory_order_relaxed); }
 
    private:
@@ -77,7 +81,7 @@ class JobMetrics {
       std::size_t bucket = 0;
       while (bucket < size && value > bounds[bucket]) ++bucket;
       counts[bucket].add(1);
-      sum.store(sum.load(std::memory_order_relaxed) + to_seconds(value), std::memory_order_relaxed);
+      sum.fetch_add(to_seconds(value), std::memory_order_relaxed);
     }
     std::int64_t count() const;
     void expose(const telemetry::Exposition::Subject& subject, const telemetry::Metric& metric,

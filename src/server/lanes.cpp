@@ -36,8 +36,15 @@ bool Lanes::enter(Task& task, const std::shared_ptr<const store::Lot>& lot, cons
   return false;
 }
 
-void Lanes::leave(Task& task, std::optional<Duration> ran_for) {
-  Lane& lane = *std::exchange(task.lane, nullptr);
+Lane& Lanes::add_running(const std::shared_ptr<const store::Lot>& lot, const Limit& limit) {
+  Lane& lane = lane_for(lot);
+  set_limit(lane, limit);
+  ++lane.running;
+  mark_changed(lane);
+  return lane;
+}
+
+void Lanes::leave(Lane& lane, std::optional<Duration> ran_for) {
   --lane.running;
   if (ran_for) lane.job_length = std::max(*ran_for, lane.job_length / 2);
   start_admitted(lane);
@@ -184,7 +191,7 @@ void Lanes::apply(const store::LotRequest& request, const store::LotAnswer& answ
   lane.slots = current ? answer.slots : 0;
   if (!current) mark_changed(lane);
 
-  if (lane.lot->is_paused()) {
+  if (!lane.lot->is_limited()) {
     exits.cleared.insert(exits.cleared.end(), taken.begin(), taken.end());
   } else {
     lane.admitted.insert(lane.admitted.end(), taken.begin(), taken.end());

@@ -65,8 +65,10 @@ class Lanes {
 
   /// Returns true if the job may run now, and sets its `lane`. Otherwise the lanes keep it.
   bool enter(Task& task, const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
-  /// Gives up the job's slot. `ran_for` is unset if it did not run.
-  void leave(Task& task, std::optional<Duration> ran_for);
+  /// Takes a slot, free or not, for a job that is running already.
+  Lane& add_running(const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
+  /// Gives up a job's slot. `ran_for` is unset if it did not run.
+  void leave(Lane& lane, std::optional<Duration> ran_for);
   /// Redis says that these lots may have a job to start.
   void notice(std::span<const store::Lot> lots, SteadyTime now);
   /// A job that came from the lot was parked again, so those behind it would be too.

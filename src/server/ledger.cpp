@@ -9,11 +9,25 @@ using namespace std::chrono_literals;
 using Ended = HeldBatch::Ended;
 
 constexpr Duration patience = 5ms;
-constexpr Duration wait_when_full = 250ms;
+constexpr Duration wait_after_refusal = 250ms;
 constexpr std::size_t most_withheld = 10'000;
+constexpr std::size_t most_withheld_bytes = std::size_t{8} << 20;
 /// Keeps one script call to a few milliseconds.
 constexpr std::size_t most_outcomes_per_report = 500;
+constexpr std::size_t most_bytes_per_report = std::size_t{2} << 20;
 constexpr SteadyTime at_once{};
+
+std::size_t bytes_of(const Ended& ended) {
+  const store::Fate* fate = ended.fate.get();
+  return fate == nullptr ? 0
+                         : fate->payload.size() + (fate->rerun ? fate->rerun->payload.size() : 0);
+}
+
+std::size_t bytes_of(const std::vector<Ended>& outcomes) {
+  std::size_t bytes = 0;
+  for (const Ended& ended : outcomes) bytes += bytes_of(ended);
+  return bytes;
+}
 
 }  // namespace
 
@@ -58,7 +72,8 @@ std::vector<Task> Ledger::open(Source& source, store::Batch jobs,
   for (std::uint32_t index = 0; index < payloads.size(); ++index) {
     if (!store::Batch::is_settled(payloads[index])) tasks.push_back({batch.get(), nullptr, index});
   }
-  batch->unfinished = tasks.size();
+  batch->tasks = batch->unfinished = tasks.size();
+  if (!tasks.empty()) bytes_ += batch->jobs.bytes->size();
   batch->settled = payloads.size() - tasks.size();
   batch->unreported.reserve(tasks.size());
   if (tasks.empty()) with_unreported_.push_back(batch.get());
@@ -70,7 +85,13 @@ bool Ledger::record(const Task& task, FatePointer fate, SteadyTime now) {
   HeldBatch& batch = *task.batch;
   const bool is_first = with_unreported_.empty();
   if (fate && fate->lot) has_parked_jobs_ = true;
-  add_unreported(batch, {task.index, std::move(fate)}, now + patience);
+  Ended ended{task.index, std::move(fate)};
+  bytes_ += bytes_of(ended);
+  add_unreported(batch, std::move(ended), now + patience);
+  if (--batch.tasks == 0) {
+    bytes_ -= std::exchange(batch.jobs.bytes, nullptr)->size();
+    batch.jobs.payloads = std::vector<std::string_view>{};
+  }
   if (--batch.unfinished > 0) return is_first;
   batch.report_by = at_once;
   return true;
@@ -90,14 +111,15 @@ void Ledger::hurry() {
 }
 
 SteadyTime Ledger::next_report() const {
-  SteadyTime next = withheld_.empty() ? SteadyTime::max() : full_until_;
+  SteadyTime next = withheld_.empty() ? SteadyTime::max() : withhold_until_;
   for (const HeldBatch* batch : with_unreported_) next = std::min(next, batch->report_by);
   return next;
 }
 
 Report Ledger::report(SteadyTime now) {
-  const bool full = now < full_until_;
-  if (!full) {
+  const bool withholds = now < withhold_until_;
+  if (!withholds) {
+    bytes_ += std::exchange(withheld_bytes_, 0);
     for (auto& [batch, ended] : std::exchange(withheld_, {})) {
       --batch->unfinished;
       add_unreported(*batch, std::move(ended), at_once);
@@ -109,14 +131,17 @@ Report Ledger::report(SteadyTime now) {
 
   Report report;
   std::size_t outcomes = 0;
+  std::size_t bytes = 0;
   std::erase_if(with_unreported_, [&](HeldBatch* batch) {
     if (batch->report_by > now) return false;
-    if (outcomes >= most_outcomes_per_report && !has_parked_jobs_) return false;
-    if (full) withhold_growth(*batch);
+    const bool is_large = outcomes >= most_outcomes_per_report || bytes >= most_bytes_per_report;
+    if (is_large && !has_parked_jobs_) return false;
+    if (withholds) withhold_refusable(*batch);
     const bool ends_batch = batch->unfinished == 0;
     if (batch->unreported.empty() && !ends_batch) return true;
     // Ending a batch costs nothing for jobs that simply finished.
     outcomes += ends_batch && !batch->has_fates ? 1 : batch->unreported.size();
+    if (batch->has_fates) bytes += bytes_of(batch->unreported);
     report.parts_.push_back(
         {batch->shared_from_this(), std::exchange(batch->unreported, {}), ends_batch});
     return true;
@@ -125,10 +150,16 @@ Report Ledger::report(SteadyTime now) {
   return report;
 }
 
-void Ledger::withhold_growth(HeldBatch& batch) {
+bool Ledger::is_refusable(const store::Fate& fate) const {
+  return withholds_only_growth_ ? fate.grows() : fate.place != store::Fate::Place::nowhere;
+}
+
+void Ledger::withhold_refusable(HeldBatch& batch) {
   std::vector<Ended> passing;
   for (Ended& ended : batch.unreported) {
-    if (ended.fate && ended.fate->grows()) {
+    if (ended.fate && is_refusable(*ended.fate)) {
+      bytes_ -= bytes_of(ended);
+      withheld_bytes_ += bytes_of(ended);
       withheld_.push_back({&batch, std::move(ended)});
       ++batch.unfinished;
     } else {
@@ -136,19 +167,24 @@ void Ledger::withhold_growth(HeldBatch& batch) {
     }
   }
   batch.unreported = std::move(passing);
-  if (withheld_.size() >= most_withheld) clogged_ = true;
+  if (withheld_.size() >= most_withheld || withheld_bytes_ >= most_withheld_bytes) clogged_ = true;
 }
 
 void Ledger::confirm(const Report& report) {
-  if (clogged_ && report.grows()) clogged_ = false;
+  if (is_refused_ && report.any_fate(std::bind_front(&Ledger::is_refusable, this))) {
+    is_refused_ = clogged_ = false;
+  }
   for (const Report::Part& part : report.parts_) {
+    if (part.batch->has_fates) bytes_ -= bytes_of(part.ended);
     part.batch->settled += part.ended.size();
     if (part.ends_batch) batches_.erase(part.batch->jobs.number);
   }
 }
 
-void Ledger::refused(Report report, SteadyTime now) {
-  full_until_ = now + wait_when_full;
+void Ledger::refused(Report report, bool is_full, SteadyTime now) {
+  is_refused_ = true;
+  withholds_only_growth_ = is_full;
+  withhold_until_ = now + wait_after_refusal;
   for (Report::Part& part : report.parts_) {
     if (part.ended.empty()) with_unreported_.push_back(part.batch.get());
     for (Ended& ended : part.ended) add_unreported(*part.batch, std::move(ended), at_once);

@@ -15,7 +15,6 @@ class Report {
   /// Views of this report.
   std::vector<store::Settlement> settlements();
   bool empty() const { return parts_.empty(); }
-  bool grows() const { return any_fate(std::mem_fn(&store::Fate::grows)); }
   bool buries() const;
 
  private:
@@ -48,13 +47,19 @@ class Ledger {
   void hurry();
   SteadyTime next_report() const;
   bool has_parked_jobs() const { return has_parked_jobs_; }
-  /// Whether so many outcomes wait for room in a full Redis that no more jobs should be taken.
+  /// Of the payloads of its tasks, and of outcomes that are on their way.
+  std::size_t bytes() const { return bytes_; }
+  /// Whether so many outcomes wait for Redis to accept them that no more jobs should be taken.
   bool is_clogged() const { return clogged_; }
+
+  /// Whether Redis has refused some outcomes, and has yet to accept their like.
+  bool is_refused() const { return is_refused_; }
 
   /// Takes the outcomes that are due. Answer with `confirm` or `refused`.
   Report report(SteadyTime now);
   void confirm(const Report& report);
-  void refused(Report report, SteadyTime now);
+  /// If Redis `is_full`, it refuses only the fates that grow.
+  void refused(Report report, bool is_full, SteadyTime now);
 
  private:
   struct Withheld {
@@ -63,14 +68,19 @@ class Ledger {
   };
 
   void add_unreported(HeldBatch& batch, HeldBatch::Ended ended, SteadyTime report_by);
-  void withhold_growth(HeldBatch& batch);
+  bool is_refusable(const store::Fate& fate) const;
+  void withhold_refusable(HeldBatch& batch);
 
   std::map<std::int64_t, std::shared_ptr<HeldBatch>> batches_;
   std::vector<HeldBatch*> with_unreported_;
   bool has_parked_jobs_ = false;
-  /// While Redis is full, jobs whose fate needs memory stay in flight, and others pass them.
+  std::size_t bytes_ = 0;
+  /// After a refusal, jobs whose fate may meet another stay in flight, and others pass them.
   std::vector<Withheld> withheld_;
-  SteadyTime full_until_{};
+  std::size_t withheld_bytes_ = 0;
+  SteadyTime withhold_until_{};
+  bool withholds_only_growth_ = true;
+  bool is_refused_ = false;
   bool clogged_ = false;
 };
 

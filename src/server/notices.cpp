@@ -10,14 +10,14 @@
 namespace interlock::server {
 namespace {
 
-void log_about(Services& services, const HeldBatch& batch, std::uint32_t index, LogLevel level,
-               std::string_view status, std::optional<Duration> duration) {
+void log_about(Services& services, const JobView& job, LogLevel level, std::string_view status,
+               std::optional<Duration> duration) {
   if (!services.logger.enabled(level)) return;
-  const std::optional<job::Payload> payload = job::Payload::try_parse(batch.jobs.payloads[index]);
+  const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload);
   if (!payload) return;
   const WorkerDefinition* worker = services.workers.find(payload->class_name());
   JobLog log{services.logger, services.options.max_retries};
-  log.begin(*payload, batch.jobs.queue, worker != nullptr ? &worker->options : nullptr);
+  log.begin(*payload, job.queue(), worker != nullptr ? &worker->options : nullptr);
   log.line();
   log.write_status(level, status, duration, wall_now());
 }
@@ -25,9 +25,8 @@ void log_about(Services& services, const HeldBatch& batch, std::uint32_t index, 
 }  // namespace
 
 void log_start(Services& services, std::optional<std::uint16_t> port) {
-  const auto served = services.queues();
   std::vector<std::string> queues;
-  for (const QueueOption& queue : *served) queues.push_back(queue.name);
+  for (const QueueOption& queue : services.queues.all()) queues.push_back(queue.name);
   telemetry::Fields fields = services.logger.fields();
   fields.text("identity", services.identity).text("redis", services.store.database.describe());
   fields.text("queues", fmt::format("{}", fmt::join(queues, ",")));
@@ -55,17 +54,16 @@ void log_running_jobs(Services& services) {
   const std::vector<Running> running = services.floor.running();
   services.logger.write(LogLevel::warn, fmt::format("{} jobs are running", running.size()));
   for (const Running& job : running) {
-    log_about(services, *job.batch, job.index, LogLevel::warn, "running",
-              steady_now() - job.started);
+    log_about(services, job, LogLevel::warn, "running", steady_now() - job.started);
   }
 }
 
-void note_limited(Services& services, const HeldBatch& batch, std::uint32_t index) {
+void note_limited(Services& services, const JobView& job) {
   static constexpr telemetry::Metric parked{"sidekiq_concurrency_limit_deferred_jobs_total",
                                             "Jobs that a limit parked."};
-  const job::Payload payload{batch.jobs.payloads[index]};
+  const job::Payload payload{job.payload};
   services.counters.add(parked, {{"worker", std::string{payload.class_name()}}});
-  log_about(services, batch, index, LogLevel::info, "concurrency_limit", std::nullopt);
+  log_about(services, job, LogLevel::info, "concurrency_limit", std::nullopt);
 }
 
 }  // namespace interlock::server

@@ -15,6 +15,6 @@ void log_start(Services& services, std::optional<std::uint16_t> port);
 void log_running_jobs(Services& services);
 
 /// Logs and counts a job that a limit has parked.
-void note_limited(Services& services, const HeldBatch& batch, std::uint32_t index);
+void note_limited(Services& services, const JobView& job);
 
 }  // namespace interlock::server

@@ -34,4 +34,9 @@ ServerOptions checked(ServerOptions options) {
   return options;
 }
 
+Duration shutdown_limit(const ServerOptions& options) {
+  return std::max(options.shutdown_timeout, ServerOptions{}.shutdown_timeout) +
+         std::chrono::milliseconds{4500};
+}
+
 }  // namespace interlock::server

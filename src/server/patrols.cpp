@@ -1,37 +1,18 @@
 #include "server/patrols.hpp"
 
+#include <algorithm>
 #include <ranges>
 
-#include <fmt/format.h>
-
+#include "job/payload.hpp"
 #include "server/job_metrics.hpp"
 #include "server/recovery.hpp"
-#include "store/parking.hpp"
 #include "store/queues.hpp"
 #include "store/shards.hpp"
-#include "support/text.hpp"
 
 namespace interlock::server {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// Each queue of ours that a Ruby process serves too, with what to say about it.
-std::map<std::string, std::string> ruby_conflicts(Services& services) {
-  std::map<std::string, std::string> conflicts;
-  if (!services.options.queues.empty()) return conflicts;
-  const auto queues = services.queues();
-  for (const store::Process& process : store::read_ruby_processes(services.store)) {
-    for (const QueueOption& queue : *queues) {
-      if (!process.info.serves(queue.name)) continue;
-      conflicts[queue.name] = fmt::format(
-          "the Ruby process {} serves the queue {} too, and its jobs would fail here; give the "
-          "workers a queue of their own, or name the queue (-q {}) to share it",
-          printable(process.info.identity), in_quotes(queue.name), queue.name);
-    }
-  }
-  return conflicts;
-}
 
 void note_recovery(Services& services, std::string_view holder, std::int64_t count) {
   if (count == 0) return;
@@ -46,10 +27,12 @@ Duration recover_dead_servers(Services& services, const store::Partitions& parti
   std::exception_ptr failure;
   for (std::size_t index = 0; const auto& holders : store::overdue_holders(partitions)) {
     const store::Partition& partition = *partitions[index++];
+    // If this server is overdue too, Redis was away or its clock has jumped.
+    if (std::ranges::count(holders, services.identity) > 0) continue;
     for (const std::string& holder : holders) {
       // Asked after the listing, because that call may have sat out an outage.
       const Contact& contact = services.floor.source(partition.keys).contact;
-      if (holder == services.identity || !contact.can_judge_others()) continue;
+      if (!contact.can_judge_others()) continue;
       try {
         note_recovery(services, holder, recover(partition, holder));
       } catch (const RedisError&) {
@@ -62,31 +45,22 @@ Duration recover_dead_servers(Services& services, const store::Partitions& parti
   return std::min<Duration>(500ms, services.options.heartbeat_timeout / 10);
 }
 
-Duration look_for_parked_jobs(Services& services, const store::Partitions& partitions) {
-  constexpr std::size_t most_lots = 500;
-  const auto policy = services.policy.current();
-  const auto queues = services.queues();
-  Duration rest = 200ms;
-  if (!policy || services.floor.is_quiet()) return rest;
-  for (const store::Partition* partition : store::with_parked_jobs(partitions)) {
-    for (const store::ParkedClass& parked : store::parked_classes(*partition)) {
-      if (!partition->keys.holds(parked.queue) ||
-          std::ranges::find(*queues, parked.queue, &QueueOption::name) == queues->end() ||
-          policy->rules_for(parked.queue, parked.class_name).paused_by) {
-        continue;
-      }
-      const std::vector<store::Lot> lots = store::lots_to_try(*partition, parked, most_lots);
-      if (!lots.empty()) services.floor.notice(lots);
-      if (lots.size() == most_lots) rest = 20ms;
-    }
+void count_running_jobs(Services& services) {
+  std::shared_ptr<const Route> route;
+  for (const Running& job : services.floor.running()) {
+    const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload);
+    if (!payload) continue;
+    services.routes.find({job.queue(), payload->class_name(), job.batch->source->keys.shard()},
+                         route);
+    if (route->worker == nullptr || !route->rules || !route->rules->limit.concurrency) continue;
+    services.floor.count_under(job, route->limited_lot(*payload), route->rules->limit);
   }
-  return rest;
 }
 
 store::Partitions partitions_to_poll(Services& services) {
   store::Partitions partitions;
   for (const Source* source : services.floor.sources()) {
-    const std::size_t queues = source->keys.is_whole() ? services.queues()->size() : 1;
+    const std::size_t queues = source->keys.is_whole() ? services.queues.all().size() : 1;
     if (source->holds_jobs() && queues > source->doorbells()) {
       partitions.push_back(&services.store.partition(source->keys));
     }
@@ -99,7 +73,7 @@ Duration poll_queues(Services& services, const store::Partitions& partitions) {
   const SteadyTime start = steady_now();
   std::vector<std::string> names;
   if (partitions.front()->keys.is_whole()) {
-    const auto queues = services.queues();
+    const auto queues = services.queues.current();
     for (const QueueOption& queue : *queues | std::views::drop(Source::most_doorbells)) {
       names.push_back(queue.name);
     }
@@ -128,19 +102,6 @@ Duration look_for_shards(Services& services, const store::Partitions& partitions
   }
   if (services.floor.source_count() > before) on_new();
   return 1s;
-}
-
-void refuse_ruby_queues(Services& services) {
-  const auto conflicts = ruby_conflicts(services);
-  if (!conflicts.empty()) throw ConfigError{"refusing to start: " + conflicts.begin()->second};
-}
-
-Duration give_up_ruby_queues(Services& services) {
-  for (const auto& [queue, explanation] : ruby_conflicts(services)) {
-    services.stop_serving(queue);
-    services.logger.write(LogLevel::error, "giving up a queue: " + explanation);
-  }
-  return 2s;
 }
 
 }  // namespace interlock::server

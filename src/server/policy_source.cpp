@@ -4,13 +4,14 @@
 
 #include <interlock/errors.hpp>
 
-#include "flags/flag_store.hpp"
 #include "support/text.hpp"
 
 namespace interlock::server {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr Duration trusted_for = 5s;
 
 [[noreturn]] void refuse_missing(std::string_view strategy, const WorkerDefinition& worker) {
   if (worker.options.pause_strategy == strategy) {
@@ -26,8 +27,13 @@ using namespace std::chrono_literals;
 }  // namespace
 
 PolicySource::PolicySource(const Workers& workers, const ServerOptions& options,
-                           telemetry::Logger& logger)
-    : workers_{workers}, options_{options}, logger_{logger}, store_{options.redis_url} {
+                           telemetry::Logger& logger, Health& health, const store::Clock& clock)
+    : workers_{workers},
+      options_{options},
+      logger_{logger},
+      health_{health},
+      clock_{clock},
+      store_{options.redis_url} {
   for (const auto& [name, worker] : workers.definitions()) {
     for (const std::string_view strategy : gates::pause_strategies_of(worker.options)) {
       if (!workers.pause_strategies().contains(strategy)) refuse_missing(strategy, worker);
@@ -41,10 +47,10 @@ void PolicySource::start(std::function<void()> on_change) {
   on_change_ = std::move(on_change);
   // Strategies are users' code, and a slow one must not hold up a drop switch.
   if (!strategies_.empty()) {
-    asker_.emplace("strategies", "ask the pause strategies", logger_,
+    asker_.emplace("strategies", "ask the pause strategies", health_,
                    [this] { return ask_strategies(); });
   }
-  reader_.emplace("controls", "read the flags and controls", logger_, [this] { return read(); });
+  reader_.emplace("controls", "read the flags and controls", health_, [this] { return refresh(); });
 }
 
 void PolicySource::stop() {
@@ -70,39 +76,52 @@ void PolicySource::describe(store::ProcessStatus& status) const {
   }
 }
 
-Duration PolicySource::read() {
-  lift_expired();
-  // The version is read first, so that it never claims more than what follows holds.
-  const std::int64_t version = store::read_controls_version(store_);
-  flags::FlagSet flags = flags::FlagStore{store_.database}.read();
-  std::vector<store::Control> controls = store::read_controls(store_);
-  const bool flags_changed = flags != *cache_->get();
+Duration PolicySource::refresh() {
+  const SteadyTime trusted_until = steady_now() + trusted_for;
+  if (!stored_) trusted_until_ = trusted_until;
+  try {
+    stored_ = store::read_control_state(store_);
+  } catch (const Error&) {
+    if (!stored_) throw;
+    enforce();
+    // If only the flags are unreadable, the version still shows that no operator has changed them.
+    if (store::read_controls_version(store_) == stored_->version) trusted_until_ = trusted_until;
+    throw;
+  }
+  const std::vector<store::Control> expired = enforce();
+  trusted_until_ = trusted_until;
+  for (const store::Control& control : expired) lift(control);
+  return flags::refresh_interval;
+}
+
+/// Publishes what is in force now, and returns the controls that have expired.
+std::vector<store::Control> PolicySource::enforce() {
+  store::ControlState state = *stored_;
+  std::vector<store::Control> expired = state.remove_expired(clock_.now());
+  const bool flags_changed = state.flags != *cache_->get();
   bool changed = flags_changed;
   {
     const std::lock_guard lock{mutex_};
-    changed = changed || controls_ != controls || version_read_ != version;
-    if (flags_changed) cache_->replace(std::move(flags));
-    controls_ = std::move(controls);
-    version_read_ = version;
+    changed = changed || controls_ != state.controls || version_read_ != state.version;
+    if (flags_changed) cache_->replace(std::move(state.flags));
+    controls_ = std::move(state.controls);
+    version_read_ = state.version;
   }
   if (changed) {
     publish();
     if (asker_) asker_->hurry();
   }
-  return flags::refresh_interval;
+  return expired;
 }
 
-void PolicySource::lift_expired() {
-  // Only this thread writes `controls_`.
-  if (!controls_) return;
-  for (const store::Control& control : *controls_) {
-    const Time now = wall_now();
-    if (!control.until || *control.until > now) continue;
-    const std::string_view kind = to_string(control.kind);
-    if (store::lift_control(store_, control,
-                            {now, "interlock", fmt::format("{} expired", kind), control.target})) {
-      logger_.write(LogLevel::info, fmt::format("the {} on {} has expired", kind, control.target));
-    }
+// The server's copy of the clock can be a second old, and Redis's may have been set back since.
+void PolicySource::lift(const store::Control& expired) {
+  const Time now = store::redis_now(store_.home());
+  if (now < *expired.until) return;
+  const std::string_view kind = to_string(expired.kind);
+  if (store::lift_control(store_, expired,
+                          {now, "interlock", fmt::format("{} expired", kind), expired.target})) {
+    logger_.write(LogLevel::info, fmt::format("the {} on {} has expired", kind, expired.target));
   }
 }
 

@@ -14,14 +14,17 @@
 #include "flags/cache.hpp"
 #include "gates/policy.hpp"
 #include "server/chore.hpp"
+#include "store/clock.hpp"
 #include "store/processes.hpp"
 
 namespace interlock::server {
 
-/// Keeps the flags and the policy fresh. If they cannot be read, the last ones stand.
+/// Keeps the flags and the policy fresh. If they cannot be read, the last ones stand
+/// until they expire.
 class PolicySource {
  public:
-  PolicySource(const Workers& workers, const ServerOptions& options, telemetry::Logger& logger);
+  PolicySource(const Workers& workers, const ServerOptions& options, telemetry::Logger& logger,
+               Health& health, const store::Clock& clock);
 
   /// `on_change` is called from this object's threads.
   void start(std::function<void()> on_change);
@@ -32,20 +35,28 @@ class PolicySource {
   /// Changes whenever `current` does, and costs next to nothing to ask.
   std::uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
   const Flags& flags() const { return flags_; }
+  /// False if an operator may have changed something, some seconds ago, that `current` lacks.
+  bool is_up_to_date(SteadyTime now) const { return now < trusted_until_.load(); }
 
   /// For the heartbeat.
   void describe(store::ProcessStatus& status) const;
 
  private:
-  Duration read();
+  Duration refresh();
+  std::vector<store::Control> enforce();
+  void lift(const store::Control& expired);
   Duration ask_strategies();
-  void lift_expired();
   void publish();
 
   const Workers& workers_;
   const ServerOptions& options_;
   telemetry::Logger& logger_;
+  Health& health_;
+  const store::Clock& clock_;
   store::Store store_;
+  /// As last read. Only the reading thread uses it.
+  std::optional<store::ControlState> stored_;
+  std::atomic<SteadyTime> trusted_until_{};
   std::shared_ptr<flags::Cache> cache_ = std::make_shared<flags::Cache>();
   Flags flags_{cache_};
   std::function<void()> on_change_;

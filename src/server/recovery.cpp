@@ -1,7 +1,6 @@
 #include "server/recovery.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <ranges>
 
 #include "job/payload.hpp"
@@ -32,33 +31,31 @@ Blame assign_blame(const store::Partition& partition, std::string_view holder,
   if (holdings.orderly) return {Blame::Kind::nobody};
   if (!holdings.trial) return {};
   const auto& [suspect, shared] = *holdings.trial;
-  const store::Batch batch = store::read_batch(partition, holder, suspect.batch, "");
-  if (suspect.index >= batch.payloads.size() ||
-      store::Batch::is_settled(batch.payloads[suspect.index])) {
-    return {};
-  }
+  const std::vector<std::uint32_t> unsettled =
+      store::unsettled_indexes(partition, holder, suspect.batch);
+  if (!std::ranges::binary_search(unsettled, suspect.index)) return {};
   // A shard cannot tell what was running from other shards.
   const bool had_company =
-      shared && (partition.keys.is_shard() || holdings.batches.size() > 1 ||
-                 std::ranges::count_if(batch.payloads, std::not_fn(store::Batch::is_settled)) > 1);
+      shared && (partition.keys.is_shard() || holdings.batches.size() > 1 || unsettled.size() > 1);
   return {had_company ? Blame::Kind::everybody : Blame::Kind::suspect, suspect};
 }
 
 }  // namespace
 
 redis::Command recover_command(const store::Keyspace& keys, std::string_view holder,
-                               const store::Batch& batch, const Blame& blame) {
-  std::vector<store::Fate> fates(batch.payloads.size());
-  store::Settlement settlement{.batch = batch.number, .queue = batch.queue, .ends_batch = true};
-  for (std::uint32_t index = 0; index < batch.payloads.size(); ++index) {
-    std::string_view text = batch.payloads[index];
+                               std::int64_t batch, std::string_view queue,
+                               const store::BatchPage& page, const Blame& blame) {
+  std::vector<store::Fate> fates(page.payloads.size());
+  store::Settlement settlement{.batch = batch, .queue = queue, .ends_batch = page.first_index == 0};
+  for (std::uint32_t offset = 0; offset < page.payloads.size(); ++offset) {
+    const std::string& text = page.payloads[offset];
     if (store::Batch::is_settled(text)) continue;
-    fates[index].place = store::Fate::Place::front;
-    fates[index].payload =
-        with_blame(text, blame.kind, blame.suspect == store::JobPosition{batch.number, index});
-    settlement.entries.push_back({index, &fates[index]});
+    const store::JobPosition position{batch, page.first_index + offset};
+    fates[offset] = {.place = store::Fate::Place::front,
+                     .payload = with_blame(text, blame.kind, blame.suspect == position)};
+    settlement.entries.push_back({position.index, &fates[offset]});
   }
-  return store::settle_command(keys, holder, store::Settler::recovery, {&settlement, 1});
+  return store::settle_command(keys, holder, store::recovery_request, {&settlement, 1});
 }
 
 std::int64_t recover(const store::Partition& partition, std::string_view holder) {
@@ -76,12 +73,15 @@ std::int64_t recover(const store::Partition& partition, std::string_view holder)
   }
   std::int64_t recovered = 0;
   for (const std::int64_t number : numbers) {
-    const store::Batch batch =
-        store::read_batch(partition, holder, number, holdings.batches.at(number));
-    const redis::Reply moved =
-        partition.database.call(recover_command(partition.keys, holder, batch, blame));
-    if (moved.is_nil()) return recovered;
-    recovered += moved.integer;
+    for (std::size_t skipped = 0;;) {
+      const store::BatchPage page = store::read_batch_page(partition, holder, number, skipped);
+      const redis::Reply reply = partition.database.call(recover_command(
+          partition.keys, holder, number, holdings.batches.at(number), page, blame));
+      if (reply.is_nil()) return recovered;
+      recovered += store::Settled::from(reply).moved;
+      if (page.first_index == 0) break;
+      skipped += page.payloads.size();
+    }
   }
   store::remove_dead_holder(partition, holder);
   return recovered;

@@ -23,11 +23,13 @@ struct Blame {
   std::optional<store::JobPosition> suspect{};
 };
 
-/// The command that returns one batch of a dead holder to the front of its queue.
+/// The command that returns a page of a dead holder's batch to the front of its queue. The first
+/// page ends the batch, so it has to go last.
 redis::Command recover_command(const store::Keyspace& keys, std::string_view holder,
-                               const store::Batch& batch, const Blame& blame);
+                               std::int64_t batch, std::string_view queue,
+                               const store::BatchPage& page, const Blame& blame);
 
-/// Recovers every job of an overdue holder, a batch at a time, and removes it. Several servers
+/// Recovers every job of an overdue holder, a page at a time, and removes it. Several servers
 /// may do so at once. Returns how many jobs this call put back.
 std::int64_t recover(const store::Partition& partition, std::string_view holder);
 

@@ -1,7 +1,5 @@
 #include "server/rounds.hpp"
 
-#include <interlock/errors.hpp>
-
 namespace interlock::server {
 namespace {
 
@@ -9,11 +7,11 @@ constexpr Duration regroup_interval = std::chrono::seconds{1};
 
 }  // namespace
 
-Rounds::Rounds(const char* thread_name, const char* activity, telemetry::Logger& logger,
-               store::Store& store, List list, Step step)
+Rounds::Rounds(const char* thread_name, const char* activity, Health& health, store::Store& store,
+               List list, Step step)
     : thread_name_{thread_name},
       activity_{activity},
-      logger_{logger},
+      health_{health},
       store_{store},
       list_{std::move(list)},
       step_{std::move(step)} {
@@ -40,7 +38,7 @@ void Rounds::request_stop() {
 }
 
 void Rounds::add_thread() {
-  chores_.emplace_back(thread_name_, activity_, logger_,
+  chores_.emplace_back(thread_name_, activity_, health_,
                        [this, number = chores_.size(), step = step_] {
                          const store::Partitions partitions = group(number);
                          return partitions.empty() ? regroup_interval : step(partitions);
@@ -66,21 +64,6 @@ store::Partitions Rounds::group(std::size_t number) {
     }
   }
   return number < groups_.size() ? groups_[number] : store::Partitions{};
-}
-
-void for_each_apart(const store::Partitions& partitions,
-                    const std::function<void(const store::Partition&)>& visit) {
-  std::exception_ptr refusal;
-  for (const store::Partition* partition : partitions) {
-    try {
-      visit(*partition);
-    } catch (const RedisUnavailable&) {
-      throw;
-    } catch (const RedisError&) {
-      refusal = std::current_exception();
-    }
-  }
-  if (refusal) std::rethrow_exception(refusal);
 }
 
 }  // namespace interlock::server

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <list>
 #include <mutex>
+#include <type_traits>
 #include <vector>
+
+#include <interlock/errors.hpp>
 
 #include "server/chore.hpp"
 #include "store/store.hpp"
@@ -19,8 +23,8 @@ class Rounds {
   using Step = std::function<Duration(const store::Partitions&)>;
 
   /// `list` gives partitions of `store`, and is asked again now and then.
-  Rounds(const char* thread_name, const char* activity, telemetry::Logger& logger,
-         store::Store& store, List list, Step step);
+  Rounds(const char* thread_name, const char* activity, Health& health, store::Store& store,
+         List list, Step step);
   ~Rounds();
 
   /// Reads the list again, and cuts the waits short.
@@ -33,7 +37,7 @@ class Rounds {
 
   const char* thread_name_;
   const char* activity_;
-  telemetry::Logger& logger_;
+  Health& health_;
   store::Store& store_;
   List list_;
   Step step_;
@@ -45,8 +49,24 @@ class Rounds {
   std::list<Chore> chores_;
 };
 
-/// Visits them all, even if Redis refuses something in one, and then throws the refusal.
-void for_each_apart(const store::Partitions& partitions,
-                    const std::function<void(const store::Partition&)>& visit);
+/// Visits them all, even if Redis refuses something for one, and then throws the refusal.
+template <class Items, class Visit>
+void for_each_apart(const Items& items, const Visit& visit) {
+  std::exception_ptr refusal;
+  for (const auto& item : items) {
+    try {
+      if constexpr (std::is_pointer_v<typename Items::value_type>) {
+        visit(*item);
+      } else {
+        visit(item);
+      }
+    } catch (const RedisUnavailable&) {
+      throw;
+    } catch (const RedisError&) {
+      refusal = std::current_exception();
+    }
+  }
+  if (refusal) std::rethrow_exception(refusal);
+}
 
 }  // namespace interlock::server

@@ -1,62 +1,92 @@
 #include "server/routes.hpp"
 
 namespace interlock::server {
+namespace {
 
-Route& Routes::find(std::string_view queue, std::string_view class_name) {
-  if (last_ == nullptr || last_->names.class_name != class_name || last_->names.queue != queue) {
-    last_ = &look_up(queue, class_name);
-  }
-  const std::uint64_t generation = services_.policy.generation();
-  if (last_->rules_generation != generation) refresh_rules(*last_, generation);
-  return *last_;
+store::ParkedClass names_of(const Routes::Key& key) {
+  return {std::string{key.queue}, std::string{key.class_name}, key.shard};
 }
 
-Route& Routes::look_up(std::string_view queue, std::string_view class_name) {
-  key_.assign(queue).append(1, '\n').append(class_name);
-  if (const auto found = routes_.find(key_); found != routes_.end()) return found->second;
+}  // namespace
 
-  constexpr std::size_t most_unknown = 1000;
-  const WorkerDefinition* worker = services_.workers.find(class_name);
-  const bool remembers =
-      worker != nullptr || (class_name.size() <= 255 && ++unknown_count_ <= most_unknown);
+std::shared_ptr<const store::Lot> Route::limited_lot(const job::Payload& payload) const {
+  const std::optional<std::size_t> position = rules->limit.key_argument;
+  if (!position || *position >= payload.arguments().size()) return unkeyed_lot;
+  return std::make_shared<const store::Lot>(
+      store::Lot::limited(names, payload.arguments()[*position]));
+}
+
+std::size_t Routes::Hash::operator()(const Key& key) const {
+  const std::hash<std::string_view> hash;
+  return hash(key.class_name) * 31 + hash(key.queue) + key.shard;
+}
+
+std::shared_ptr<const Route> Routes::look_up(const Key& key) {
   const std::lock_guard lock{mutex_};
-  Route& route = remembers ? routes_[key_] : overflow_;
-  route.names = {std::string{queue}, std::string{class_name}};
-  route.worker = worker;
-  route.rules_generation = 0;
-  return route;
+  Entry* entry = entry_for(key);
+  if (entry == nullptr) {
+    has_overflowed_ = true;
+    return make_route(key, overflow_);
+  }
+  if (!entry->route || entry->route->generation != policy_.generation()) {
+    entry->route = make_route(key, *entry);
+  }
+  return entry->route;
 }
 
-void Routes::refresh_rules(Route& route, std::uint64_t generation) {
-  gates::Rules rules =
-      services_.policy.current()->rules_for(route.names.queue, route.names.class_name);
+/// Null for an unknown class that is not worth remembering.
+Routes::Entry* Routes::entry_for(const Key& key) {
+  if (const auto found = entries_.find(key); found != entries_.end()) return found->second.get();
+  constexpr std::size_t most_unknown = 1000;
+  const WorkerDefinition* worker = workers_.find(key.class_name);
+  if (worker == nullptr && (key.class_name.size() > 255 || ++unknown_count_ > most_unknown)) {
+    return nullptr;
+  }
+  auto entry = std::make_unique<Entry>(names_of(key), worker);
+  const Key lasting = key_of(entry->names);
+  return entries_.emplace(lasting, std::move(entry)).first->second.get();
+}
+
+std::shared_ptr<const Route> Routes::make_route(const Key& key, Entry& entry) const {
+  // Read first, so that it never claims a newer policy than the rules come from.
+  const std::uint64_t generation = policy_.generation();
+  gates::Rules rules = policy_.current()->rules_for(key.queue, key.class_name);
   const bool holds_back =
       rules.drop_flag || rules.run_flag || rules.paused_by || rules.limit.restricts();
-  route.rules = holds_back ? std::make_unique<const gates::Rules>(std::move(rules)) : nullptr;
-  route.rules_generation = generation;
-  route.paused_lot = nullptr;
-  route.unkeyed_lot = nullptr;
+  const store::ParkedClass names = names_of(key);
+  return std::make_shared<const Route>(
+      Route{names, entry.worker, entry.metrics, generation,
+            holds_back ? std::make_unique<const gates::Rules>(std::move(rules)) : nullptr,
+            std::make_shared<const store::Lot>(store::Lot::paused(names)),
+            std::make_shared<const store::Lot>(store::Lot::limited(names, ""))});
 }
 
-void Routes::expose(telemetry::Exposition& out) const {
+// A scrape of thousands of classes takes too long to do under the lock.
+std::vector<Routes::Entry*> Routes::entries() {
   const std::lock_guard lock{mutex_};
-  for (const auto& [key, route] : routes_) {
-    route.metrics.expose(out, route.names.queue, route.names.class_name, route.worker);
+  std::vector<Entry*> all;
+  all.reserve(entries_.size() + 1);
+  for (const auto& [key, entry] : entries_) all.push_back(entry.get());
+  if (has_overflowed_) all.push_back(&overflow_);
+  return all;
+}
+
+void Routes::expose(telemetry::Exposition& out) {
+  for (const Entry* entry : entries()) {
+    entry->metrics.expose(out, entry->names.queue, entry->names.class_name, entry->worker);
   }
-  if (!overflow_.names.class_name.empty()) overflow_.metrics.expose(out, "", "unknown", nullptr);
 }
 
-void Routes::take_activity(store::ActivityByClass& activity) {
-  const auto take = [&](Route& route, const std::string& class_name) {
-    const store::Activity total = route.metrics.activity();
-    if (total.processed == route.taken.processed && total.waits == route.taken.waits) return;
+store::ActivityByClass Routes::take_activity() {
+  store::ActivityByClass activity;
+  for (Entry* entry : entries()) {
+    const store::Activity total = entry->metrics.activity();
+    if (total.processed == entry->taken.processed && total.waits == entry->taken.waits) continue;
     store::Activity news = total;
-    activity[class_name] += news -= route.taken;
-    route.taken = total;
-  };
-  const std::lock_guard lock{mutex_};
-  for (auto& [key, route] : routes_) take(route, route.names.class_name);
-  take(overflow_, "unknown");
+    activity[entry->names.class_name] += news -= entry->taken;
+    entry->taken = total;
+  }
+  return activity;
 }
 
 }  // namespace interlock::server

@@ -1,59 +1,91 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
+#include "job/payload.hpp"
 #include "server/job_metrics.hpp"
-#include "server/services.hpp"
+#include "server/policy_source.hpp"
 
 namespace interlock::server {
 
-/// All that a thread needs to know about one class in one queue.
+/// All that a thread needs to know about one class in one queue, under one policy. Immutable.
 struct Route {
+  /// The lot of that job under the class's limit, which it must have.
+  std::shared_ptr<const store::Lot> limited_lot(const job::Payload& payload) const;
+
   store::ParkedClass names;
   /// Null for an unknown class.
-  const WorkerDefinition* worker = nullptr;
-  JobMetrics metrics{};
-
-  std::uint64_t rules_generation = 0;
+  const WorkerDefinition* worker;
+  JobMetrics& metrics;
+  /// That of the policy.
+  std::uint64_t generation;
   /// Null while nothing holds the class back.
-  std::unique_ptr<const gates::Rules> rules{};
-  std::shared_ptr<const store::Lot> paused_lot{};
-  std::shared_ptr<const store::Lot> unkeyed_lot{};
-
-  /// The part of `metrics` that `take_activity` has given out.
-  store::Activity taken{};
+  std::unique_ptr<const gates::Rules> rules;
+  std::shared_ptr<const store::Lot> paused_lot;
+  std::shared_ptr<const store::Lot> unkeyed_lot;
 };
 
-/// One thread's routes, so that a job finds its worker, rules and metrics without a lock.
+/// The routes and the metrics of the classes that a server has met. Thread-safe.
 class Routes {
  public:
-  explicit Routes(const Services& services) : services_{services} {}
+  struct Key {
+    bool operator==(const Key&) const = default;
 
-  /// Valid until the next call. Only the owning thread may call it.
-  Route& find(std::string_view queue, std::string_view class_name);
-  // Any thread may call these.
-  void expose(telemetry::Exposition& out) const;
-  /// Adds what has happened since the last call.
-  void take_activity(store::ActivityByClass& activity);
+    std::string_view queue;
+    std::string_view class_name;
+    int shard;
+  };
+
+  Routes(const Workers& workers, const PolicySource& policy) : workers_{workers}, policy_{policy} {}
+
+  /// Leaves `route` as it is, without a lock, if it is still the right one.
+  void find(const Key& key, std::shared_ptr<const Route>& route) {
+    if (!route || route->generation != policy_.generation() || key_of(route->names) != key) {
+      route = look_up(key);
+    }
+  }
+
+  void expose(telemetry::Exposition& out);
+  /// What has happened since the last call. Only one thread at a time may call it.
+  store::ActivityByClass take_activity();
 
  private:
-  Route& look_up(std::string_view queue, std::string_view class_name);
-  void refresh_rules(Route& route, std::uint64_t generation);
+  struct Entry {
+    const store::ParkedClass names;
+    const WorkerDefinition* const worker = nullptr;
+    JobMetrics metrics{};
+    /// The part of `metrics` that `take_activity` has given out.
+    store::Activity taken{};
+    /// The mutex guards it.
+    std::shared_ptr<const Route> route{};
+  };
 
-  const Services& services_;
-  Route* last_ = nullptr;
-  std::string key_;
-  /// Guards the set of routes against other threads. The owning thread reads without it.
-  mutable std::mutex mutex_;
-  std::unordered_map<std::string, Route> routes_;
+  struct Hash {
+    std::size_t operator()(const Key& key) const;
+  };
+
+  static Key key_of(const store::ParkedClass& names) {
+    return {names.queue, names.class_name, names.shard};
+  }
+  std::shared_ptr<const Route> look_up(const Key& key);
+  std::shared_ptr<const Route> make_route(const Key& key, Entry& entry) const;
+  Entry* entry_for(const Key& key);
+  std::vector<Entry*> entries();
+
+  const Workers& workers_;
+  const PolicySource& policy_;
+  std::mutex mutex_;
+  /// Each key is a view of its entry's names. No entry is ever removed.
+  std::unordered_map<Key, std::unique_ptr<Entry>, Hash> entries_;
   std::size_t unknown_count_ = 0;
   /// For unknown classes, once there have been too many to remember each.
-  Route overflow_;
+  Entry overflow_{{"", "unknown"}};
+  bool has_overflowed_ = false;
 };
 
 }  // namespace interlock::server

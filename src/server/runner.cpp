@@ -6,16 +6,19 @@
 
 #include "server/fates.hpp"
 #include "store/cursors.hpp"
+#include "support/text.hpp"
 
 namespace interlock::server {
 
+using namespace std::chrono_literals;
 using Event = JobMetrics::Event;
+
+constexpr Duration wait_for_policy = 2s;
 
 Runner::Runner(Services& services, std::size_t seat)
     : services_{services},
       seat_{services.floor.seat(seat)},
       worker_id_{fmt::format("interlock_{}", seat)},
-      routes_{services},
       log_{services.logger, services.options.max_retries},
       thread_{[this] { work(); }} {}
 
@@ -44,33 +47,41 @@ FatePointer Runner::handle() {
   awaits_trial_ = crashes == crashes_for_suspicion && !task.on_trial;
   const std::optional<Time> enqueued_at = payload_.time("enqueued_at");
   latency_.reset();
-  if (enqueued_at) latency_ = std::max(wall_start_ - *enqueued_at, Duration::zero());
+  if (enqueued_at)
+    latency_ = std::max(services_.clock.at(seat_.started) - *enqueued_at, Duration::zero());
 
-  Route& route = routes_.find(task.queue(), payload_.class_name());
-  if (const int shard = task.source().keys.shard(); shard != route.names.shard) {
-    route.names.shard = shard;
-    route.paused_lot = route.unkeyed_lot = nullptr;
+  services_.routes.find({task.queue(), payload_.class_name(), task.source().keys.shard()}, route_);
+  const Route& route = *route_;
+  if (route.worker == nullptr && services_.queues.leave_if_undeclared(task.queue())) {
+    return hand_back(task);
   }
   Execution execution{payload_, route.names.queue, route.worker, seat_.stop, *this, log_};
   std::optional<Ending> ending;
   if (crashes >= crashes_for_conviction) {
     const Crashed error{fmt::format("the process died {} times while running this job", crashes)};
-    ending = fail(error, false, route, execution);
+    ending = fail(error, Next::dead, route, execution);
   } else {
     ending = ask_gates(route, execution);
   }
+  if (!ending && route.worker == nullptr) ending = pass_on(route, execution);
   if (!ending) {
     if (!is_cleared(route)) return nullptr;
     if (crashes > 0) route.metrics.count(Event::interrupted);
     ending = run(route, execution);
   }
-  report(*ending, route);
+  ending->waits ? report_wait(*ending, route) : report(*ending, route);
   return std::move(ending->fate);
 }
 
-std::optional<Runner::Ending> Runner::ask_gates(Route& route, Execution& execution) {
+std::optional<Runner::Ending> Runner::ask_gates(const Route& route, Execution& execution) {
   if (route.rules) {
-    const gates::Rules::Decision decision = route.rules->decide(seat_.task->was_held());
+    gates::Rules::Decision decision =
+        route.rules->decide(seat_.task->was_held(), services_.clock.at(seat_.started));
+    // The switch may have been lifted while this server could not hear of it.
+    if (decision.verdict.kind == Verdict::Kind::drop &&
+        !services_.policy.is_up_to_date(seat_.started)) {
+      decision.verdict = Verdict::defer(wait_for_policy);
+    }
     if (decision.verdict.kind != Verdict::Kind::run) return obey(decision, route);
   }
   // Users' gates may be what crashes, so they are part of the trial.
@@ -88,7 +99,7 @@ std::optional<Runner::Ending> Runner::ask_gates(Route& route, Execution& executi
   return std::nullopt;
 }
 
-Runner::Ending Runner::obey(const gates::Rules::Decision& decision, Route& route) {
+Runner::Ending Runner::obey(const gates::Rules::Decision& decision, const Route& route) {
   const auto& [verdict, by] = decision;
   if (verdict.kind == Verdict::Kind::drop) {
     route.metrics.count(Event::dropped);
@@ -96,7 +107,7 @@ Runner::Ending Runner::obey(const gates::Rules::Decision& decision, Route& route
   }
   if (verdict.kind == Verdict::Kind::defer) {
     route.metrics.count(Event::deferred);
-    const Time until = jitter_.after(verdict.delay, wall_start_);
+    const Time until = jitter_.after(verdict.delay, services_.clock.at(seat_.started));
     return {deferred(payload_, route.names.queue, by, until),
             "deferred",
             {},
@@ -104,9 +115,6 @@ Runner::Ending Runner::obey(const gates::Rules::Decision& decision, Route& route
             std::string{by}};
   }
   route.metrics.count(Event::paused);
-  if (!route.paused_lot) {
-    route.paused_lot = std::make_shared<const store::Lot>(store::Lot::paused(route.names));
-  }
   // One that came out of a lot is ahead of all that are still there.
   const Task& task = *seat_.task;
   FatePointer fate =
@@ -116,11 +124,11 @@ Runner::Ending Runner::obey(const gates::Rules::Decision& decision, Route& route
 }
 
 // When this returns false the floor has taken the task, and its payload may be gone.
-bool Runner::is_cleared(Route& route) {
+bool Runner::is_cleared(const Route& route) {
   const Task& task = *seat_.task;
   const bool limited = route.rules && route.rules->limit.restricts();
   if (limited || task.lane != nullptr) {
-    const std::shared_ptr<const store::Lot> lot = limited ? limited_lot(route) : nullptr;
+    const std::shared_ptr<const store::Lot> lot = limited ? route.limited_lot(payload_) : nullptr;
     const bool has_slot = lot && task.lane != nullptr && *task.lane->lot == *lot;
     if (!has_slot &&
         !services_.floor.enter_lane(seat_, lot, limited ? route.rules->limit : Limit{})) {
@@ -140,19 +148,21 @@ bool Runner::is_cleared(Route& route) {
   return false;
 }
 
-std::shared_ptr<const store::Lot> Runner::limited_lot(Route& route) {
-  const std::optional<std::size_t> position = route.rules->limit.key_argument;
-  if (position && *position < payload_.arguments().size()) {
-    return std::make_shared<const store::Lot>(
-        store::Lot::limited(route.names, payload_.arguments()[*position]));
+// A job that went back to its queue would come here again, and again.
+Runner::Ending Runner::pass_on(const Route& route, Execution& execution) {
+  const Task& task = *seat_.task;
+  const auto& [queue, class_name, shard] = route.names;
+  if (services_.peers.taker_of(queue, class_name) != Peers::Taker::server) {
+    const UnknownClass error{"this process has no worker named " + in_quotes(class_name)};
+    return postpone(job::Postponement::Reason::unknown_class, error, route, execution);
   }
-  if (!route.unkeyed_lot) {
-    route.unkeyed_lot = std::make_shared<const store::Lot>(store::Lot::limited(route.names, ""));
-  }
-  return route.unkeyed_lot;
+  const auto lot = std::make_shared<const store::Lot>(store::Lot::forwarded(route.names));
+  return {.fate = task.batch->lot ? hand_back(task) : to_list(task, store::Fate::Place::back, lot),
+          .status = "forwarded",
+          .waits = LogLevel::info};
 }
 
-Runner::Ending Runner::run(Route& route, Execution& execution) {
+Runner::Ending Runner::run(const Route& route, Execution& execution) {
   if (latency_) route.metrics.waited(*latency_);
   if (payload_.json("retry_count")) route.metrics.count(Event::retried);
   if (log_.enabled(LogLevel::info)) {
@@ -162,7 +172,7 @@ Runner::Ending Runner::run(Route& route, Execution& execution) {
     // If it crashes the process, this line is the evidence.
     if (seat_.task->on_trial) services_.logger.flush();
   }
-  if (route.worker != nullptr && route.worker->options.timeout) {
+  if (route.worker->options.timeout) {
     services_.floor.set_timeout(seat_, *route.worker->options.timeout);
   }
 
@@ -177,18 +187,32 @@ Runner::Ending Runner::run(Route& route, Execution& execution) {
   return conclude(std::move(outcome), route, execution);
 }
 
+/// Repeats a call for as long as the server can go without Redis and still keep its jobs.
+template <class Call>
+auto Runner::outlast_outage(const Call& call) {
+  const SteadyTime give_up = steady_now() + services_.options.heartbeat_timeout;
+  for (;;) {
+    try {
+      return call(services_.store.partition(seat_.task->source().keys));
+    } catch (const Error&) {
+      if (steady_now() >= give_up || !sleep_unless_stopped(seat_.stop.get_token(), 100ms)) throw;
+    }
+  }
+}
+
 std::optional<std::string> Runner::load_cursor(std::string_view jid) {
-  return store::load_cursor(services_.store.partition(seat_.task->source().keys), jid);
+  return outlast_outage(
+      [&](const store::Partition& partition) { return store::load_cursor(partition, jid); });
 }
 
 void Runner::save_cursor(std::string_view jid, std::string_view json) {
-  // Its rerun elsewhere may be further on by now.
-  const Task& task = *seat_.task;
-  if (services_.floor.still_owns(seat_) &&
-      store::save_cursor(services_.store.partition(task.source().keys), services_.identity,
-                         task.batch->jobs.number, jid, json)) {
-    return;
-  }
+  const bool saved = outlast_outage([&](const store::Partition& partition) {
+    // Its rerun elsewhere may be further on by now.
+    return services_.floor.still_owns(seat_) &&
+           store::save_cursor(partition, services_.identity, seat_.task->batch->jobs.number, jid,
+                              json);
+  });
+  if (saved) return;
   services_.floor.stop(seat_, StopReason::lost_heartbeat);
   throw Interrupted{"the heartbeat was lost"};
 }

@@ -6,10 +6,11 @@
 
 #include "gates/jitter.hpp"
 #include "job/failure.hpp"
+#include "job/postponement.hpp"
 #include "redis/usage.hpp"
 #include "server/cpu_meter.hpp"
 #include "server/execution.hpp"
-#include "server/routes.hpp"
+#include "server/services.hpp"
 
 namespace interlock::server {
 
@@ -21,38 +22,51 @@ class Runner final : private Surroundings {
   /// Waits for the thread, so close the floor first.
   ~Runner() = default;
 
-  // Any thread may call these.
+  /// Any thread may call it.
   store::JobCounts counts() const { return {processed_.get(), failed_.get()}; }
-  void expose(telemetry::Exposition& out) const { routes_.expose(out); }
-  void take_activity(store::ActivityByClass& activity) { routes_.take_activity(activity); }
 
  private:
   /// How a job ended, for its last log line.
   struct Ending {
+    void describe(telemetry::Fields& fields) const;
+
     FatePointer fate;
     std::string_view status;
     std::optional<job::Failure> failure{};
     /// One more field, if the status calls for it.
     std::string_view detail_name{};
     std::string detail{};
+    /// Set if the job only goes on waiting, which does not count as a run: the level of its line.
+    std::optional<LogLevel> waits{};
   };
+
+  /// What may become of a job that has failed.
+  enum class Next { retry, retry_without_postponing, dead };
 
   void work();
   FatePointer handle();
   FatePointer bury_unreadable(const InvalidJob& error);
-  std::optional<Ending> ask_gates(Route& route, Execution& execution);
-  Ending obey(const gates::Rules::Decision& decision, Route& route);
-  bool is_cleared(Route& route);
-  std::shared_ptr<const store::Lot> limited_lot(Route& route);
-  Ending run(Route& route, Execution& execution);
-  Ending conclude(Outcome outcome, Route& route, Execution& execution);
-  Ending after_exception(const std::exception& error, Route& route, Execution& execution);
-  Ending stopped(Route& route, Execution& execution);
-  Ending fail(const std::exception& error, bool may_retry, Route& route, Execution& execution);
+  std::optional<Ending> ask_gates(const Route& route, Execution& execution);
+  Ending obey(const gates::Rules::Decision& decision, const Route& route);
+  bool is_cleared(const Route& route);
+  Ending pass_on(const Route& route, Execution& execution);
+  Ending run(const Route& route, Execution& execution);
+  Ending conclude(Outcome outcome, const Route& route, Execution& execution);
+  Ending after_exception(const std::exception& error, const Route& route, Execution& execution);
+  Ending stopped(const Route& route, Execution& execution);
+  std::optional<job::Postponement::Reason> outside_cause_of(const std::exception& error) const;
+  Ending postpone(job::Postponement::Reason reason, const std::exception& error, const Route& route,
+                  Execution& execution);
+  Ending fail(const std::exception& error, Next next, const Route& route, Execution& execution);
   Ending finish(std::string_view status, const Execution& execution) const;
   bool may_have_cursor() const;
-  void report(const Ending& ending, Route& route);
-  void add_timing(telemetry::Fields& fields, Duration duration, Duration cpu, Time now) const;
+  void report(const Ending& ending, const Route& route);
+  void report_wait(const Ending& ending, const Route& route);
+  void add_timing(telemetry::Fields& fields, Duration duration, Duration cpu, Time end) const;
+  template <class Call>
+  auto outlast_outage(const Call& call);
+  /// By Redis's clock, for all that is stored; and by this host's, for the log.
+  Time now() const { return services_.clock.now(); }
   Time wall_time(SteadyTime time) const { return wall_start_ + (time - seat_.started); }
 
   const Client& client() const override { return services_.client; }
@@ -69,7 +83,7 @@ class Runner final : private Surroundings {
   Services& services_;
   Seat& seat_;
   std::string worker_id_;
-  Routes routes_;
+  std::shared_ptr<const Route> route_;
   JobLog log_;
   CpuMeter cpu_;
   gates::Jitter jitter_;

@@ -17,6 +17,7 @@ class Scheduler {
   Duration operator()(const store::Partitions& partitions);
 
  private:
+  Duration move_due_jobs(const store::Partition& partition);
   Duration move_due(const store::Partition& partition, store::SortedSet set);
   void note_results(const store::Partition& partition, std::span<const store::Promotion> promotions,
                     std::int64_t oversized);

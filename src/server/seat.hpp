@@ -23,6 +23,8 @@ struct Seat {
   /// Whether another server may have been given the job since it started here.
   bool disowned = false;
   std::optional<SteadyTime> deadline;
+  /// Where the job is counted under a limit that was set after it started.
+  Lane* late_lane = nullptr;
   bool asleep = false;
   std::condition_variable wakeup;
 };

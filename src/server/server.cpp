@@ -8,6 +8,7 @@
 #include "server/notices.hpp"
 #include "server/options.hpp"
 #include "server/patrols.hpp"
+#include "server/runner.hpp"
 #include "server/upkeep.hpp"
 #include "store/queues.hpp"
 
@@ -18,9 +19,10 @@ using namespace server;
 
 namespace {
 
-/// With the default timeout of 25 s, this stays within the 30 s that Kubernetes and Heroku give.
+/// This has to fit within `shutdown_limit`.
 constexpr Duration time_to_obey_stop = 3s;
 constexpr Duration time_to_settle = 10s;
+constexpr Duration time_to_log = 300ms;
 
 }  // namespace
 
@@ -33,7 +35,6 @@ class Server::Parts {
             services,
             {[this] { return counts(); }, [this](std::string_view name) { on_signal(name); }}} {
     store::require_safe_redis(services.store);
-    refuse_ruby_queues(services);
     try {
       start();
     } catch (...) {
@@ -62,7 +63,9 @@ class Server::Parts {
       const std::lock_guard lock{mutex_};
       if (!stop_jobs_at_) {
         stop_jobs_at_ = steady_now() + services.options.shutdown_timeout;
+        give_up_at_ = steady_now() + shutdown_limit(services.options) - time_to_log;
         services.logger.write(LogLevel::info, "shutting down");
+        changed_.notify_all();
       } else if (hurry_if_stopping) {
         stop_jobs_at_ = std::min(*stop_jobs_at_, steady_now());
       }
@@ -73,41 +76,52 @@ class Server::Parts {
 
   Ending wait() {
     std::unique_lock lock{mutex_};
-    ended_.wait(lock, [this] { return ending_.has_value(); });
+    changed_.wait(lock, [this] { return ending_.has_value(); });
     return *ending_;
   }
 
-  bool ready() const {
-    return heartbeat.is_in_touch() && services.policy.generation() > 0 &&
-           !services.floor.is_quiet();
+  void wait_for_stop() {
+    std::unique_lock lock{mutex_};
+    changed_.wait(lock, [this] { return stop_jobs_at_.has_value(); });
+  }
+
+  /// Why it is not ready.
+  std::vector<std::string> obstacles() const {
+    std::vector<std::string> all;
+    if (services.floor.is_quiet()) all.emplace_back("it is quiet");
+    if (!heartbeat.is_in_touch()) all.emplace_back("Redis has not answered the heartbeat");
+    if (services.policy.generation() == 0) all.emplace_back("the flags have not been read yet");
+    for (store::Problem& problem : services.health.problems()) {
+      if (problem.stops_work) all.push_back(std::move(problem.text));
+    }
+    return all;
   }
 
   std::optional<std::uint16_t> port() const {
     return listener_ ? std::optional{listener_->port()} : std::nullopt;
   }
 
-  std::string metrics() { return collect_metrics(services, runners_, heartbeat.is_in_touch()); }
+  std::string metrics() { return collect_metrics(services, heartbeat.is_in_touch()); }
 
   Services services;
   Heartbeat heartbeat;
 
  private:
   void start() {
-    services.floor.on_parked = [this](const HeldBatch& batch, std::uint32_t index) {
-      note_limited(services, batch, index);
-    };
+    services.floor.on_parked = [this](const JobView& job) { note_limited(services, job); };
     for (int seat = 0; seat < services.options.concurrency; ++seat) {
       runners_.push_back(std::make_unique<Runner>(services, seat));
     }
     if (services.options.listen) {
       listener_ = listen(*services.options.listen,
-                         {[this] { return metrics(); }, [this] { return ready(); }});
+                         {[this] { return metrics(); }, [this] { return obstacles(); }});
     }
     heartbeat.start();
     log_start(services, port());
 
     upkeep_.start();
     services.policy.start([this] {
+      count_running_jobs(services);
       services.floor.news().notify();
       upkeep_.look_for_parked_jobs_now();
       heartbeat.hurry();
@@ -148,7 +162,8 @@ class Server::Parts {
       announce(Ending::jobs_still_running);
       supervise_until(jobs_ended, SteadyTime::max);
     }
-    if (!supervise_until(settled, in(time_to_settle))) {
+    if (!supervise_until(settled,
+                         in(std::min<Duration>(time_to_settle, give_up_at_ - steady_now())))) {
       services.logger.write(LogLevel::error,
                             "Redis has not heard how some jobs ended, so they will run again");
     }
@@ -170,7 +185,7 @@ class Server::Parts {
     services.logger.flush();
     const std::lock_guard lock{mutex_};
     ending_ = ending;
-    ended_.notify_all();
+    changed_.notify_all();
   }
 
   void on_signal(std::string_view name) {
@@ -179,7 +194,7 @@ class Server::Parts {
     if (name == "TTIN") server::log_running_jobs(services);
     if (!name.starts_with(store::cancel_prefix)) return;
     for (const Running& job : services.floor.running()) {
-      const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload());
+      const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload);
       if (payload && payload->jid() == name.substr(store::cancel_prefix.size())) {
         services.floor.stop(job, StopReason::cancelled);
       }
@@ -199,12 +214,14 @@ class Server::Parts {
   std::optional<Dispatcher> dispatcher_;
 
   std::mutex mutex_;
-  std::condition_variable ended_;
+  std::condition_variable changed_;
   std::optional<SteadyTime> stop_jobs_at_;
+  /// Written once, together with the first value of that.
+  SteadyTime give_up_at_;
   std::optional<Ending> ending_;
 
   std::vector<std::unique_ptr<Runner>> runners_;
-  Upkeep upkeep_{services, heartbeat, runners_};
+  Upkeep upkeep_{services, heartbeat};
   std::thread supervisor_;
 };
 
@@ -219,6 +236,10 @@ void Server::quiet() {
 
 void Server::stop() {
   parts_->stop(true);
+}
+
+void Server::wait_for_stop() {
+  parts_->wait_for_stop();
 }
 
 Server::Ending Server::wait() {
@@ -239,7 +260,7 @@ const std::string& Server::identity() const {
 }
 
 bool Server::ready() const {
-  return parts_->ready();
+  return parts_->obstacles().empty();
 }
 
 std::string Server::metrics() const {

@@ -1,7 +1,5 @@
 #include "server/services.hpp"
 
-#include <set>
-
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -50,38 +48,12 @@ Workers after_start_hooks(Workers workers, const ServerOptions& options) {
   return workers;
 }
 
-std::vector<QueueOption> declared_queues(const Workers& workers) {
-  std::set<std::string> names;
-  for (const auto& [name, worker] : workers.definitions()) {
-    names.insert(worker.options.queue);
-    if (worker.options.retry_queue) names.insert(*worker.options.retry_queue);
-  }
-  std::vector<QueueOption> queues;
-  queues.reserve(names.size());
-  for (const std::string& name : names) queues.push_back({name, 1});
-  return queues;
-}
-
 void refuse_retry_queues(const Workers& workers) {
   for (const auto& [name, worker] : workers.definitions()) {
     if (worker.options.retry_queue.value_or(worker.options.queue) == worker.options.queue) continue;
     throw ConfigError{
         fmt::format("cannot run the worker {}: {}", in_quotes(name), store::why_no_retry_queue)};
   }
-}
-
-/// As in Sidekiq, naming a queue twice doubles its weight.
-std::vector<QueueOption> without_repeats(const std::vector<QueueOption>& named) {
-  std::vector<QueueOption> queues;
-  for (const QueueOption& queue : named) {
-    const auto earlier = std::ranges::find(queues, queue.name, &QueueOption::name);
-    if (earlier == queues.end()) {
-      queues.push_back(queue);
-    } else if (earlier->weight || queue.weight) {
-      earlier->weight = earlier->weight.value_or(1) + queue.weight.value_or(1);
-    }
-  }
-  return queues;
 }
 
 }  // namespace
@@ -91,18 +63,17 @@ Services::Services(Workers all_workers, ServerOptions server_options)
       options{std::move(server_options)},
       identity{fmt::format("{}:{}:{}", host_name(), ::getpid(), random_hex(6))},
       logger{options.log},
-      floor{static_cast<std::size_t>(options.concurrency), options.heartbeat_timeout},
-      policy{workers, options, logger},
+      floor{static_cast<std::size_t>(options.concurrency), options.heartbeat_timeout, clock},
+      queues{workers, options, [this] { floor.news().notify(); }},
+      policy{workers, options, logger, health, clock},
       store{options.redis_url},
       client{make_client(workers.client_middleware())},
       leases{lease::leases_of(
-          std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))},
-      queues_{std::make_shared<const std::vector<QueueOption>>(
-          options.queues.empty() ? declared_queues(workers) : without_repeats(options.queues))} {
+          std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))} {
   floor.source(store.home().keys);
   if (!store.database.is_cluster()) return;
   refuse_retry_queues(workers);
-  for (const QueueOption& queue : *queues_) floor.source(store.partition(queue.name).keys);
+  for (const QueueOption& queue : queues.all()) floor.source(store.partition(queue.name).keys);
 }
 
 store::Partitions Services::partitions(store::Store& through) {
@@ -120,19 +91,6 @@ store::Partitions Services::job_partitions(store::Store& through) {
 Client Services::make_client(std::vector<ClientMiddleware> middleware) {
   return Client{std::make_shared<CountingSink>(*this),
                 with_class_options(workers, std::move(middleware))};
-}
-
-std::shared_ptr<const std::vector<QueueOption>> Services::queues() const {
-  const std::lock_guard lock{mutex_};
-  return queues_;
-}
-
-void Services::stop_serving(std::string_view queue) {
-  const std::lock_guard lock{mutex_};
-  std::vector<QueueOption> rest = *queues_;
-  std::erase_if(rest, [&](const QueueOption& each) { return each.name == queue; });
-  queues_ = std::make_shared<const std::vector<QueueOption>>(std::move(rest));
-  floor.news().notify();
 }
 
 void Services::note_duplicate(std::string_view class_name, std::string_view queue,

@@ -6,7 +6,12 @@
 #include <interlock/server.hpp>
 
 #include "server/floor.hpp"
+#include "server/health.hpp"
+#include "server/peers.hpp"
 #include "server/policy_source.hpp"
+#include "server/routes.hpp"
+#include "server/served_queues.hpp"
+#include "store/clock.hpp"
 #include "store/store.hpp"
 #include "telemetry/counters.hpp"
 #include "telemetry/log.hpp"
@@ -17,9 +22,6 @@ namespace interlock::server {
 struct Services {
   Services(Workers all_workers, ServerOptions server_options);
 
-  /// The queues that it serves, less any that a Ruby process has turned out to serve.
-  std::shared_ptr<const std::vector<QueueOption>> queues() const;
-  void stop_serving(std::string_view queue);
   /// Those of its sources, as seen through that connection; and of these, those that hold jobs.
   store::Partitions partitions(store::Store& through);
   store::Partitions job_partitions(store::Store& through);
@@ -40,17 +42,19 @@ struct Services {
   const std::string identity;
   telemetry::Logger logger;
   telemetry::Counters counters;
+  Health health{logger};
+  /// The heartbeat sets it.
+  store::Clock clock;
   Floor floor;
+  ServedQueues queues;
+  Peers peers;
   PolicySource policy;
+  Routes routes{workers, policy};
   /// For the jobs' own use, and for background work that can wait behind it. The dispatcher, the
   /// heartbeat and the policy have connections of their own.
   store::Store store;
   const Client client;
   const Leases leases;
-
- private:
-  mutable std::mutex mutex_;
-  std::shared_ptr<const std::vector<QueueOption>> queues_;
 };
 
 }  // namespace interlock::server

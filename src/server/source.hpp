@@ -51,6 +51,7 @@ struct Source {
   /// Not alive, or `Response::absent`, as of the floor's last plan.
   std::atomic<bool> is_absent = false;
   std::atomic<bool> is_clogged = false;
+  std::atomic<bool> is_refused = false;
   /// Whether `unstarted` was above zero at the floor's last plan.
   std::atomic<bool> has_unstarted = false;
   /// If this is wrongly false, a doorbell or the lookout corrects it.

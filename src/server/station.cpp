@@ -30,8 +30,8 @@ Station::Station(Services& services, Source& from, redis::Database& database,
       partition_{database, from.keys},
       on_unregistered_{on_unregistered},
       next_audit_{first_audit(from)},
-      trouble_{"fetch and settle jobs", services.logger},
-      fullness_{"store failed and postponed jobs", services.logger} {}
+      trouble_{"fetch and settle jobs", services.health},
+      storing_{"store failed and postponed jobs", services.health} {}
 
 void Station::serve(const Orders& orders, Plan* plan, const std::stop_token& stop) {
   if (is_outdated(orders)) follow(orders);
@@ -103,19 +103,21 @@ void Station::exchange(Plan& plan, const std::stop_token& stop) {
       note_oversized(batch);
     }
     // If that is wrong, a doorbell rings as soon as it is armed.
-    source.has_jobs = fetched == plan.fetch || (fetched > 0 && queues_.size() > doorbells_.size());
+    source.has_jobs = fetched == plan.fetch || answer->was_cut_short ||
+                      (fetched > 0 && queues_.size() > doorbells_.size());
   }
   if (answer->unsettled) {
-    fullness_.failed(*answer->unsettled + "; they stay in flight meanwhile");
-  } else if (plan.report.grows()) {
-    fullness_.succeeded();
+    storing_.failed(*answer->unsettled + "; they stay in flight meanwhile");
+  } else {
     dead_has_grown_ = dead_has_grown_ || plan.report.buries();
   }
+  note_restored(answer->restored);
   const std::optional<std::string> refusal =
       answer->unregistered ? "Redis has forgotten this process" : answer->refusal;
   if (answer->unregistered) on_unregistered_();
   if (answer->unregistered && plan.fetch > 0) source.has_jobs = true;
   services_.floor.apply(plan, std::move(*answer), round_trip);
+  if (!source.is_refused) storing_.succeeded();
 
   if (refusal) {
     sleep_unless_stopped(stop, trouble_.failed(*refusal));
@@ -175,12 +177,18 @@ void Station::answer_doorbells() {
 }
 
 void Station::note_oversized(const store::Batch& batch) {
-  for (const std::int64_t bytes : batch.oversized) {
-    services_.note_unreadable(
-        batch.queue, bytes,
-        fmt::format("it has {} bytes, and the limit is {}", bytes, max_payload_bytes));
-    dead_has_grown_ = true;
-  }
+  if (!batch.oversized) return;
+  services_.note_unreadable(
+      batch.queue, *batch.oversized,
+      fmt::format("it has {} bytes, and the limit is {}", *batch.oversized, max_payload_bytes));
+  dead_has_grown_ = true;
+}
+
+void Station::note_restored(std::int64_t jobs) {
+  if (jobs == 0) return;
+  services_.counters.add(restored_jobs, {}, static_cast<double>(jobs));
+  services_.logger.write(LogLevel::error, "put back jobs that Redis had lost",
+                         services_.logger.fields().integer("count", jobs));
 }
 
 void Station::do_housekeeping() {

@@ -45,6 +45,7 @@ class Station {
   void arm_doorbells();
   void answer_doorbells();
   void note_oversized(const store::Batch& batch);
+  void note_restored(std::int64_t jobs);
   void do_housekeeping();
 
   Services& services_;
@@ -62,7 +63,7 @@ class Station {
   SteadyTime next_audit_;
   bool dead_has_grown_ = false;
   Trouble trouble_;
-  Trouble fullness_;
+  Trouble storing_;
 };
 
 }  // namespace interlock::server

@@ -24,7 +24,7 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
     FatePointer fate;
   };
 
-  // These never change, so any thread may read them.
+  // Any thread that has one of its tasks may read these. The payloads are freed with the last task.
   store::Batch jobs;
   Source* source = nullptr;
   /// The lot that it was taken from, or null for its queue.
@@ -34,6 +34,8 @@ struct HeldBatch : std::enable_shared_from_this<HeldBatch> {
   Time arrived_by_wall;
 
   // These are the Ledger's.
+  /// Jobs that have yet to end; and those, plus the ones whose outcome is withheld.
+  std::size_t tasks = 0;
   std::size_t unfinished = 0;
   std::size_t settled = 0;
   std::vector<Ended> unreported;
@@ -56,6 +58,23 @@ struct Task {
   std::uint32_t index = 0;
   bool key_freed = false;
   bool on_trial = false;
+};
+
+/// A job's text, for a reader that does not have its task.
+struct JobView {
+  explicit JobView(const Task& task)
+      : batch{task.batch->shared_from_this()},
+        bytes{batch->jobs.bytes},
+        payload{task.payload()},
+        index{task.index} {}
+
+  const std::string& queue() const { return batch->jobs.queue; }
+
+  std::shared_ptr<const HeldBatch> batch;
+  /// Keeps `payload` alive.
+  std::shared_ptr<const std::string> bytes;
+  std::string_view payload;
+  std::uint32_t index;
 };
 
 /// Unchanged to a list: the front or back of a lot or, if that is null, of its queue.

@@ -1,11 +1,14 @@
 #include "server/upkeep.hpp"
 
+#include "server/lot_watch.hpp"
 #include "server/patrols.hpp"
 #include "server/scheduler.hpp"
 
 namespace interlock::server {
 
 void Upkeep::start() {
+  // Before the first fetch, which must not take a queue from Ruby.
+  queue_watch_.step();
   start_rounds();
   start_chores();
 }
@@ -13,7 +16,7 @@ void Upkeep::start() {
 void Upkeep::start_rounds() {
   const auto add = [&](const char* name, const char* activity, Rounds::List list,
                        Rounds::Step step) -> Rounds& {
-    return rounds_.emplace_back(name, activity, services_.logger, services_.store, std::move(list),
+    return rounds_.emplace_back(name, activity, services_.health, services_.store, std::move(list),
                                 std::move(step));
   };
   const auto all = [this] { return services_.partitions(services_.store); };
@@ -23,8 +26,7 @@ void Upkeep::start_rounds() {
 
   add("scheduler", "enqueue due jobs", with_jobs, Scheduler{services_});
   add("recovery", "recover jobs", all, std::bind_front(recover_dead_servers, services));
-  parking_ = &add("parking", "look for parked jobs", with_jobs,
-                  std::bind_front(look_for_parked_jobs, services));
+  parking_ = &add("parking", "look for parked jobs", with_jobs, LotWatch{services_});
   if (!cron_.partitions().empty()) {
     add("cron", "enqueue cron jobs", std::bind_front(&CronClock::partitions, &cron_),
         std::bind_front(&CronClock::step, &cron_));
@@ -41,13 +43,14 @@ void Upkeep::start_rounds() {
 }
 
 void Upkeep::start_chores() {
-  const auto add = [&](const char* name, const char* activity, const auto& step) {
-    chores_.emplace_back(name, activity, services_.logger, step);
+  const auto add = [&](const char* name, const char* activity, const auto& step,
+                       Trouble::Effect effect = Trouble::Effect::stops_work) {
+    chores_.emplace_back(name, activity, services_.health, step, effect);
   };
-  add("activity", "publish activity", [this] { return activity_.step(); });
-  if (services_.options.queues.empty()) {
-    add("ruby-watch", "look for Ruby processes", [this] { return give_up_ruby_queues(services_); });
-  }
+  add(
+      "activity", "publish activity", [this] { return activity_.step(); },
+      Trouble::Effect::harmless);
+  add("queue-watch", "check the queues", [this] { return queue_watch_.step(); });
   const auto log = [this](std::string_view text, LogLevel level) {
     services_.logger.write(level, text);
   };

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <list>
-#include <memory>
 #include <stop_token>
-#include <vector>
 
 #include "server/activity_reporter.hpp"
 #include "server/cron_clock.hpp"
 #include "server/heartbeat.hpp"
+#include "server/queue_watch.hpp"
 #include "server/rounds.hpp"
 
 namespace interlock::server {
@@ -16,9 +15,8 @@ namespace interlock::server {
 /// and the tasks of users and modules.
 class Upkeep {
  public:
-  Upkeep(Services& services, const Heartbeat& heartbeat,
-         const std::vector<std::unique_ptr<Runner>>& runners)
-      : services_{services}, heartbeat_{heartbeat}, activity_{services, runners} {}
+  Upkeep(Services& services, const Heartbeat& heartbeat)
+      : services_{services}, heartbeat_{heartbeat}, activity_{services} {}
 
   void start();
   /// Call it only after `start`.
@@ -34,6 +32,7 @@ class Upkeep {
   Services& services_;
   const Heartbeat& heartbeat_;
   ActivityReporter activity_;
+  QueueWatch queue_watch_{services_};
   CronClock cron_{services_};
   std::stop_source tasks_stop_;
   std::list<Chore> chores_;

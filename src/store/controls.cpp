@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "flags/flag_store.hpp"
+#include "store/clock.hpp"
 #include "store/dump.hpp"
 #include "store/scripts.hpp"
 #include "support/text.hpp"
@@ -87,13 +88,42 @@ Command change_command(const Keyspace& keys, const std::optional<AuditEntry>& en
   return call;
 }
 
-void add_switch(Store& store, Command& call, Kind kind, std::string_view target, bool set) {
-  if (kind != Kind::drop && kind != Kind::defer) return;
-  const bool drops = kind == Kind::drop;
-  const std::string name = fmt::format("{}{}", drops ? drop_flag_prefix : run_flag_prefix, target);
+/// No value for a control that is not a switch.
+std::optional<std::string> flag_of(Kind kind, std::string_view target) {
+  if (kind != Kind::drop && kind != Kind::defer) return std::nullopt;
+  return fmt::format("{}{}", kind == Kind::drop ? drop_flag_prefix : run_flag_prefix, target);
+}
+
+void add_switch(Store& store, Command& call, const Control& control, bool set) {
+  const std::optional<std::string> name = flag_of(control.kind, control.target);
+  if (!name) return;
   flags::FlagStore flags{store.database};
-  call.keys(flags.key(flags::names_key), flags.key(name));
-  call.add(!set ? "remove" : drops ? "on" : "off", name);
+  call.keys(flags.key(flags::names_key), flags.key(*name));
+  call.add(!set ? "remove" : control.kind == Kind::drop ? "on" : "off", *name);
+  control.until ? call.add(to_milliseconds(control.until->time_since_epoch())) : call.add("");
+}
+
+/// Waits for the replicas, so that a failover does not undo what an operator was told is done.
+std::int64_t change(Store& store, const Command& call) {
+  const redis::Answer answer = store.database.send({.commands = {&call, 1}, .confirm = true});
+  redis::throw_if_refused(call, answer.replies.front());
+  return answer.replies.front().integer;
+}
+
+std::vector<Control> read_stored_controls(Store& store) {
+  const redis::Reply hash = store.database.call(Command{"HGETALL", store.home().keys.controls()});
+  std::vector<Control> controls;
+  for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
+    if (auto control = decode(hash[word].text, hash[word + 1].text)) {
+      controls.push_back(std::move(*control));
+    }
+  }
+  return controls;
+}
+
+ControlState in_force(Store& store, ControlState state) {
+  if (!state.controls.empty()) state.remove_expired(redis_now(store.home()));
+  return state;
 }
 
 }  // namespace
@@ -107,31 +137,49 @@ std::int64_t read_controls_version(Store& store) {
       store.database.call(Command{"GET", store.home().keys.controls_version()}).number());
 }
 
-std::vector<Control> read_controls(Store& store) {
-  const redis::Reply hash = store.database.call(Command{"HGETALL", store.home().keys.controls()});
-  std::vector<Control> controls;
-  for (std::size_t word = 0; word + 1 < hash.elements.size(); word += 2) {
-    if (auto control = decode(hash[word].text, hash[word + 1].text)) {
-      controls.push_back(std::move(*control));
-    }
+std::vector<Control> ControlState::remove_expired(Time now) {
+  std::vector<Control> expired;
+  std::erase_if(controls, [&](const Control& control) {
+    if (!control.until || *control.until > now) return false;
+    if (const auto name = flag_of(control.kind, control.target)) flags.erase(*name);
+    expired.push_back(control);
+    return true;
+  });
+  return expired;
+}
+
+// A switch's flag that was read without its control would seem to have no end.
+ControlState read_control_state(Store& store) {
+  for (std::int64_t version = read_controls_version(store);;) {
+    ControlState state{version, read_stored_controls(store),
+                       flags::FlagStore{store.database}.read()};
+    version = read_controls_version(store);
+    if (version == state.version) return state;
   }
-  return controls;
+}
+
+std::vector<Control> read_controls(Store& store) {
+  return in_force(store, {.controls = read_stored_controls(store)}).controls;
+}
+
+flags::FlagSet read_flags(Store& store) {
+  return in_force(store, read_control_state(store)).flags;
 }
 
 std::int64_t set_control(Store& store, const Control& control,
                          const std::optional<AuditEntry>& entry) {
   Command call = change_command(store.home().keys, entry);
   call.add(field_of(control.kind, control.target), "", encode(control));
-  add_switch(store, call, control.kind, control.target, true);
-  return store.database.call(call).integer;
+  add_switch(store, call, control, true);
+  return change(store, call);
 }
 
 std::int64_t clear_control(Store& store, Kind kind, std::string_view target,
                            const std::optional<AuditEntry>& entry, SwitchFlag flag) {
   Command call = change_command(store.home().keys, entry);
   call.add(field_of(kind, target), "", "");
-  if (flag == SwitchFlag::remove) add_switch(store, call, kind, target, false);
-  return store.database.call(call).integer;
+  if (flag == SwitchFlag::remove) add_switch(store, call, {kind, std::string{target}}, false);
+  return change(store, call);
 }
 
 bool lift_control(Store& store, const Control& control, const AuditEntry& entry) {
@@ -141,12 +189,12 @@ bool lift_control(Store& store, const Control& control, const AuditEntry& entry)
   if (decode(field, stored) != control) return false;
   Command call = change_command(store.home().keys, entry);
   call.add(field, stored, "");
-  add_switch(store, call, control.kind, control.target, false);
+  add_switch(store, call, control, false);
   return !store.database.call(call).is_nil();
 }
 
 std::int64_t record_change(Store& store, const AuditEntry& entry) {
-  return store.database.call(change_command(store.home().keys, entry).add("", "", "")).integer;
+  return change(store, change_command(store.home().keys, entry).add("", "", ""));
 }
 
 std::vector<AuditEntry> read_audit(Store& store, std::int64_t most) {

@@ -8,6 +8,7 @@
 
 #include <interlock/options.hpp>
 
+#include "flags/flag.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -36,7 +37,7 @@ struct Control {
   std::string by{};
   std::string reason{};
   Time since{};
-  /// When a server lifts it.
+  /// When it ends, by Redis's clock.
   std::optional<Time> until{};
   Limit limit{};
 
@@ -59,9 +60,26 @@ struct AuditEntry {
 /// The audit log keeps this many of the newest entries.
 inline constexpr std::int64_t audit_length = 10'000;
 
+/// The controls and the flags at one moment.
+struct ControlState {
+  /// Takes out the controls that have ended by `now`, with their flags, and returns them. They stay
+  /// in Redis until a server lifts them, and count for nothing meanwhile.
+  std::vector<Control> remove_expired(Time now);
+  bool operator==(const ControlState&) const = default;
+
+  std::int64_t version = 0;
+  std::vector<Control> controls{};
+  flags::FlagSet flags{};
+};
+
+/// As stored, with any that have expired.
+ControlState read_control_state(Store& store);
+/// Those that are in force now.
+std::vector<Control> read_controls(Store& store);
+flags::FlagSet read_flags(Store& store);
+
 /// Each write below returns the version that a server reports once it has seen the write.
 std::int64_t read_controls_version(Store& store);
-std::vector<Control> read_controls(Store& store);
 
 /// Replaces any control of the same kind and target, and for a switch sets its flag.
 std::int64_t set_control(Store& store, const Control& control,

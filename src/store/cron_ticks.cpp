@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "job/json.hpp"
+#include "store/clock.hpp"
 #include "store/push_call.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
@@ -65,7 +66,7 @@ std::optional<Receipt> record_tick(const Partition& partition, const CronTick& t
 }
 
 std::map<std::string, CronZones> read_cron_zones(const Partition& partition) {
-  const Time now = redis_time(partition);
+  const Time now = redis_now(partition);
   const redis::Reply hash =
       partition.database.call(Command{"HGETALL", partition.keys.cron_ticks()});
   std::map<std::string, CronZones> found;
@@ -83,11 +84,6 @@ std::map<std::string, CronZones> read_cron_zones(const Partition& partition) {
     }
   }
   return found;
-}
-
-Time redis_time(const Partition& partition) {
-  const Command ask = Command{scripts::now}.keys(partition.keys.cron_ticks());
-  return from_epoch_seconds(partition.database.call(ask).number() / 1000);
 }
 
 }  // namespace interlock::store

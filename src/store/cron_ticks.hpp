@@ -67,7 +67,4 @@ struct CronZones {
 /// By the entry's id.
 std::map<std::string, CronZones> read_cron_zones(const Partition& partition);
 
-/// The one clock that all servers of a partition share.
-Time redis_time(const Partition& partition);
-
 }  // namespace interlock::store

@@ -40,7 +40,8 @@ Doorbell::Ring Doorbell::answer() {
       replies.push_back(connection->receive(command.packs_reply()));
     }
     Exchange::Answer answer = fetch->interpret(std::move(replies));
-    if (!wait.is_error() || wait.is_error("OOM")) connection_ = std::move(connection);
+    const bool is_usable = !wait.is_error() || wait.is_error("OOM") || wait.is_error("WRONGTYPE");
+    if (is_usable) connection_ = std::move(connection);
     return {std::move(answer.batches), !wait.is_error()};
   } catch (const Error&) {
     return {};

@@ -18,7 +18,9 @@ using redis::Command;
 using redis::Reply;
 
 constexpr std::size_t most_queues_per_fetch = 8;
-constexpr std::size_t batch_byte_budget = std::size_t{1} << 20;
+/// What one script call takes, unless a single job is larger.
+constexpr std::size_t byte_budget = std::size_t{1} << 20;
+constexpr std::size_t doorbell_byte_budget = std::size_t{32} * 1024;
 
 /// An error about this request's keys, which sending it again would not mend.
 bool is_lasting(const Reply& reply) {
@@ -48,7 +50,8 @@ Grant to_grant(const Reply& grant) {
 
 void Exchange::settle(std::span<const Settlement> settlements) {
   if (settlements.empty()) return;
-  commands_.push_back(settle_command(partition_.keys, holder_, Settler::holder, settlements));
+  settle_command_ = commands_.size();
+  commands_.push_back(settle_command(partition_.keys, holder_, ++last_number_, settlements));
 }
 
 void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
@@ -82,7 +85,7 @@ void Exchange::admit(std::span<const LotRequest> requests) {
   const Keyspace& keys = partition_.keys;
   ScriptCall call{scripts::admit};
   call.keys(keys.holders(), keys.held(holder_), keys.parked_classes());
-  call.add(holder_, last_number_ + std::ssize(requests), batch_byte_budget);
+  call.add(holder_, last_number_ + std::ssize(requests), byte_budget);
   const std::int64_t first_number = last_number_ + 1;
   for (const LotRequest& request : requests) {
     const Lot& lot = *request.lot;
@@ -109,11 +112,12 @@ void Exchange::admit(std::span<const LotRequest> requests) {
 
 void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
   for (std::size_t asked = 0; asked < count; asked += most_jobs_per_batch) {
-    add_fetch(queues, std::min(count - asked, most_jobs_per_batch), true);
+    add_fetch(queues, std::min(count - asked, most_jobs_per_batch), false);
   }
 }
 
-void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable) {
+void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
+                         bool for_doorbell) {
   if (queues.empty()) return;
   const Keyspace& keys = partition_.keys;
   const std::size_t draws = std::min(count, most_queues_per_fetch);
@@ -129,7 +133,8 @@ void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
   }
   for (const QueueOption& queue : queues) call.keys(keys.queue(queue.name));
   call.keys(keys.dead());
-  call.add(holder_, first_number, batch_count, count, batch_byte_budget, repeatable);
+  call.add(holder_, first_number, batch_count, count);
+  call.add(for_doorbell ? doorbell_byte_budget : byte_budget, for_doorbell);
   const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
   if (queues.size() > 1 && std::ranges::any_of(queues, has_weight)) {
     for (const QueueOption& queue : queues) call.add(std::max(queue.weight.value_or(1), 1));
@@ -151,15 +156,18 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
     const Reply& reply = replies[index];
     const bool takes_jobs = index == grant_command_ || index == admit_command_ ||
                             commands_[index].script() == &scripts::fetch;
-    if (commands_[index].script() == &scripts::settle &&
-        (reply.is_error("OOM") || is_lasting(reply))) {
-      answer.unsettled = reply.is_error("OOM") ? "Redis is out of memory" : printable(reply.text);
+    if (index == settle_command_ && (reply.is_error("OOM") || is_lasting(reply))) {
+      answer.is_full = reply.is_error("OOM");
+      answer.unsettled = answer.is_full ? "Redis is out of memory" : printable(reply.text);
     } else if (takes_jobs && is_lasting(reply)) {
       answer.refusal = printable(reply.text);
     } else {
       redis::throw_if_refused(commands_[index], reply);
       answer.unregistered = answer.unregistered || (takes_jobs && reply.is_nil());
     }
+  }
+  if (settle_command_ && !answer.unsettled) {
+    answer.restored = Settled::from(replies[*settle_command_]).restored;
   }
   if (grant_command_) {
     std::ranges::transform(replies[*grant_command_].elements, std::back_inserter(answer.grants),
@@ -194,14 +202,15 @@ void Exchange::collect_lots(std::vector<Reply>& replies, Answer& answer) {
 }
 
 void Exchange::collect_fetched(const Fetch& fetch, std::vector<Reply>& replies, Answer& answer) {
-  for (std::size_t index = 0; const Reply& source : replies[fetch.command].elements) {
+  const Reply& reply = replies[fetch.command];
+  if (reply.elements.empty()) return;
+  answer.was_cut_short = answer.was_cut_short || reply[0].integer == 1;
+  for (std::size_t index = 0; const Reply& source : reply[1].elements) {
     const Reading& reading = fetch.readings.at(index++);
     const std::string& queue_key = source[0].text;
     if (queue_key.empty()) continue;
     Batch batch = collect(reading, partition_.keys.queue_name(queue_key), replies);
-    for (const Reply& size : std::span{source.elements}.subspan(1)) {
-      batch.oversized.push_back(size.integer);
-    }
+    if (source.elements.size() > 1) batch.oversized = source[1].integer;
     answer.batches.push_back(std::move(batch));
   }
 }

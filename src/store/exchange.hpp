@@ -64,13 +64,19 @@ struct LotAnswer {
 class Exchange {
  public:
   struct Answer {
-    /// Why Redis would not take the fates that grow, in which case no job counts as settled.
+    /// Why Redis would not take some of the fates, in which case no job counts as settled.
     std::optional<std::string> unsettled{};
+    /// Whether that was for want of memory, which only fates that grow need.
+    bool is_full = false;
+    /// How many jobs were put back after Redis had lost them.
+    std::int64_t restored = 0;
     /// Redis does not know the holder, so nothing was fetched.
     bool unregistered = false;
     /// Why Redis refused to fetch or to admit, if it did.
     std::optional<std::string> refusal{};
     std::vector<Batch> batches{};
+    /// Whether a fetch ran out of bytes before it had its count.
+    bool was_cut_short = false;
     /// One for each request, or none.
     std::vector<LotAnswer> lots{};
     std::vector<Grant> grants{};
@@ -91,7 +97,7 @@ class Exchange {
   Answer send() { return interpret(partition_.database.attempt(commands_)); }
 
   // For a Doorbell, whose fetch runs at an unknown time, out of turn with the holder's others.
-  void fetch_once(std::span<const QueueOption> queues) { add_fetch(queues, 1, false); }
+  void fetch_once(std::span<const QueueOption> queues) { add_fetch(queues, 1, true); }
   std::span<const redis::Command> commands() const { return commands_; }
   Answer interpret(std::vector<redis::Reply> replies);
   bool fills(std::int64_t batch) const { return fetches_.at(0).readings.at(0).number == batch; }
@@ -109,7 +115,7 @@ class Exchange {
     std::vector<Reading> readings{};
   };
 
-  void add_fetch(std::span<const QueueOption> queues, std::size_t count, bool repeatable);
+  void add_fetch(std::span<const QueueOption> queues, std::size_t count, bool for_doorbell);
   Reading read_batch(std::int64_t number);
   Batch collect(const Reading& reading, std::string queue, std::vector<redis::Reply>& replies);
   void collect_lots(std::vector<redis::Reply>& replies, Answer& answer);
@@ -119,6 +125,7 @@ class Exchange {
   std::string_view holder_;
   std::int64_t& last_number_;
   std::vector<redis::Command> commands_;
+  std::optional<std::size_t> settle_command_;
   std::optional<std::size_t> grant_command_;
   std::optional<std::size_t> admit_command_;
   std::vector<std::pair<std::string, std::optional<Reading>>> lot_readings_;

@@ -1,5 +1,6 @@
 #include "store/holders.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "store/scripts.hpp"
@@ -11,6 +12,8 @@ namespace {
 
 using namespace std::string_view_literals;
 using redis::Command;
+
+constexpr std::string_view settled_mark = "\0settled"sv;
 
 std::vector<std::string> texts(redis::Reply reply) {
   std::vector<std::string> found;
@@ -28,8 +31,9 @@ std::pair<std::int64_t, std::string_view> split_number(std::string_view text, ch
 bool remove_holder(const Partition& partition, std::string_view holder, std::string_view mode) {
   const Keyspace& keys = partition.keys;
   Command call{scripts::leave};
-  call.keys(keys.holders(), keys.held(holder), keys.processes(), keys.process(holder),
-            keys.work(holder), keys.workers(holder), keys.signals(holder));
+  Renewal::add_keys(call, keys, holder);
+  call.keys(keys.processes(), keys.process(holder), keys.work(holder), keys.workers(holder),
+            keys.signals(holder));
   call.add(holder, mode);
   for (const auto& [key, field] : read_holdings(partition, holder).slots) call.keys(key).add(field);
   return partition.database.call(call).integer == 1;
@@ -38,7 +42,7 @@ bool remove_holder(const Partition& partition, std::string_view holder, std::str
 }  // namespace
 
 bool Batch::is_settled(std::string_view payload) {
-  return payload == "\0settled"sv;
+  return payload == settled_mark;
 }
 
 Command read_batch_command(const Keyspace& keys, std::string_view holder, std::int64_t number) {
@@ -54,15 +58,26 @@ std::vector<std::string> all_holders(const Partition& partition) {
   return texts(partition.database.call(Command{"ZRANGE", partition.keys.holders(), 0, -1}));
 }
 
-std::vector<bool> renew(std::span<const Partition* const> partitions, std::string_view holder,
-                        Duration timeout) {
+void Renewal::add_keys(Command& call, const Keyspace& keys, std::string_view holder) {
+  call.keys(keys.holders(), keys.held(holder), keys.recovered(holder), keys.heartbeat_timeouts());
+}
+
+Renewal Renewal::from(const redis::Reply& reply) {
+  constexpr std::array states{"alive"sv, "overdue"sv, "recovered"sv, "unknown"sv};
+  return {static_cast<State>(std::ranges::find(states, reply[0].text) - states.begin()),
+          reply[1].integer, from_epoch_seconds(reply[2].number() / 1000)};
+}
+
+std::vector<Renewal> renew(std::span<const Partition* const> partitions, std::string_view holder,
+                           Duration timeout) {
   const auto call = [&](const Keyspace& keys) {
-    return Command{scripts::renew}.keys(keys.holders()).add(holder, to_milliseconds(timeout));
+    Command renewal{scripts::renew};
+    Renewal::add_keys(renewal, keys, holder);
+    return std::move(renewal.add(holder, to_milliseconds(timeout)));
   };
-  std::vector<bool> was_alive;
-  for (const redis::Reply& reply : ask_each(partitions, call))
-    was_alive.push_back(reply.integer == 1);
-  return was_alive;
+  std::vector<Renewal> renewals;
+  std::ranges::transform(ask_each(partitions, call), std::back_inserter(renewals), Renewal::from);
+  return renewals;
 }
 
 std::vector<std::vector<std::string>> overdue_holders(
@@ -106,6 +121,34 @@ Batch read_batch(const Partition& partition, std::string_view holder, std::int64
                  std::string queue) {
   return to_batch(number, std::move(queue),
                   partition.database.call(read_batch_command(partition.keys, holder, number)));
+}
+
+BatchPage read_batch_page(const Partition& partition, std::string_view holder, std::int64_t number,
+                          std::size_t skipped) {
+  constexpr std::size_t most_jobs = 1000;
+  constexpr std::size_t most_bytes = std::size_t{1} << 20;
+  Command call{scripts::read_batch_page};
+  call.keys(partition.keys.batch(holder, number)).add(skipped, most_jobs, most_bytes);
+  redis::Reply reply = partition.database.call(call);
+  BatchPage page{.payloads = texts(std::move(reply[1]))};
+  if (page.payloads.empty()) return page;
+  std::ranges::reverse(page.payloads);
+  page.first_index = static_cast<std::uint32_t>(reply[0].integer - skipped - page.payloads.size());
+  return page;
+}
+
+std::vector<std::uint32_t> unsettled_indexes(const Partition& partition, std::string_view holder,
+                                             std::int64_t number) {
+  const std::string key = partition.keys.batch(holder, number);
+  const std::vector<redis::Reply> replies = partition.database.call(
+      std::array{Command{"LLEN", key}, Command{"LPOS", key, settled_mark, "COUNT", 0}});
+  std::vector<std::uint32_t> indexes;
+  for (std::uint32_t index = 0; index < replies[0].integer; ++index) {
+    if (!std::ranges::binary_search(replies[1].elements, index, {}, &redis::Reply::integer)) {
+      indexes.push_back(index);
+    }
+  }
+  return indexes;
 }
 
 bool leave(const Partition& partition, std::string_view holder, Duration delay) {

@@ -26,8 +26,8 @@ struct Batch {
   /// The oldest first. They are views of `bytes`.
   std::vector<std::string_view> payloads;
   std::shared_ptr<const std::string> bytes;
-  /// The sizes of the jobs that the fetch sent to `dead`, and marked as settled here.
-  std::vector<std::int64_t> oversized{};
+  /// The size of a job that the fetch sent to `dead`, and marked as settled here.
+  std::optional<std::int64_t> oversized{};
 };
 
 /// The command that reads a batch, and what its reply means.
@@ -59,10 +59,34 @@ struct Holdings {
   std::vector<std::pair<std::string, std::string>> slots;
 };
 
+/// What Redis says when a holder extends its life.
+struct Renewal {
+  /// What had become of the holder until then.
+  enum class State {
+    alive,
+    /// Its heartbeat had run out, and nobody had acted on that.
+    overdue,
+    /// Another server had taken it for dead.
+    recovered,
+    /// It is new, or Redis has lost it.
+    unknown,
+  };
+
+  /// The keys and the reply of `renew` in shared/renew.lua.
+  static void add_keys(redis::Command& call, const Keyspace& keys, std::string_view holder);
+  static Renewal from(const redis::Reply& reply);
+
+  State state;
+  /// How many of the holder's beats Redis has, counting this one.
+  std::int64_t beats;
+  /// By Redis's clock.
+  Time time;
+};
+
 std::vector<std::string> all_holders(const Partition& partition);
-/// Extends a holder's life in each partition. Returns, for each, whether it was alive until now.
-std::vector<bool> renew(std::span<const Partition* const> partitions, std::string_view holder,
-                        Duration timeout);
+/// Extends a holder's life in each partition.
+std::vector<Renewal> renew(std::span<const Partition* const> partitions, std::string_view holder,
+                           Duration timeout);
 /// Holders whose heartbeat has run out, by Redis's clock.
 std::vector<std::vector<std::string>> overdue_holders(std::span<const Partition* const> partitions);
 std::vector<std::string> overdue_holders(const Partition& partition);
@@ -71,6 +95,20 @@ Holdings read_holdings(const Partition& partition, std::string_view holder);
 /// It has no payloads if it has ended meanwhile.
 Batch read_batch(const Partition& partition, std::string_view holder, std::int64_t number,
                  std::string queue);
+
+/// Neighbouring jobs of a batch, the oldest first.
+struct BatchPage {
+  std::uint32_t first_index = 0;
+  std::vector<std::string> payloads{};
+};
+
+/// Reads up to the job that completes a megabyte, backwards from `skipped` jobs before the batch's
+/// end. A batch that an earlier release fetched can be of any size.
+BatchPage read_batch_page(const Partition& partition, std::string_view holder, std::int64_t number,
+                          std::size_t skipped);
+/// The indexes of the batch's jobs that are not settled.
+std::vector<std::uint32_t> unsettled_indexes(const Partition& partition, std::string_view holder,
+                                             std::int64_t number);
 
 /// Removes this process. Any jobs that it still holds are recovered after `delay`. Returns whether
 /// it is gone.

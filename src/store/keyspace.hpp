@@ -51,6 +51,8 @@ class Keyspace {
   // Jobs in flight.
   std::string holders() const { return key("interlock:holders"); }
   std::string held(Name identity) const { return key("interlock:held:", identity); }
+  std::string recovered(Name identity) const { return key("interlock:recovered:", identity); }
+  std::string heartbeat_timeouts() const { return key("interlock:timeouts"); }
   std::string batch(Name identity, std::int64_t number) const {
     return key("interlock:batch:", identity, ":", std::to_string(number));
   }

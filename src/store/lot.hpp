@@ -23,14 +23,17 @@ struct ParkedClass {
 /// A line of parked jobs that wait for the same thing.
 struct Lot {
   static Lot paused(ParkedClass owner) { return {std::move(owner), "paused"}; }
+  /// For jobs that were fetched by a server without their worker, and wait for one that has it.
+  static Lot forwarded(ParkedClass owner) { return {std::move(owner), "forwarded"}; }
   /// `key` is the JSON text of the limit's key argument, or empty if it has none.
   static Lot limited(ParkedClass owner, std::string_view key);
 
   bool is_paused() const { return name == "paused"; }
+  bool is_limited() const { return name.starts_with("limit:"); }
   auto operator<=>(const Lot&) const = default;
 
   ParkedClass owner;
-  /// `paused`, or `limit:` and the key.
+  /// `paused`, `forwarded`, or `limit:` and the key.
   std::string name;
 };
 

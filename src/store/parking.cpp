@@ -50,12 +50,20 @@ bool for_each_lot(const Partition& partition, const ParkedClass& owner,
 
 std::vector<Lot> lots_to_try(const Partition& partition, const ParkedClass& owner,
                              std::size_t most) {
-  const redis::Reply names =
-      partition.database.call(Command{scripts::overdue}.keys(partition.keys.lots(owner)).add(most));
+  const redis::Reply names = partition.database.call(
+      Command{scripts::due_lots}.keys(partition.keys.lots(owner)).add(most));
   std::vector<Lot> lots;
   lots.reserve(names.elements.size());
   for (const redis::Reply& name : names.elements) lots.push_back({owner, name.text});
   return lots;
+}
+
+void wake_lots(const Partition& partition, const ParkedClass& owner) {
+  std::string cursor = "0";
+  do {
+    const Command call = Command{scripts::wake_lots}.keys(partition.keys.lots(owner)).add(cursor);
+    cursor = partition.database.call(call).text;
+  } while (cursor != "0");
 }
 
 std::int64_t unpark(const Partition& partition, const Lot& lot, std::int64_t most) {

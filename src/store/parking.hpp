@@ -23,6 +23,9 @@ bool for_each_lot(const Partition& partition, const ParkedClass& owner,
 std::vector<Lot> lots_to_try(const Partition& partition, const ParkedClass& owner,
                              std::size_t most);
 
+/// Makes all of a class's lots due for a try, a page at a time.
+void wake_lots(const Partition& partition, const ParkedClass& owner);
+
 /// Moves up to `most` of a lot's newest jobs to the front of their queue, so that repeating it
 /// keeps their order. Returns how many.
 std::int64_t unpark(const Partition& partition, const Lot& lot, std::int64_t most);

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "store/dump.hpp"
-#include "store/holders.hpp"
 #include "store/page_size.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
@@ -68,6 +67,24 @@ std::vector<ActiveStrategy> strategies_from(const std::string& text) {
   return strategies;
 }
 
+std::string problems_json(const std::vector<Problem>& problems) {
+  json array = json::array();
+  for (const auto& [text, stops_work] : problems) {
+    array.push_back({{"text", text}, {"stops_work", stops_work}});
+  }
+  return dump(array);
+}
+
+std::vector<Problem> problems_from(const std::string& text) {
+  const json array = json::parse(text, nullptr, false);
+  std::vector<Problem> problems;
+  if (!array.is_array()) return problems;
+  for (const json& each : array) {
+    problems.push_back({member<std::string>(each, "text"), member<bool>(each, "stops_work")});
+  }
+  return problems;
+}
+
 std::vector<Process> read_processes_except(Store& store, const std::vector<std::string>& skipped) {
   redis::Reply identities = store.database.call(Command{"SMEMBERS", store.home().keys.processes()});
   std::erase_if(identities.elements, [&](const redis::Reply& identity) {
@@ -79,7 +96,7 @@ std::vector<Process> read_processes_except(Store& store, const std::vector<std::
   for (const redis::Reply& identity : identities.elements) {
     reads.emplace_back("HMGET", store.home().keys.process(identity.text), "info", "beat", "busy",
                        "quiet", "rss", "rtt_us", "concurrency", "controls_version",
-                       "active_strategies");
+                       "active_strategies", "problems");
   }
   std::vector<Process> processes;
   for (std::size_t index = 0; const redis::Reply& hash : store.database.call(reads)) {
@@ -94,7 +111,8 @@ std::vector<Process> read_processes_except(Store& store, const std::vector<std::
                  .rss_kilobytes = static_cast<std::int64_t>(hash[4].number()),
                  .round_trip = from_seconds(hash[5].number() / 1e6),
                  .controls_version = static_cast<std::int64_t>(hash[7].number()),
-                 .active_strategies = strategies_from(hash[8].text)}});
+                 .active_strategies = strategies_from(hash[8].text),
+                 .problems = problems_from(hash[9].text)}});
     if (!hash[6].is_nil()) process.info.concurrency = static_cast<int>(hash[6].number());
   }
   return processes;
@@ -144,7 +162,8 @@ BeatAnswer beat(Store& store, const Beat& beat) {
   const ProcessStatus& status = beat.status;
   const std::string today = iso8601(status.beat).substr(0, 10);
   Command call{scripts::beat};
-  call.keys(keys.holders(), keys.processes(), keys.process(beat.identity), keys.work(beat.identity),
+  Renewal::add_keys(call, keys, beat.identity);
+  call.keys(keys.processes(), keys.process(beat.identity), keys.work(beat.identity),
             keys.workers(beat.identity), keys.signals(beat.identity));
   for (const std::string_view name : {"processed", "failed"}) {
     call.keys(keys.statistic(name), keys.daily_statistic(name, today));
@@ -157,7 +176,8 @@ BeatAnswer beat(Store& store, const Beat& beat) {
               "concurrency", beat.concurrency, "quiet", status.quiet ? "true" : "false", "rss",
               status.rss_kilobytes, "rtt_us", status.round_trip / std::chrono::microseconds{1},
               "controls_version", status.controls_version, "active_strategies",
-              strategies_json(status.active_strategies));
+              strategies_json(status.active_strategies), "problems",
+              problems_json(status.problems));
   for (const RunningJob& job : beat.running) {
     const std::int64_t run_at = job.started_at.time_since_epoch() / std::chrono::seconds{1};
     call.add(job.thread,
@@ -165,7 +185,7 @@ BeatAnswer beat(Store& store, const Beat& beat) {
   }
 
   const redis::Reply reply = store.database.call(call);
-  BeatAnswer answer{reply[0].integer == 1, {}};
+  BeatAnswer answer{Renewal::from(reply[0]), {}};
   for (const redis::Reply& signal : reply[1].elements) {
     answer.signals.insert(answer.signals.begin(), signal.text);
   }
@@ -176,9 +196,17 @@ std::vector<Process> read_processes(Store& store) {
   return read_processes_except(store, {});
 }
 
-std::vector<Process> read_ruby_processes(Store& store) {
+std::vector<Process> read_live_processes(Store& store, Time now) {
+  std::vector<Process> processes = read_processes_except(store, overdue_holders(store.home()));
+  std::erase_if(processes, [now](const Process& process) {
+    return !process.info.interlock_version && !process.seems_alive(now);
+  });
+  return processes;
+}
+
+std::vector<Process> read_ruby_processes(Store& store, Time now) {
   std::vector<Process> processes = read_processes_except(store, all_holders(store.home()));
-  std::erase_if(processes, [now = wall_now()](const Process& process) {
+  std::erase_if(processes, [now](const Process& process) {
     return process.info.interlock_version || !process.seems_alive(now);
   });
   return processes;

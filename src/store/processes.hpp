@@ -8,6 +8,7 @@
 
 #include <interlock/server.hpp>
 
+#include "store/holders.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -36,6 +37,14 @@ struct ActiveStrategy {
   std::vector<std::string> classes;
 };
 
+/// Something that a server cannot do at present.
+struct Problem {
+  /// Such as `cannot enqueue due jobs: ...`.
+  std::string text;
+  /// Whether the server is not ready while it lasts.
+  bool stops_work = true;
+};
+
 /// What a process says with each beat.
 struct ProcessStatus {
   Time beat{};
@@ -46,6 +55,7 @@ struct ProcessStatus {
   /// The version of the controls that it enforces.
   std::int64_t controls_version = 0;
   std::vector<ActiveStrategy> active_strategies{};
+  std::vector<Problem> problems{};
 };
 
 struct Process {
@@ -85,8 +95,7 @@ struct Beat {
 };
 
 struct BeatAnswer {
-  /// False if its heartbeat had run out, and on the first beat.
-  bool was_alive;
+  Renewal renewal;
   /// The oldest first.
   std::vector<std::string> signals;
 };
@@ -96,8 +105,10 @@ BeatAnswer beat(Store& store, const Beat& beat);
 
 /// Interlock's and Ruby's, by identity. Entries that cannot be read are left out.
 std::vector<Process> read_processes(Store& store);
-/// Those that seem alive and are not Interlock servers.
-std::vector<Process> read_ruby_processes(Store& store);
+/// Those that are alive; and of these, those that are not Interlock servers. `now` is by Redis's
+/// clock.
+std::vector<Process> read_live_processes(Store& store, Time now);
+std::vector<Process> read_ruby_processes(Store& store, Time now);
 /// Goes on until `visit` returns false. Returns whether it got to the end.
 bool for_each_running_job(Store& store, std::string_view identity,
                           const std::function<bool(RunningJob)>& visit);

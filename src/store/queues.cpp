@@ -7,6 +7,7 @@
 #include <interlock/errors.hpp>
 
 #include "job/payload.hpp"
+#include "store/clock.hpp"
 #include "store/list_reader.hpp"
 #include "store/shards.hpp"
 #include "support/text.hpp"
@@ -52,32 +53,43 @@ std::vector<std::string> queue_names(Store& store) {
   return names;
 }
 
+std::vector<std::int64_t> queue_lengths(redis::Database& database,
+                                        std::span<const std::string> keys) {
+  std::vector<Command> counts;
+  counts.reserve(keys.size());
+  for (const std::string& key : keys) counts.emplace_back("LLEN", key);
+  std::vector<std::int64_t> lengths;
+  for (const redis::Reply& reply : database.attempt(counts)) {
+    if (!reply.is_error("WRONGTYPE")) redis::throw_if_refused(counts[lengths.size()], reply);
+    lengths.push_back(reply.integer);
+  }
+  return lengths;
+}
+
 std::vector<QueueState> read_queues(Store& store, std::span<const std::string> names) {
   const std::vector<Shards> shards = read_shards(store, names);
   std::vector<QueueState> queues;
   std::vector<std::string> keys;
   std::vector<std::size_t> owners;
-  std::vector<Command> counts;
   for (std::size_t index = 0; index < names.size(); ++index) {
     queues.push_back({.name = names[index], .shards = shards[index].in_use});
     for (int shard = 0; shard < shards[index].ever; ++shard) {
       keys.push_back(store.partition(names[index], shard).keys.queue(names[index]));
       owners.push_back(index);
-      counts.emplace_back("LLEN", keys.back());
     }
   }
   std::vector<std::string> waiting;
   std::vector<QueueState*> waiting_in;
-  for (std::size_t index = 0; const redis::Reply& length : store.database.call(counts)) {
-    queues[owners[index]].size += length.integer;
-    if (length.integer > 0) {
+  for (std::size_t index = 0; const std::int64_t length : queue_lengths(store.database, keys)) {
+    queues[owners[index]].size += length;
+    if (length > 0) {
       waiting.push_back(keys[index]);
       waiting_in.push_back(&queues[owners[index]]);
     }
     ++index;
   }
   if (waiting.empty()) return queues;
-  const Time now = wall_now();
+  const Time now = redis_now(store.partition(waiting_in.front()->name));
   for (std::size_t index = 0; auto& page : oldest_pages(store.database, waiting, 1)) {
     // Large jobs come one at a time.
     const std::string text =

@@ -20,6 +20,9 @@ struct QueueState {
 /// The queues that anything has been pushed to, sorted.
 std::vector<std::string> queue_names(Store& store);
 
+/// A key that is not a list counts as empty, so that it does not hide the others.
+std::vector<std::int64_t> queue_lengths(redis::Database& database,
+                                        std::span<const std::string> keys);
 std::vector<QueueState> read_queues(Store& store, std::span<const std::string> names);
 
 /// The partitions in which a job waits: for a shard in its queue, and else in any of `names`.

@@ -160,7 +160,7 @@ class Encoder {
 
 }  // namespace
 
-redis::Command settle_command(const Keyspace& keys, std::string_view holder, Settler settler,
+redis::Command settle_command(const Keyspace& keys, std::string_view holder, std::int64_t request,
                               std::span<const Settlement> settlements) {
   const bool grows = std::ranges::any_of(settlements, [](const Settlement& settlement) {
     return std::ranges::any_of(settlement.entries, [](const Entry& entry) {
@@ -168,7 +168,7 @@ redis::Command settle_command(const Keyspace& keys, std::string_view holder, Set
     });
   });
   ScriptCall call{grows ? scripts::settle : scripts::settle_when_full};
-  call.keys(keys.holders(), keys.held(holder)).add(holder, settler == Settler::recovery);
+  call.keys(keys.holders(), keys.held(holder), keys.recovered(holder)).add(holder, request);
 
   // To keep their order, jobs go to the front latest first, and anywhere else earliest first.
   Encoder encoder{call, keys, holder};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/format.h>
+
 #include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
@@ -30,14 +32,16 @@ Partitions with_due_jobs(std::span<const Partition* const> partitions, Time time
   return due;
 }
 
-DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most) {
+DueJobs read_due(const Partition& partition, SortedSet set, std::size_t most) {
   constexpr std::size_t byte_budget = std::size_t{512} * 1024;
   Command read{scripts::read_due};
   read.keys(key_of(partition.keys, set), partition.keys.dead());
-  redis::Reply reply = partition.database.call(read.add(epoch_seconds(now), most, byte_budget));
-  DueJobs due{.oversized = reply[1].integer, .has_more = reply[2].integer == 1};
+  redis::Reply reply = partition.database.call(read.add(most, byte_budget));
+  DueJobs due{.oversized = reply[1].integer,
+              .has_more = reply[2].integer == 1,
+              .now = from_epoch_seconds(reply[3].number())};
   for (redis::Reply& member : reply[0].elements) due.payloads.push_back(std::move(member.text));
-  if (!reply[3].is_nil()) due.next = from_epoch_seconds(reply[3].number());
+  if (!reply[4].is_nil()) due.next = from_epoch_seconds(reply[4].number());
   return due;
 }
 
@@ -49,7 +53,6 @@ void promote(const Partition& partition, SortedSet from, std::span<Promotion> pr
   const Keyspace& keys = partition.keys;
   ScriptCall call{scripts::promote};
   call.keys(key_of(keys, from), keys.queues(), keys.duplicate_count(), keys.dead());
-  call.add(epoch_seconds(wall_now()));
   for (const auto& [queue, group] : by_queue) {
     call.add(queue ? call.position_of_new(keys.queue(*queue)) : 0, queue.value_or(""),
              group.size());
@@ -69,7 +72,7 @@ std::int64_t trim_dead(const Partition& partition, const DeadLimits& limits) {
   constexpr std::int64_t most_at_once = 2000;
   Command trim{scripts::trim_dead};
   trim.keys(partition.keys.dead())
-      .add(epoch_seconds(wall_now() - limits.max_age), limits.max_jobs, most_at_once);
+      .add(fmt::to_string(to_seconds(limits.max_age)), limits.max_jobs, most_at_once);
   std::int64_t total = 0;
   for (std::int64_t removed = most_at_once; removed == most_at_once; total += removed) {
     removed = partition.database.call(trim).integer;

@@ -23,6 +23,8 @@ struct DueJobs {
   /// How many went to `dead` instead of being read.
   std::int64_t oversized = 0;
   bool has_more = false;
+  /// By Redis's clock, which decides what is due.
+  Time now{};
   /// When the first job that is not yet due will be, if that is within a second.
   std::optional<Time> next{};
 };
@@ -30,12 +32,20 @@ struct DueJobs {
 /// The partitions in which a job of `retry` or `schedule` is due by then.
 Partitions with_due_jobs(std::span<const Partition* const> partitions, Time time);
 
-/// Reads about half a megabyte at most, earliest first. It removes only jobs past the size limit.
-DueJobs read_due(const Partition& partition, SortedSet set, Time now, std::size_t most);
+/// Reads up to the job that completes half a megabyte, earliest first. It removes only jobs past
+/// the size limit.
+DueJobs read_due(const Partition& partition, SortedSet set, std::size_t most);
 
 /// One job's move from a sorted set to a queue.
 struct Promotion {
-  enum class Result : char { queued = 'q', duplicate = 'd', buried = 'x', gone = '-' };
+  enum class Result : char {
+    queued = 'q',
+    duplicate = 'd',
+    buried = 'x',
+    /// Its queue's key is not a list. It stays in the set, and is due again in a few seconds.
+    blocked = 'b',
+    gone = '-',
+  };
 
   /// The member as it is stored.
   std::string_view member;

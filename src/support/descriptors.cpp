@@ -52,7 +52,7 @@ DescriptorPair open_spare(const char* failure, const auto& open) {
 
 void throw_system_failure(int error, const std::string& what) {
   if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN) {
-    throw std::system_error{error, std::generic_category(), what};
+    throw Shortage{error, std::generic_category(), what};
   }
   throw Error{what + ": " + error_text(error)};
 }

@@ -3,13 +3,19 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "support/file_descriptor.hpp"
 
 namespace interlock {
 
-/// Throws std::system_error if `error` says that descriptors, processes or memory have run out,
-/// which waiting may cure. Throws Error for any other.
+/// Descriptors, processes or memory have run out, which waiting may cure.
+class Shortage : public std::system_error {
+ public:
+  using std::system_error::system_error;
+};
+
+/// Throws Shortage if that is what `error` says, and Error for any other.
 [[noreturn]] void throw_system_failure(int error, const std::string& what);
 
 /// Raises this process's soft limit of open descriptors to its hard limit.

@@ -113,6 +113,10 @@ void Logger::write_paced(LogLevel level, std::string_view message, const Fields&
   buffer_->add_paced(std::cref(line), stop);
 }
 
+bool Logger::holds_up_jobs() const {
+  return buffer_->holds_up_jobs();
+}
+
 void Logger::flush() {
   buffer_->flush();
 }

@@ -63,6 +63,8 @@ class Logger {
   /// fired, it waits only for a sink that is still taking lines.
   void write_paced(LogLevel level, std::string_view message, const Fields& fields, Time time,
                    const std::stop_token& stop);
+  /// Whether paced lines wait for a sink that has taken nothing for a second.
+  bool holds_up_jobs() const;
   /// Fires with `finish_by`.
   const std::stop_token& shutdown_token() const { return shutdown_token_; }
 

@@ -160,6 +160,11 @@ void LogBuffer::add_paced(const AppendLine& append, const std::stop_token& stop)
   state_->add(std::move(lock), append, most_paced_bytes);
 }
 
+bool LogBuffer::holds_up_jobs() const {
+  const std::lock_guard lock{state_->mutex};
+  return state_->is_behind() && steady_now() >= state_->blocked_at();
+}
+
 void LogBuffer::flush() {
   State::Lock lock{state_->mutex};
   state_->progress.wait_until(lock, state_->blocked_at(), [this] { return state_->is_idle(); });

@@ -41,7 +41,7 @@ interlock pause Paused &>/dev/null
 REDIS_URL="$REDIS_URL?wait_replicas=1&wait_timeout=10ms" \
   interlock run --chaos --listen "$server" --timeout 0 &>server.log &
 psql -Xq "$DATABASE_URL" -c "INSERT INTO interlock_outbox (class)
-  SELECT unnest('{Fails,Fails,Dropped,Paused,Limited,Limited}'::text[])"
+  SELECT unnest('{Fails,Fails,Dropped,Paused,Limited,Limited,Unknown}'::text[])"
 psql -Xq "$DATABASE_URL" -c "INSERT INTO routes VALUES (1, 'toolbox')"
 eventually interlock claims reconcile
 

@@ -43,6 +43,59 @@ tests:
             exp_annotations:
               summary: a cannot reach Redis, and runs no jobs.
 
+  - name: a server is impaired, and another has only lost Redis
+    interval: 1m
+    input_series:
+      - series: interlock_problems{job="interlock", instance="a"}
+        values: 0 1x9
+      - series: interlock_problems{job="interlock", instance="b"}
+        values: 0 3x9
+      - series: interlock_redis_up{job="interlock", instance="b"}
+        values: 1 0x9
+    alert_rule_test:
+      - alertname: InterlockServerImpaired
+        eval_time: 4m
+      - alertname: InterlockServerImpaired
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, instance: a}
+            exp_annotations:
+              summary: a cannot do a part of its work.
+
+  - name: Redis loses data
+    interval: 1m
+    input_series:
+      - series: interlock_redis_data_losses_total{job="interlock", instance="a"}
+        values: 0x4 1x30
+    alert_rule_test:
+      - alertname: InterlockRedisLostData
+        eval_time: 4m
+      - alertname: InterlockRedisLostData
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: interlock}
+            exp_annotations:
+              summary: Redis has lost data, and with it any jobs that no server held.
+      - alertname: InterlockRedisLostData
+        eval_time: 30m
+
+  - name: a class stays unknown for longer than a deploy takes
+    interval: 1m
+    input_series:
+      - series: interlock_jobs_postponed_total{job="interlock", instance="a", worker="Deployed"}
+        values: 0+9x8 72x22
+      - series: interlock_jobs_postponed_total{job="interlock", instance="a", worker="Forgotten"}
+        values: 0+9x30
+    alert_rule_test:
+      - alertname: InterlockJobsPostponed
+        eval_time: 15m
+      - alertname: InterlockJobsPostponed
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, worker: Forgotten}
+            exp_annotations:
+              summary: Jobs of Forgotten have been postponed for 20 minutes.
+
   - name: the first event of a counter fires, and so does a later one
     interval: 1m
     input_series:

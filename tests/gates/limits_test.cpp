@@ -134,6 +134,43 @@ TEST_F(Limits, AnOperatorSetsRaisesAndLiftsOne) {
   ASSERT_EVENTUALLY(finished.size() == 9 && leaves_nothing());
 }
 
+TEST_F(Limits, JobsThatWereRunningAlreadyCountUnderANewOne) {
+  add("A", {}, [&](Context&) { latch.wait(); });
+  start();
+  enqueue_numbers("A", 3);
+  ASSERT_EVENTUALLY(started.size() == 3);
+  start();
+  set_control({.kind = store::Control::Kind::limit, .target = "A", .limit = {.concurrency = 2}});
+  ASSERT_EVENTUALLY(!keys("interlock:slots:*").empty());
+  enqueue_numbers("A", 5);
+  ASSERT_EVENTUALLY(parked() == 5);
+  EXPECT_EQ(started.size(), 3);
+  latch.open();
+  ASSERT_EVENTUALLY(finished.size() == 8 && keys("interlock:slots:*").empty());
+}
+
+TEST_F(Limits, LiftingOneReleasesEveryKeyWithoutWaitingForItsTurn) {
+  constexpr int key_count = 300;
+  add("A");
+  set_control({.kind = store::Control::Kind::limit,
+               .target = "A",
+               .limit = {.rate = Rate{1, 1h}, .key_argument = 0}});
+  // The more lots a class has, the later each is looked at again. These make that over a minute.
+  redis::Command crowd{"ZADD", partition.keys.lots({"default", "A"})};
+  const std::int64_t later = to_milliseconds((wall_now() + 70s).time_since_epoch());
+  for (int number = 0; number < 70'000; ++number)
+    crowd.add(later, fmt::format("limit:#{}", number));
+  start();
+  enqueue_numbers("A", key_count);
+  enqueue("A", 0);
+  ASSERT_EVENTUALLY(finished.size() == key_count && parked() == 1);
+  redis.database().call(crowd);
+  for (int number = 1; number < key_count; ++number) enqueue("A", number);
+  ASSERT_EVENTUALLY(queued().empty() && nothing_in_flight());
+  clear_control(store::Control::Kind::limit, "A");
+  ASSERT_EVENTUALLY(finished.size() == 2 * key_count);
+}
+
 TEST_F(Limits, TheRateHoldsAcrossServers) {
   add("A", {.limit = {.rate = Rate{200}}});
   start();

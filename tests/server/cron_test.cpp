@@ -1,6 +1,7 @@
 #include <csignal>
 #include <set>
 
+#include "store/clock.hpp"
 #include "store/cron_ticks.hpp"
 #include "support/engine.hpp"
 #include "support/ruby.hpp"
@@ -19,7 +20,7 @@ class Cron : public test::Engine {
     return {.class_name = std::string{name}, .queue = "ticks"};
   }
 
-  sys_seconds now() { return std::chrono::floor<std::chrono::seconds>(store::redis_time(ticks_)); }
+  sys_seconds now() { return std::chrono::floor<std::chrono::seconds>(store::redis_now(ticks_)); }
 
   /// As a server does whose Redis shows that time.
   bool fire(const std::string& id, sys_seconds time) {

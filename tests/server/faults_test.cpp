@@ -197,8 +197,8 @@ TEST_F(Faults, AMoveThatRedisUndoesDoesNotLoseTheJob) {
 TEST_F(Faults, ARetrySetThatIsUnusableHoldsUpOnlyFailedJobs) {
   add("Fails", {}, [](Context&) { throw std::runtime_error{"no"}; });
   add("A");
-  redis.call("SET", "retry", "somebody else's");
   start();
+  redis.call("SET", "retry", "somebody else's");
   enqueue("Fails");
   ASSERT_EVENTUALLY(log.count({"cannot store failed", "WRONGTYPE"}) == 1);
   enqueue("A");
@@ -236,12 +236,14 @@ TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
 TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
   enqueue_numbers("A", 2);
   const store::Batch batch = fetch_as_dead_server(1, 2).front();
-  const redis::Command recovery = server::recover_command(partition.keys, "ghost", batch, {});
+  const store::BatchPage page = store::read_batch_page(partition, "ghost", batch.number, 0);
+  const redis::Command recovery =
+      server::recover_command(partition.keys, "ghost", batch.number, "default", page, {});
   const store::Settlement first_done{batch.number, "default", {{0, nullptr}}};
   store.database.call(
-      store::settle_command(partition.keys, "ghost", store::Settler::holder, {&first_done, 1}));
-  EXPECT_EQ(store.database.call(recovery).integer, 1);
-  EXPECT_EQ(store.database.call(recovery).integer, 0);
+      store::settle_command(partition.keys, "ghost", batch.number + 1, {&first_done, 1}));
+  EXPECT_EQ(store::Settled::from(store.database.call(recovery)).moved, 1);
+  EXPECT_EQ(store::Settled::from(store.database.call(recovery)).moved, 0);
   ASSERT_EQ(queued().size(), 1);
   EXPECT_EQ(field(queued()[0], "args"), "[1]");
 }
@@ -256,7 +258,8 @@ TEST_F(Faults, ManyOrphansAreRecoveredInOrderAndInBoundedSteps) {
   for (int number = 0; const std::string& job : queued()) {
     ASSERT_EQ(field(job, "args") + field(job, "interrupted_count"), fmt::format("[{}]1", number++));
   }
-  EXPECT_TRUE(keys("interlock:*").empty());
+  EXPECT_THAT(keys("interlock:*"), ::testing::ElementsAre("interlock:recovered:ghost"));
+  EXPECT_GT(redis.call("PTTL", partition.keys.recovered("ghost")).integer, 0);
 }
 
 TEST_F(Faults, KillsLoseNoJob) {

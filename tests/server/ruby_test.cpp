@@ -2,6 +2,8 @@
 
 #include "support/ruby.hpp"
 
+#include <csignal>
+
 #include <fmt/format.h>
 
 #include "store/processes.hpp"
@@ -30,7 +32,12 @@ class BesideRuby : public test::Engine {
     sidekiq_.emplace(
         ChildOptions{.argv = {"sidekiq", "-r", application, "-c", "1"},
                      .environment = {{"REDIS_URL", redis.url()}, {"LANG", "C.UTF-8"}}});
-    ASSERT_EVENTUALLY(!store::read_ruby_processes(store).empty()) << sidekiq_->errors();
+    ASSERT_EVENTUALLY(!store::read_ruby_processes(store, wall_now()).empty()) << sidekiq_->errors();
+  }
+
+  void stop_sidekiq() {
+    sidekiq_->signal(SIGTERM);
+    sidekiq_->wait();
   }
 
  private:
@@ -124,20 +131,33 @@ TEST_F(BesideRuby, ItsApiSeesQuietsAndStopsOurProcess) {
   EXPECT_EQ(ruby("p Sidekiq::ProcessSet.new.size"), "0\n");
 }
 
-TEST_F(BesideRuby, LeavesRubysQueueAloneUnlessItIsNamed) {
+TEST_F(BesideRuby, LeavesAQueueToRubyForAsLongAsRubyServesIt) {
   add("Native");
-  start();
+  Server& first = start();
   start_sidekiq();
-  ASSERT_EVENTUALLY(log.count({"giving up a queue"}) == 1);
-  ASSERT_EVENTUALLY(std::ranges::count_if(store::read_processes(store), [](const auto& process) {
-                      return process.info.serves("default");
-                    }) == 1);
-  EXPECT_REFUSED(start(), ConfigError, "serves the queue \"default\" too");
+  ASSERT_EVENTUALLY(log.count({"cannot take jobs from the queue", "serves it too"}) == 1);
+  const Server& second = servers.emplace_back(workers, options);
   enqueue_numbers("Echo", 20);
   ASSERT_EVENTUALLY(redis.call("LLEN", "echoes").integer == 20);
+  EXPECT_FALSE(first.ready() || second.ready());
+  EXPECT_THAT(first.metrics(), ::testing::HasSubstr(R"(sidekiq_queue_size{name="default"} 0)"));
 
+  stop_sidekiq();
+  ASSERT_EVENTUALLY(first.ready() && second.ready());
+  enqueue("Native");
+  ASSERT_EVENTUALLY(finished.size() == 1);
+}
+
+TEST_F(BesideRuby, RubysJobsOnASharedQueueReachRuby) {
+  add("Native");
   options.queues = {{"default"}};
-  EXPECT_TRUE(start().ready());
+  Server& server = start();
+  enqueue_numbers("Echo", 20);
+  ASSERT_EVENTUALLY(log.count({"Echo JID", "exception.class"}) == 20);
+  start_sidekiq();
+  ASSERT_EVENTUALLY(redis.call("LLEN", "echoes").integer == 20);
+  EXPECT_TRUE(server.ready());
+  EXPECT_EQ(log.count({R"("job_status":"fail")"}), 0);
 }
 
 TEST_F(BesideRuby, TakesOverWhatSidekiq8Left) {

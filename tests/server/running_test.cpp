@@ -122,16 +122,13 @@ TEST_F(Running, KeepsArgumentsAndUnknownFieldsThroughEveryMove) {
   EXPECT_EQ(field(members("dead")[0], "odd"), R"([1.10, "\/"])");
 }
 
-TEST_F(Running, KeepsJobsThatItCannotRunOrRead) {
+TEST_F(Running, KeepsJobsThatItCannotRead) {
   add("A");
   start();
   const std::string truncated = R"({"class":"A","args":[1,)";
-  push_raw(R"({"class":"Stranger","args":[],"retry":true})");
-  push_raw(R"({"class":"Stranger","args":[],"retry":false})");
   push_raw(truncated);
   redis.call("ZADD", "schedule", 1, "{also broken");
-  ASSERT_EVENTUALLY(members("retry").size() == 1 && members("dead").size() == 3);
-  EXPECT_EQ(field(members("retry")[0], "error_class"), R"("interlock::UnknownClass")");
+  ASSERT_EVENTUALLY(members("dead").size() == 2);
   EXPECT_THAT(members("dead"), ::testing::IsSupersetOf({truncated, std::string{"{also broken"}}));
 }
 
@@ -266,7 +263,7 @@ TEST_F(Running, ServesMetricsAndHealth) {
                     std::string::npos);
   EXPECT_EQ(get("/readyz"), "ready\n200");
   server.quiet();
-  EXPECT_EQ(get("/readyz"), "not ready\n503");
+  EXPECT_EQ(get("/readyz"), "not ready\nit is quiet\n503");
   EXPECT_EQ(get("/healthz"), "ok\n200");
 
   options.listen->port = server.port();

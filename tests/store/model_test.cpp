@@ -101,7 +101,8 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
 
   void promote_some() {
     const auto set = static_cast<SortedSet>(pick(3));
-    const DueJobs due = read_due(partition, set, Time::max(), 3);
+    make_due("schedule");
+    const DueJobs due = read_due(partition, set, 3);
     std::vector<Promotion> promotions;
     for (const std::string& member : due.payloads) {
       promotions.push_back({member, "default", member});

@@ -71,12 +71,13 @@ std::string RedisServer::url() const {
   return fmt::format("redis://127.0.0.1:{}", port());
 }
 
-void RedisServer::start() {
+void RedisServer::start(std::vector<std::string> launcher) {
   // It saves only when it is told to exit.
   std::vector<std::string> argv{redis_program(), "--port",       std::to_string(port()),
                                 "--bind",        "127.0.0.1",    "--save",
                                 "86400 999999",  "--unixsocket", socket_path()};
   argv.insert(argv.end(), options_.begin(), options_.end());
+  argv.insert(argv.begin(), launcher.begin(), launcher.end());
   program_.emplace(ChildOptions{.argv = argv, .directory = folder_.path()});
   // Redis 7.0 announces each kind of listener in its own words.
   const auto ready = [&] { return program_->printed("eady to accept connections"); };

@@ -53,9 +53,10 @@ class RedisServer {
     return texts;
   }
 
-  /// Saves the data and exits; `start` brings it back.
+  /// Saves the data and exits; `start` brings it back, through a program such as `env` if one is
+  /// given.
   void stop();
-  void start();
+  void start(std::vector<std::string> launcher = {});
   void signal(int number) const { program_->signal(number); }
 
  private:

@@ -239,12 +239,12 @@ class TopologyServer::Parts {
     desk.ledger.install();
     start_grpc(trust);
     report_health(true);
-    health_.emplace("health", "reach PostgreSQL", desk.logger, [this] { return check_health(); });
+    health_.emplace("health", "reach PostgreSQL", problems_, [this] { return check_health(); });
     telemetry::Fields fields = desk.logger.fields();
     fields.text("listen", address);
     if (const auto& metrics = desk.options.metrics) {
-      http_ = server::listen(
-          *metrics, {[this] { return desk.metrics(); }, [this] { return healthy_.load(); }});
+      http_ = server::listen(*metrics,
+                             {[this] { return desk.metrics(); }, [this] { return obstacles(); }});
       fields.text("metrics", host_and_port(metrics->host, http_->port()));
     }
     desk.logger.write(LogLevel::info, "the Topology Service started", fields);
@@ -302,10 +302,16 @@ class TopologyServer::Parts {
     return 1s;
   }
 
+  std::vector<std::string> obstacles() const {
+    if (healthy_) return {};
+    return {"cannot reach PostgreSQL"};
+  }
+
   ClaimCalls claims_{desk};
   ClassifyCalls classify_{desk};
   std::atomic<bool> healthy_ = false;
   std::unique_ptr<grpc::Server> grpc_;
+  server::Health problems_{desk.logger};
   std::optional<server::Chore> health_;
   std::unique_ptr<http::Listener> http_;
 };

@@ -7,6 +7,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/session.hpp"
 #include "job/new_job.hpp"
+#include "store/clock.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
@@ -26,7 +27,6 @@ Job job_from(const Session& session) {
   if (session.has("--active-job")) job.active_job = true;
   // A command worker's children inherit its id, as a compiled worker's do.
   job.correlation_id = environment_variable("INTERLOCK_CORRELATION_ID").value_or("");
-  if (const auto delay = session.duration("--in")) job.at = wall_now() + *delay;
   try {
     job::encode(job, wall_now());
   } catch (const InvalidJob& cause) {
@@ -36,7 +36,10 @@ Job job_from(const Session& session) {
 }
 
 void enqueue(Session& session) {
-  const Job job = job_from(session);
+  Job job = job_from(session);
+  if (const auto delay = session.duration("--in")) {
+    job.at = store::redis_now(session.store().partition(job.queue)) + *delay;
+  }
   const Receipt receipt =
       Client{session.redis_url(), session.workers().client_middleware()}.enqueue(job);
   if (receipt.status == Receipt::Status::held_back) throw Error{"middleware held the job back"};

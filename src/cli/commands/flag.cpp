@@ -40,7 +40,7 @@ void change(Session& session, Action action) {
   }
   const std::int64_t version = admin::change_flag(session.store(), author_of(session), change);
 
-  const flags::FlagSet flags = flags::FlagStore{session.store().database}.read();
+  const flags::FlagSet flags = store::read_flags(session.store());
   const auto flag = flags.find(change.name);
   Record record{{"name", change.name}, {"state", "undefined"}};
   if (flag != flags.end()) {

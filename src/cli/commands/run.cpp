@@ -11,6 +11,8 @@
 #include "cli/server_options.hpp"
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
+#include "server/endpoints.hpp"
+#include "server/options.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -66,12 +68,22 @@ class Launcher {
       if (!obstacle) return server_.get();
       if (std::exchange(reported, *obstacle) != *obstacle)
         session.note(reported + "; still trying");
+      const auto probes = answer_probes(options, *obstacle);
       sleep_unless_stopped(stopping_.get_token(), wait);
     }
     return nullptr;
   }
 
  private:
+  /// Stands in for the server's listener between two tries.
+  static std::unique_ptr<http::Listener> answer_probes(const ServerOptions& options,
+                                                       const std::string& obstacle) {
+    if (!options.listen) return nullptr;
+    return server::listen(*options.listen,
+                          {.metrics = server::metrics_before_start,
+                           .obstacles = [obstacle] { return std::vector{obstacle}; }});
+  }
+
   std::optional<std::string> try_to_start(const Workers& workers, const ServerOptions& options) {
     try {
       auto server = std::make_unique<Server>(workers, options);
@@ -81,11 +93,10 @@ class Launcher {
       return std::nullopt;
     } catch (const OutcomeUnknown& cause) {
       return cause.what();
-    } catch (const RedisUnavailable& cause) {
-      return cause.what();
     } catch (const RedisError& cause) {
+      // Only a user without the rights is sure to stay refused.
       const std::string_view text = cause.what();
-      if (text.find("LOADING") == text.npos && text.find("CLUSTERDOWN") == text.npos) throw;
+      if (text.find("NOPERM") != text.npos) throw;
       return cause.what();
     }
   }
@@ -121,6 +132,8 @@ void run(Session& session) {
   ServerOptions options = options_from(session);
   check_workers(session);
 
+  // It outlives the server, whose threads may be waiting for a Redis that is frozen.
+  std::jthread last_resort;
   Launcher launcher;
   // It ends after the server has finished, and while Ctrl-C is still harmless.
   std::optional<PrivateRedis> private_redis;
@@ -131,7 +144,13 @@ void run(Session& session) {
   }
 
   Server* server = launcher.start(session, options);
-  if (server == nullptr || server->wait() == Server::Ending::clean) return;
+  if (server == nullptr) return;
+  server->wait_for_stop();
+  last_resort =
+      std::jthread{[limit = server::shutdown_limit(options)](const std::stop_token& done) {
+        if (sleep_unless_stopped(done, limit)) std::_Exit(0);
+      }};
+  if (server->wait() == Server::Ending::clean) return;
   // Those threads cannot be stopped, and their jobs must not run elsewhere while they go on.
   server->abandon();
   private_redis.reset();

@@ -5,6 +5,7 @@
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/views.hpp"
+#include "store/clock.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
@@ -13,8 +14,7 @@ namespace {
 /// Enough to answer within a second.
 constexpr std::int64_t quick_count = 100'000;
 
-std::string describe(const admin::Obstacle& obstacle) {
-  const Time now = wall_now();
+std::string describe(const admin::Obstacle& obstacle, Time now) {
   std::string text = "\n  " + printable(obstacle.effect);
   if (!obstacle.since) return text;
   text += fmt::format("\n    set by {} {} ago", printable(obstacle.by),
@@ -37,8 +37,9 @@ void why(Session& session) {
       fmt::runtime(found.obstacles.empty() ? "Nothing holds {} back." : "{} is held back:"),
       printable(name));
   std::vector<Record> obstacles;
+  const Time now = store::redis_now(session.store().home());
   for (const admin::Obstacle& each : found.obstacles) {
-    text += describe(each);
+    text += describe(each, now);
     obstacles.push_back(obstacle_record(each));
   }
 

@@ -14,6 +14,8 @@ redis.call(action == 'remove' and 'SREM' or 'SADD', names, name)
 if action == 'remove' or action == 'replace' then
   redis.call('DEL', flag)
 end
+-- It may be the flag of a `drop --for`.
+if redis.call('PTTL', flag) > 0 then redis.call('PERSIST', flag) end
 if action == 'unset' then
   redis.call('HDEL', flag, field)
 elseif field ~= '' then

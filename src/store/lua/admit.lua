@@ -7,31 +7,36 @@
 -- still parked, milliseconds until a start is free. Nil if the holder is unregistered.
 -- include arguments
 -- include clock
+-- include oversized
+-- include recheck
+-- include registration
 -- include request
 -- include take
 -- include grant
 -- include unlist
 local holders, held, parked_classes = KEYS[1], KEYS[2], KEYS[3]
-local holder, last_number, byte_budget = read(), read(), read_number()
-if not redis.call('ZSCORE', holders, holder) then return nil end
+local holder, last_number, bytes = read(), read(), read_number()
+if not is_registered(holders, holder) then return nil end
 local is_new = is_new_request(held, last_number)
 local now = now_ms()
 
--- A lot that has to wait is still looked at now and then: its limit may be raised, or the holder
--- of its slots may die. The more lots a class has, the less often each is.
-local function recheck_ms(lot) return 500 + redis.call('ZCARD', lot.index) end
+local function as_it_is(job) return job end
 
 local function admit(lot)
   local parked = redis.call('LLEN', lot.jobs)
-  local most = fitting(lot.jobs, math.min(parked, lot.granted and lot.granted[2] or lot.demand.to_take),
-    byte_budget)
+  local most = math.min(parked, lot.granted and lot.granted[2] or lot.demand.to_take)
+  local is_out_of_bytes = most > 0 and bytes <= 0
+  if is_out_of_bytes then most = 0 end
   if lot.demand then lot.demand.to_take = most end
   local slots, starts, wait, is_full = unpack(lot.granted or grant(held, lot.demand, parked > 0, now))
+  -- With a wait, the holder asks again by itself.
+  if is_out_of_bytes then wait = math.max(wait, 1) end
 
-  local taken = math.min(most, starts)
-  if taken > 0 then take(lot.jobs, taken, held, lot.number, lot.batch, lot.queue) end
+  local taken, size = take(lot.jobs, math.min(most, starts), bytes, lot.batch, as_it_is)
+  bytes = bytes - size
+  if taken > 0 then redis.call('HSET', held, lot.number, lot.queue) end
   if parked > taken then
-    local delay = math.min(is_full == 1 and math.huge or wait, recheck_ms(lot))
+    local delay = math.min(is_full == 1 and math.huge or wait, recheck_ms(lot.index))
     redis.call('ZADD', lot.index, now + delay, lot.name)
   else
     unlist(lot.index, lot.name, parked_classes, lot.class_id)

@@ -1,19 +1,18 @@
 #!lua flags=allow-oom
 -- Renews a holder and writes the heartbeat that Sidekiq's API reads.
--- KEYS: holders, processes, the process, work, workers, signals, then for processed and for failed
--- the total and today's counter.
+-- KEYS: those of renew, processes, the process, work, workers, signals, then for processed and for
+-- failed the total and today's counter.
 -- ARGV: holder, timeout in ms, a count of signals that it has handled, those signals; for
 -- processed and for failed the total and the part of it known to be counted; a count of words for
 -- the process hash, those words, then the work hash's words.
--- Returns whether the holder was alive until now, and the signals sent to it.
+-- Returns what renew does, and the signals sent to the holder.
 -- include arguments
--- include clock
 -- include renew
-local holders, processes, process, signals = KEYS[1], KEYS[2], KEYS[3], KEYS[6]
+local processes, process, signals = KEYS[5], KEYS[6], KEYS[9]
 local holder, timeout = read(), read_number()
 local sidekiq_ttl, statistics_ttl = math.max(60, math.ceil(timeout / 1000)), 157680000
 
-local was_alive = renew(holders, holder, timeout)
+local renewal = renew(holder, timeout)
 
 -- A signal stays until the next beat confirms it, in case the reply that carried it is lost.
 for _ = 1, read_number() do redis.call('LREM', signals, -1, read()) end
@@ -29,8 +28,8 @@ local function count(name, overall, today)
     redis.call('HSET', process, name, total)
   end
 end
-count('processed', KEYS[7], KEYS[8])
-count('failed', KEYS[9], KEYS[10])
+count('processed', KEYS[10], KEYS[11])
+count('failed', KEYS[12], KEYS[13])
 
 local word_count = read_number()
 local work_start = position + word_count + 1
@@ -38,10 +37,10 @@ redis.call('HSET', process, unpack(ARGV, position + 1, work_start - 1))
 redis.call('EXPIRE', process, sidekiq_ttl)
 redis.call('SADD', processes, holder)
 
-for _, work in ipairs({KEYS[4], KEYS[5]}) do
+for _, work in ipairs({KEYS[7], KEYS[8]}) do
   redis.call('DEL', work)
   for word = work_start, #ARGV, 2 do redis.call('HSET', work, ARGV[word], ARGV[word + 1]) end
   redis.call('EXPIRE', work, sidekiq_ttl)
 end
 
-return {was_alive, redis.call('LRANGE', signals, 0, -1)}
+return {renewal, redis.call('LRANGE', signals, 0, -1)}

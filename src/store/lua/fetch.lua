@@ -2,52 +2,59 @@
 -- Moves jobs from queues into a holder's batches, one batch for each queue that it draws from.
 -- The caller reads the batches with LRANGE in the same round trip.
 -- KEYS: holders, held, the new batches, the queues, dead.
--- ARGV: holder, first batch number, batch count, job count, byte budget, whether the call may be
--- repeated; for weighted queues then one weight for each queue, and random fractions, each of which
--- picks a queue for a share.
--- Returns for each batch the key of its queue and the size of each job that went to dead instead,
--- or nil if the holder is not registered.
+-- ARGV: holder, first batch number, batch count, job count, byte budget, whether this is a
+-- doorbell's fetch; for weighted queues then one weight for each queue, and random fractions, each
+-- of which picks a queue for a share.
+-- Returns whether the budget left jobs behind, and for each batch the key of its queue and the size
+-- of a job that went to dead instead; or nil if the holder is not registered.
 -- include clock
 -- include oversized
+-- include registration
 -- include request
 -- include take
 local holders, held, dead = KEYS[1], KEYS[2], KEYS[#KEYS]
 local first_number, batch_count, wanted = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local bytes, is_doorbell = tonumber(ARGV[5]), ARGV[6] == '1'
 local queue_count = #KEYS - 3 - batch_count
 local function queue_key(index) return KEYS[2 + batch_count + index] end
 
--- The indexes of the queues that may have jobs, until `enough` are known to. Asking about many at
--- once spares a call for each of hundreds.
-local function candidates(enough)
-  local indexes, known, group = {}, 0, 24
+-- A key that is not a list must not hold up the other queues. Servers report it elsewhere.
+local function length_of(index)
+  local length = redis.pcall('LLEN', queue_key(index))
+  return type(length) == 'number' and length or 0
+end
+
+-- Calls `visit` with the index of each queue that may have jobs, until it returns true. Asking about
+-- many at once spares a call for each of hundreds.
+local function for_each_candidate(visit)
+  local group, offset = 24, 2 + batch_count
   for first = 1, queue_count, group do
-    local last, offset = math.min(first + group - 1, queue_count), 2 + batch_count
-    local count = queue_count == 1 and 1 or redis.call('EXISTS', unpack(KEYS, offset + first, offset + last))
-    for index = first, count > 0 and last or 0 do indexes[#indexes + 1] = index end
-    known = known + count
-    if known >= enough then break end
+    local last = math.min(first + group - 1, queue_count)
+    local any = queue_count == 1 or redis.call('EXISTS', unpack(KEYS, offset + first, offset + last)) > 0
+    for index = first, any and last or 0 do
+      if visit(index) then return end
+    end
   end
-  return indexes
 end
 
 local function plan_strictly()
   local plan = {}
-  for _, index in ipairs(candidates(batch_count)) do
-    local count = math.min(wanted, redis.call('LLEN', queue_key(index)))
+  for_each_candidate(function(index)
+    local count = math.min(wanted, length_of(index))
     if count > 0 then plan[#plan + 1] = {index = index, count = count} end
     wanted = wanted - count
-    if wanted == 0 or #plan == batch_count then break end
-  end
+    return wanted == 0 or #plan == batch_count
+  end)
   return plan
 end
 
 -- A queue is measured only once it is drawn. If it is empty, the draw is made again without it.
 local function plan_by_weight()
-  local waiting, weights, total = candidates(math.huge), {}, 0
-  for _, index in ipairs(waiting) do
-    weights[index] = tonumber(ARGV[6 + index])
+  local waiting, weights, total = {}, {}, 0
+  for_each_candidate(function(index)
+    waiting[#waiting + 1], weights[index] = index, tonumber(ARGV[6 + index])
     total = total + weights[index]
-  end
+  end)
   local plan, parts, draw = {}, {}, 7 + queue_count
   local fraction = tonumber(ARGV[draw])
   math.randomseed(math.floor(fraction * 0x7fffffff))
@@ -57,7 +64,7 @@ local function plan_by_weight()
       point, chosen = point - weights[waiting[chosen]], chosen + 1
     end
     local index = waiting[chosen]
-    local part = parts[index] or {index = index, count = 0, length = redis.call('LLEN', queue_key(index))}
+    local part = parts[index] or {index = index, count = 0, length = length_of(index)}
     if part.length > 0 then
       if not parts[index] then parts[index], plan[#plan + 1] = part, part end
       local share = math.min(math.ceil(wanted / (#ARGV - draw + 1)), part.length - part.count)
@@ -71,36 +78,34 @@ local function plan_by_weight()
   return plan
 end
 
--- Redis can weigh a batch without passing it through Lua, so only a heavy one is looked into. If
--- that command is forbidden, the server reads such a job and sends it to dead itself.
-local function bury_oversized(batch, count)
-  local bytes, sizes = redis.pcall('MEMORY', 'USAGE', batch, 'SAMPLES', 0), {}
-  if type(bytes) ~= 'number' or bytes <= max_payload_bytes then return sizes end
-  for index = 0, count - 1 do
-    local job = redis.call('LINDEX', batch, index)
-    if bury_if_oversized(job, dead) then
-      redis.call('LSET', batch, index, '\0settled')
-      sizes[#sizes + 1] = #job
-    end
-  end
-  return sizes
-end
-
-if not redis.call('ZSCORE', holders, ARGV[1]) then return nil end
+if not is_registered(holders, ARGV[1]) then return nil end
 
 local sources = {}
-if ARGV[6] == '0' or is_new_request(held, first_number + batch_count - 1) then
-  for batch, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
-    local queue = queue_key(part.index)
-    local count = fitting(queue, part.count, tonumber(ARGV[5]))
-    take(queue, count, held, first_number + batch - 1, KEYS[2 + batch], queue)
-    sources[batch] = {queue, unpack(bury_oversized(KEYS[2 + batch], count))}
-    -- In strict order, no job may pass those that were left behind.
-    if count < part.count then break end
-  end
-else
+-- A doorbell's fetch runs out of turn, and is never repeated.
+if not is_doorbell and not is_new_request(held, first_number + batch_count - 1) then
   for batch = 1, batch_count do
     sources[batch] = {redis.call('HGET', held, first_number + batch - 1) or ''}
   end
+  return {1, sources}
 end
-return sources
+
+for batch, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
+  local source = {queue_key(part.index)}
+  -- A job that is larger than the budget has a fetch to itself. Many doorbells can ring at once, so
+  -- they leave it for the next fetch.
+  local function on_large(job)
+    if is_doorbell or batch > 1 then return nil end
+    if not bury_if_oversized(job, dead) then return job end
+    source[2] = #job
+    return '\0settled'
+  end
+  local taken, size = take(source[1], part.count, bytes, KEYS[2 + batch], on_large)
+  if taken > 0 then
+    redis.call('HSET', held, first_number + batch - 1, source[1])
+    sources[batch] = source
+  end
+  bytes = bytes - size
+  -- In strict order, no job may pass those that were left behind.
+  if taken < part.count or bytes <= 0 then return {1, sources} end
+end
+return {0, sources}

@@ -5,10 +5,11 @@
 -- Returns a grant for each lot, or nil if the holder is unregistered.
 -- include arguments
 -- include clock
+-- include registration
 -- include request
 -- include grant
 local holders, held = KEYS[1], KEYS[2]
-if not redis.call('ZSCORE', holders, read()) then return nil end
+if not is_registered(holders, read()) then return nil end
 local is_new, now = is_new_request(held, read()), now_ms()
 
 local grants = {}

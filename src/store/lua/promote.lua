@@ -1,13 +1,14 @@
 #!lua flags=allow-oom
 -- Moves jobs from a sorted set to their queues. A job that is no longer there is skipped.
 -- KEYS: the set, queues, duplicate count, dead, then any.
--- ARGV: the time; then, for each queue: its key (0 for unreadable jobs), its name, a count, and
--- that many of (member, new payload, claim).
--- Returns a letter for each job: q queued, d duplicate, x sent to dead, - gone.
+-- ARGV: for each queue: its key (0 for unreadable jobs), its name, a count, and that many of
+-- (member, new payload, claim).
+-- Returns a letter for each job: q queued, d duplicate, x sent to dead, b blocked, - gone.
 -- include arguments
+-- include clock
 -- include deduplication
 local source, queues, duplicate_count, dead = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local now = read_number()
+local now, wait_when_blocked = now_ms() / 1000, 5
 local results = {}
 
 while has_more() do
@@ -23,9 +24,12 @@ while has_more() do
     local result
     if redis.call('ZREM', source, member) == 0 then
       result = '-'
-    elseif not usable then
+    elseif not queue then
       redis.call('ZADD', dead, now + #results / 1e6, member)
       result = 'x'
+    elseif not usable then
+      redis.call('ZADD', source, now + wait_when_blocked + #results / 1e6, member)
+      result = 'b'
     elseif claim and rival_of(claim, duplicate_count) then
       result = 'd'
     else

@@ -1,5 +1,4 @@
 #!lua flags=allow-oom
--- The heartbeat in a shard of a Cluster. KEYS: holders. ARGV: holder, timeout in ms.
--- include clock
+-- The heartbeat in a shard of a Cluster. KEYS: those of renew. ARGV: holder, timeout in ms.
 -- include renew
-return renew(KEYS[1], ARGV[1], ARGV[2])
+return renew(ARGV[1], tonumber(ARGV[2]))

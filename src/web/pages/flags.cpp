@@ -26,7 +26,7 @@ Page flags_page(const Visit& visit) {
   const auto read = [&store = visit.dashboard.store, text] {
     List rows;
     std::size_t matches = 0;
-    for (const auto& [name, flag] : flags::FlagStore{store.database}.read()) {
+    for (const auto& [name, flag] : store::read_flags(store)) {
       if (lowercase(name).find(lowercase(text)) == std::string::npos) continue;
       if (++matches <= most_rows) rows.push_back(flag_row(flag));
     }

@@ -37,10 +37,12 @@ local function grant_starts(demand, wanted, now)
   local spacing = demand.spacing_ms
   -- The key holds the time of the last start, so that a changed rate applies at once.
   local last = tonumber(redis.call('GET', demand.rate) or 0)
-  local next_start = math.max(last + spacing, now - bunching_ms)
+  -- A start that lies ahead was recorded while the clock was, and counts as one made now.
+  local is_ahead = last > now
+  local next_start = math.max(math.min(last, now) + spacing, now - bunching_ms)
   local count = math.max(0, math.min(wanted, math.floor((now - next_start) / spacing) + 1))
   next_start = next_start + count * spacing
-  if count > 0 then
+  if count > 0 or is_ahead then
     redis.call('SET', demand.rate, string.format('%.4f', next_start - spacing),
       'PX', math.ceil(spacing) + 1000)
   end

@@ -1,21 +1,37 @@
 -- Takes jobs out of flight. A job that was settled before, by its holder or by a server that took
--- the holder for dead, is left alone, so a call can be repeated.
--- KEYS: holders, held, then any.
--- ARGV: holder, whether it must be overdue; then for each batch: its key, its number, how many marks
--- it must already have, a count of steps, the steps, and a count of indexes to mark followed by
--- them, or -1 to end the batch.
+-- the holder for dead, is left alone, so a call can be repeated. If Redis has lost a batch, its
+-- holder's jobs go where they were meant to all the same.
+-- KEYS: holders, held, recovered, then any.
+-- ARGV: holder, the number of its request or 0 for a recovery; then for each batch: its key, its
+-- number, how many marks it must already have, a count of steps, the steps, and a count of indexes
+-- to mark followed by them, or -1 to end the batch.
 -- A step is a command, its key, words per job, a count of jobs, their indexes as one word with
 -- spaces between them, and their words. One with no indexes belongs to no job, and always runs.
--- Returns nil if the holder is alive after all, else how many jobs it moved.
+-- Returns nil if the holder is alive after all, else how many jobs it moved, and how many of those
+-- Redis had lost.
 -- include arguments
 -- include clock
 -- include deduplication
-local holders, held = KEYS[1], KEYS[2]
-local holder, must_be_overdue = read(), read() == '1'
+-- include record_recovery
+-- include registration
+-- include request
+local holders, held, recovered = KEYS[1], KEYS[2], KEYS[3]
+local holder, request = read(), read_number()
+local is_recovery, is_new = request == 0, false
 local settled_mark = '\0settled'
 
-if must_be_overdue and tonumber(redis.call('ZSCORE', holders, holder) or 0) > now_ms() then
-  return nil
+if is_recovery then
+  if heartbeat_end(holders, holder) > now_ms() then return nil end
+else
+  is_new = is_new_request(held, request)
+  -- A holder that Redis has forgotten is listed as dead, so that somebody clears up after it.
+  redis.call('ZADD', holders, 'NX', 0, holder)
+end
+
+-- For a batch that is missing: whether neither a settlement nor a recovery has ended it.
+local function was_lost(number)
+  return is_new and not redis.call('HGET', held, number)
+    and number > tonumber(redis.call('GET', recovered) or 0)
 end
 
 -- Besides Redis's commands, a step can free a deduplication key, with or without a further run.
@@ -29,11 +45,11 @@ local function apply(command, key, ...)
 end
 
 -- Returns how many of its jobs were still in flight. `settled` is nil if no job is.
-local function run_step(exists, settled)
+local function run_step(applies, settled)
   local command, key, width, count, indexes = read(), read_key(), read_number(), read_number(), read()
   local first = position + 1
   position = position + count * width
-  if not exists then return 0 end
+  if not applies then return 0 end
   if not settled or indexes == '' then
     apply(command, key, unpack(ARGV, first, position))
     return indexes == '' and 0 or count
@@ -50,10 +66,12 @@ local function run_step(exists, settled)
   return remaining
 end
 
-local moved = 0
+local moved, restored, ended = 0, 0, {}
 while has_more() do
-  local batch, number, least_marks, step_count = read_key(), read(), read_number(), read_number()
+  local batch, number, least_marks, step_count = read_key(), read_number(), read_number(), read_number()
   local exists, is_intact, settled = redis.call('EXISTS', batch) == 1, true, nil
+  local is_lost = not exists and step_count > 0 and was_lost(number)
+  if is_recovery then record_recovery(holders, holder, held, recovered, number) end
   if exists and step_count + least_marks > 0 then
     local marks = redis.call('LPOS', batch, settled_mark, 'COUNT', 0)
     for _, index in ipairs(marks) do
@@ -63,16 +81,21 @@ while has_more() do
     is_intact = #marks >= least_marks
     exists = is_intact
   end
-  for _ = 1, step_count do moved = moved + run_step(exists, settled) end
+  for _ = 1, step_count do
+    local count = run_step(exists or is_lost, settled)
+    moved, restored = moved + count, restored + (is_lost and count or 0)
+  end
 
   local mark_count = read_number()
   if mark_count < 0 and is_intact then
     redis.call('DEL', batch)
-    redis.call('HDEL', held, number)
+    ended[#ended + 1] = number
   end
   for _ = 1, mark_count do
     local index = read()
     if exists then redis.call('LSET', batch, index, settled_mark) end
   end
 end
-return moved
+-- Last, so that a batch that was ended by a call that then failed does not look lost.
+for _, number in ipairs(ended) do redis.call('HDEL', held, number) end
+return {moved, restored}

@@ -1,23 +1,46 @@
--- How many of the next `count` jobs fit in `bytes`, judging by the largest of a sample.
-local function fitting(source, count, bytes)
-  local least, fit = 8, count
-  for _, share in ipairs({1, 0.83, 0.61, 0.47, 0.29, 0.13}) do
-    if fit <= least then break end
-    local size = #redis.call('LINDEX', source, -math.ceil(count * share))
+-- include page
+-- include list_page
+local least_for_sort = 16
+
+-- How many of the next `count` jobs should fit in `bytes`, judging by the largest of a sample.
+local function likely_to_fit(source, count, bytes)
+  local fit = count
+  for sample = 1, 10 do
+    if fit < least_for_sort or sample * 4 > fit then break end
+    -- Multiples of the golden ratio spread evenly, however few of them are used.
+    local size = #redis.call('LINDEX', source, -math.ceil(count * (sample * 0.618034 % 1)))
     fit = math.min(fit, math.floor(bytes / (size + 1)))
   end
-  return math.min(count, math.max(fit, least))
+  return fit
 end
 
--- Moves the next `count` jobs of a list into a new batch, the next one first.
-local function take(source, count, held, number, batch, queue)
-  -- SORT copies without passing payloads through Lua, which is three times as fast. It is in the
-  -- @dangerous ACL category, though.
-  if count > 1 and redis.acl_check_cmd('SORT', source, 'STORE', batch) then
-    redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', batch)
-    redis.call('LTRIM', source, 0, -count - 1)
-  else
-    redis.call('RPUSH', batch, unpack(redis.call('RPOP', source, count)))
+-- SORT copies jobs, and MEMORY USAGE weighs the copy, without passing them through Lua, which is
+-- three times as fast. Returns their count and weight, or nothing if either command is forbidden or
+-- the sample has missed large jobs.
+local function copy_unread(source, count, bytes, batch)
+  if count < least_for_sort or not redis.acl_check_cmd('SORT', source, 'STORE', batch) then return end
+  count = likely_to_fit(source, count, bytes)
+  if count < least_for_sort then return end
+  redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', batch)
+  local weight = redis.pcall('MEMORY', 'USAGE', batch, 'SAMPLES', 0)
+  -- The weight includes what the allocator wastes.
+  if type(weight) == 'number' and weight <= 1.5 * bytes then return count, weight end
+  redis.call('DEL', batch)
+end
+
+-- Moves up to `count` jobs of a list, and about `bytes` at most, into a new batch, the next one
+-- first. If that job alone is larger, `on_large(job)` returns what to put into the batch, or nil to
+-- take nothing. Returns how many it took, and their size.
+local function take(source, count, bytes, batch, on_large)
+  local taken, size = copy_unread(source, count, bytes, batch)
+  if not taken then
+    local jobs, too_large = list_page(source, -1, count, bytes, true)
+    if #jobs == 0 and too_large then jobs[1] = on_large(too_large) end
+    if #jobs == 0 then return 0, 0 end
+    taken, size = #jobs, 0
+    for _, job in ipairs(jobs) do size = size + #job end
+    redis.call('RPUSH', batch, unpack(jobs))
   end
-  redis.call('HSET', held, number, queue)
+  redis.call('LTRIM', source, 0, -taken - 1)
+  return taken, size
 end

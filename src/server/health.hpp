@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/processes.hpp"
+#include "support/time.hpp"
+#include "telemetry/log.hpp"
+
+namespace interlock::server {
+
+class Trouble;
+
+/// What a server cannot do at present. Its log, `/readyz` and `doctor` all tell of that from here.
+/// Thread-safe.
+class Health {
+ public:
+  explicit Health(telemetry::Logger& logger) : logger_{logger} {}
+
+  std::vector<store::Problem> problems() const;
+
+ private:
+  friend class Trouble;
+
+  telemetry::Logger& logger_;
+  mutable std::mutex mutex_;
+  std::map<const Trouble*, store::Problem> problems_;
+};
+
+/// Whether one activity works. It logs the first of a run of failures and then how long they
+/// lasted, and meanwhile it is one of the server's problems. Not thread-safe.
+class Trouble {
+ public:
+  enum class Effect { stops_work, harmless };
+
+  /// `activity` completes "cannot ...".
+  Trouble(std::string activity, Health& health, Effect effect = Effect::stops_work)
+      : activity_{std::move(activity)}, health_{health}, effect_{effect} {}
+  ~Trouble() { withdraw(); }
+  Trouble(const Trouble&) = delete;
+  Trouble& operator=(const Trouble&) = delete;
+
+  /// Returns how long to wait before trying again.
+  Duration failed(std::string_view cause);
+  void succeeded();
+
+ private:
+  void withdraw();
+
+  std::string activity_;
+  Health& health_;
+  Effect effect_;
+  std::optional<SteadyTime> since_;
+};
+
+/// For a check that looks at many things at once. Not thread-safe.
+class Troubles {
+ public:
+  /// By the activity that each prevents.
+  using Causes = std::map<std::string, std::string>;
+
+  explicit Troubles(Health& health, Trouble::Effect effect = Trouble::Effect::stops_work)
+      : health_{health}, effect_{effect} {}
+
+  /// Every activity that is not among these works.
+  void report(const Causes& causes);
+
+ private:
+  Health& health_;
+  Trouble::Effect effect_;
+  std::map<std::string, Trouble> troubles_;
+};
+
+}  // namespace interlock::server

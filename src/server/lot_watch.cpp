@@ -1,0 +1,49 @@
+#include "server/lot_watch.hpp"
+
+#include <algorithm>
+
+#include "store/parking.hpp"
+
+namespace interlock::server {
+
+using namespace std::chrono_literals;
+
+Duration LotWatch::operator()(const store::Partitions& partitions) {
+  constexpr std::size_t most_lots = 500;
+  const auto policy = services_.policy.current();
+  Duration rest = 200ms;
+  if (!policy || services_.floor.is_quiet()) return rest;
+
+  std::map<store::ParkedClass, Limit> limits;
+  for (const store::Partition* partition : store::with_parked_jobs(partitions)) {
+    for (const store::ParkedClass& parked : store::parked_classes(*partition)) {
+      const gates::Rules rules = policy->rules_for(parked.queue, parked.class_name);
+      if (!partition->keys.holds(parked.queue) || rules.paused_by || !is_ours(parked)) continue;
+      // The times in the class's index were set under another limit, as far as this server knows.
+      const auto earlier = limits_.find(parked);
+      if (earlier == limits_.end() || earlier->second != rules.limit) {
+        store::wake_lots(*partition, parked);
+      }
+      limits.emplace(parked, rules.limit);
+
+      const std::vector<store::Lot> lots = store::lots_to_try(*partition, parked, most_lots);
+      if (!lots.empty()) services_.floor.notice(lots);
+      if (lots.size() == most_lots) rest = 20ms;
+    }
+  }
+  limits_ = std::move(limits);
+  return rest;
+}
+
+// Jobs of an unknown class are left for a server that has the worker. If none has, they are taken
+// and postponed, which puts them where Ruby can find them.
+bool LotWatch::is_ours(const store::ParkedClass& parked) const {
+  if (services_.workers.find(parked.class_name) != nullptr) {
+    return std::ranges::count(services_.queues.all(), parked.queue, &QueueOption::name) > 0;
+  }
+  if (!services_.queues.takes_from(parked.queue)) return false;
+  const Peers::Taker taker = services_.peers.taker_of(parked.queue, parked.class_name);
+  return taker == Peers::Taker::nobody || taker == Peers::Taker::ruby;
+}
+
+}  // namespace interlock::server
