@@ -88,7 +88,7 @@ class Floor {
   /// For a caller that knows the seat's job to be still running.
   void stop(Seat& seat, StopReason reason);
   /// Counts a job under a concurrency limit that was set after it started. Does nothing if it has
-  /// ended, or is counted already.
+  /// ended.
   void count_under(const Running& job, const std::shared_ptr<const store::Lot>& lot,
                    const Limit& limit);
   void stop_all(StopReason reason);

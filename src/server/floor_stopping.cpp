@@ -50,7 +50,8 @@ void Floor::lose_overdue(SteadyTime now) {
   ++life_;
   for (Seat& seat : seats_) {
     if (!seat.task) continue;
-    const bool has_slot = seat.task->lane != nullptr && seat.task->lane->limit.concurrency;
+    const bool has_slot = seat.late_lane != nullptr ||
+                          (seat.task->lane != nullptr && seat.task->lane->limit.concurrency);
     if (!seat.task->source().is_alive) seat.disowned = true;
     if (seat.disowned || (slots_lost && has_slot)) request_stop(seat, StopReason::lost_heartbeat);
   }

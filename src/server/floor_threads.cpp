@@ -166,10 +166,12 @@ void Floor::count_under(const Running& job, const std::shared_ptr<const store::L
   const Guard guard{*this};
   Seat* seat = seat_of(job);
   if (seat == nullptr) return;
-  const auto is_there = [&](const Lane* lane) { return lane != nullptr && *lane->lot == *lot; };
-  if (is_there(seat->task->lane) || is_there(seat->late_lane)) return;
-  uncount_late(*seat);
-  seat->late_lane = &lanes_.add_running(lot, limit);
+  Lane& lane = lanes_.change_limit(lot, limit);
+  if (seat->task->lane != &lane && seat->late_lane != &lane) {
+    uncount_late(*seat);
+    Lanes::add_running(lane);
+    seat->late_lane = &lane;
+  }
   tell_dispatcher();
 }
 

@@ -7,6 +7,7 @@
 
 #include "job/payload.hpp"
 #include "server/recovery.hpp"
+#include "store/queues.hpp"
 #include "support/host.hpp"
 
 namespace interlock::server {
@@ -132,6 +133,10 @@ Floor::Renewal Heartbeat::judge(Source& source, const store::Renewal& renewal, S
         "that was behind. The jobs that this server holds will finish or be put back; others may "
         "be gone");
   }
+  // A Cluster lists its queues apart from their jobs, which commands would not find without that.
+  if (holdings == Contact::Holdings::lost_by_redis && !source.holds_jobs()) {
+    must_list_queues_ = true;
+  }
   return {&source, holdings == Contact::Holdings::intact};
 }
 
@@ -178,6 +183,9 @@ void Heartbeat::beat() {
   note_beat(std::array{judge(home_, answer.renewal, sent)}, sent);
   handled_signals_ = std::move(answer.signals);
   for (const std::string& signal : handled_signals_) hooks_.on_signal(signal);
+  if (!must_list_queues_) return;
+  store::list_queues(store_, services_.queues.all());
+  must_list_queues_ = false;
 }
 
 std::vector<store::RunningJob> Heartbeat::describe_running_jobs() const {

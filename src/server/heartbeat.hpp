@@ -49,6 +49,7 @@ class Heartbeat {
   store::JobCounts counted_;
   std::vector<std::string> handled_signals_;
   Duration round_trip_{};
+  bool must_list_queues_ = false;
   /// Keeps `hurry` from a chore that is starting or ending.
   mutable std::mutex chore_mutex_;
   std::unique_ptr<Chore> chore_;

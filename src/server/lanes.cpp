@@ -36,10 +36,9 @@ bool Lanes::enter(Task& task, const std::shared_ptr<const store::Lot>& lot, cons
   return false;
 }
 
-Lane& Lanes::add_running(const std::shared_ptr<const store::Lot>& lot, const Limit& limit) {
+Lane& Lanes::change_limit(const std::shared_ptr<const store::Lot>& lot, const Limit& limit) {
   Lane& lane = lane_for(lot);
   set_limit(lane, limit);
-  ++lane.running;
   mark_changed(lane);
   return lane;
 }

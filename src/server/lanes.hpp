@@ -65,8 +65,10 @@ class Lanes {
 
   /// Returns true if the job may run now, and sets its `lane`. Otherwise the lanes keep it.
   bool enter(Task& task, const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
+  /// Has the lane tell Redis how many of its jobs run under this limit.
+  Lane& change_limit(const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
   /// Takes a slot, free or not, for a job that is running already.
-  Lane& add_running(const std::shared_ptr<const store::Lot>& lot, const Limit& limit);
+  static void add_running(Lane& lane) { ++lane.running; }
   /// Gives up a job's slot. `ran_for` is unset if it did not run.
   void leave(Lane& lane, std::optional<Duration> ran_for);
   /// Redis says that these lots may have a job to start.

@@ -78,13 +78,14 @@ bool QueueWatch::holds_a_known_class(const std::string& queue) {
     if (!partition->keys.holds(queue)) return false;
     const std::string key = partition->keys.queue(queue);
     const std::int64_t length = store::queue_lengths(partition->database, {&key, 1}).front();
-    const auto page_has_one = [&](std::int64_t skip) {
-      return std::ranges::any_of(store::ListReader{*partition, key, skip}.next(), is_known);
-    };
-    // The oldest jobs, and the newest.
-    const std::int64_t beyond_first_page = length - store::PageSize::most_jobs;
-    return (length > 0 && page_has_one(0)) ||
-           (beyond_first_page > 0 && page_has_one(beyond_first_page));
+    if (length == 0) return false;
+    if (std::ranges::any_of(store::newest_page(partition->database, key), is_known)) return true;
+    // Each look goes one page further from the oldest job, and in the end starts again.
+    std::int64_t& skip = looked_at_[key];
+    if (skip >= length) skip = 0;
+    const std::vector<std::string> page = store::ListReader{*partition, key, skip}.next();
+    skip += std::ssize(page);
+    return std::ranges::any_of(page, is_known);
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 
 #include "server/services.hpp"
@@ -23,6 +25,8 @@ class QueueWatch {
   store::Partitions reachable_partitions();
 
   Services& services_;
+  /// By key, how many of the oldest jobs of a queue that was left have been looked at.
+  std::map<std::string, std::int64_t> looked_at_;
   Troubles wrong_types_{services_.health};
   Troubles left_to_ruby_{services_.health};
   Troubles left_to_others_{services_.health, Trouble::Effect::harmless};

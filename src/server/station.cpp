@@ -42,7 +42,8 @@ void Station::serve(const Orders& orders, Plan* plan, const std::stop_token& sto
 }
 
 SteadyTime Station::due(const Orders& orders) const {
-  if (!doorbells_.empty() && is_outdated(orders)) return {};
+  const bool has_new_queues = orders.queues != followed_.queues;
+  if (has_new_queues || (!doorbells_.empty() && is_outdated(orders))) return {};
   return wants_to_arm(orders) ? std::min(next_arming_, next_audit_) : next_audit_;
 }
 

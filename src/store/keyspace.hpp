@@ -76,6 +76,7 @@ class Keyspace {
 
   // What operators' commands keep while they work. Each of these expires.
   std::string deletion_lock(Name list) const { return key("interlock:deleting:", list); }
+  std::string returned_jobs(Name list) const { return key("interlock:returned:", list); }
   std::string deletion_copy(Name list) const { return key("interlock:kept:", list); }
   std::string export_copy(Name nonce) const { return key("interlock:export:", nonce); }
   std::string import_run(Name digest) const { return key("interlock:import:", digest); }

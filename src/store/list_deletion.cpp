@@ -39,9 +39,10 @@ class LockedList {
   ~LockedList() {
     if (is_unlocked) return;
     try {
-      database.call(Command{scripts::end_deletion}
-                        .keys(keys_.deletion_lock(key_), keys_.deletion_copy(key_))
-                        .add(name_));
+      database.call(
+          Command{scripts::end_deletion}
+              .keys(keys_.deletion_lock(key_), keys_.deletion_copy(key_), keys_.returned_jobs(key_))
+              .add(name_));
     } catch (const std::exception&) {
       // ignored: both expire in a few seconds.
     }
@@ -51,7 +52,9 @@ class LockedList {
   redis::Reply step(const redis::Script& script, const Payloads& doomed,
                     const auto&... arguments) const {
     ScriptCall call{script};
-    call.keys(key_, keys_.deletion_lock(key_), keys_.deletion_copy(key_)).add(name_, arguments...);
+    call.keys(key_, keys_.deletion_lock(key_), keys_.deletion_copy(key_),
+              keys_.returned_jobs(key_));
+    call.add(name_, arguments...);
     for (const std::string_view payload : doomed) {
       call.add(payload);
       add_traces(call, keys_, payload);

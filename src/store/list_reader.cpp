@@ -76,6 +76,11 @@ std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
   return pages;
 }
 
+std::vector<std::string> newest_page(redis::Database& database, const std::string& key) {
+  redis::Reply page = database.call(read_command(key, 0, PageSize::most_jobs));
+  return jobs_of(page);
+}
+
 std::string oldest_job(redis::Database& database, const std::string& key) {
   redis::Reply page = database.call(read_command(key, -1, 1));
   return page[2].elements.empty() ? "" : std::move(page[2][0].text);

@@ -54,6 +54,8 @@ class BatchReader {
 std::vector<std::vector<std::string>> oldest_pages(redis::Database& database,
                                                    std::span<const std::string> keys,
                                                    std::int64_t most = PageSize::most_jobs);
+/// The newest first.
+std::vector<std::string> newest_page(redis::Database& database, const std::string& key);
 /// Empty if there is none.
 std::string oldest_job(redis::Database& database, const std::string& key);
 

@@ -70,7 +70,7 @@ std::int64_t unpark(const Partition& partition, const Lot& lot, std::int64_t mos
   const Keyspace& keys = partition.keys;
   Command call{scripts::unpark};
   call.keys(keys.lot(lot), keys.queue(lot.owner.queue), keys.queues(), keys.lots(lot.owner),
-            keys.parked_classes());
+            keys.parked_classes(), keys.returned_jobs(keys.queue(lot.owner.queue)));
   return partition.database.call(call.add(most, lot.owner.queue, lot.name, lot.owner.id())).integer;
 }
 

@@ -53,6 +53,12 @@ std::vector<std::string> queue_names(Store& store) {
   return names;
 }
 
+void list_queues(Store& store, std::span<const QueueOption> queues) {
+  Command add{"SADD", store.home().keys.queues()};
+  for (const QueueOption& queue : queues) add.add(queue.name);
+  if (!queues.empty()) store.database.call(add);
+}
+
 std::vector<std::int64_t> queue_lengths(redis::Database& database,
                                         std::span<const std::string> keys) {
   std::vector<Command> counts;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <interlock/server.hpp>
+
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -19,6 +21,8 @@ struct QueueState {
 
 /// The queues that anything has been pushed to, sorted.
 std::vector<std::string> queue_names(Store& store);
+/// Adds to those.
+void list_queues(Store& store, std::span<const QueueOption> queues);
 
 /// A key that is not a list counts as empty, so that it does not hide the others.
 std::vector<std::int64_t> queue_lengths(redis::Database& database,

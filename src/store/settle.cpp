@@ -84,7 +84,7 @@ class Encoder {
  private:
   static std::size_t step_count(const Group& group) {
     if (group.place > Place::back) return 1;
-    return group.lot != nullptr ? 3 : 2;
+    return (group.lot != nullptr ? 3 : 2) + (group.place == Place::front ? 1 : 0);
   }
 
   void begin_step(std::string_view command, std::size_t key, int width,
@@ -116,7 +116,10 @@ class Encoder {
       add_bookkeeping("SADD", keys_.queues(), queue);
     }
     const std::string list = group.lot != nullptr ? keys_.lot(*group.lot) : keys_.queue(queue);
-    if (group.place == Place::front) std::ranges::reverse(entries);
+    if (group.place == Place::front) {
+      add_bookkeeping("returned", keys_.returned_jobs(list), entries.size());
+      std::ranges::reverse(entries);
+    }
     begin_step(group.place == Place::front ? "RPUSH" : "LPUSH", call_.position_of(list), 1,
                entries);
     for (const auto& [index, fate] : entries) call_.add(fate->payload);

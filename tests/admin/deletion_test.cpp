@@ -8,6 +8,7 @@
 #include "admin/selection_changes.hpp"
 #include "cli/console.hpp"
 #include "store/list_deletion.hpp"
+#include "store/settle.hpp"
 #include "support/redis_server.hpp"
 
 namespace interlock::admin {
@@ -128,6 +129,33 @@ TEST_F(Deleting, ServersThatOvertakeItGetNoJobTwice) {
   });
   EXPECT_TRUE(queued() ==
               numbers_below(pushed, [](int job) { return job >= 26'000 && !is_third(job); }));
+}
+
+TEST_F(Deleting, JobsThatComeBackInThePlacesOfOthersAreKept) {
+  // So far from the newest job that the copy reaches the oldest one first.
+  constexpr int doomed = 20'500;
+  constexpr int stranger = 999'999;
+  constexpr int taken = 600;
+  push(20'000);
+  int steps = 0;
+  const auto is_doomed = [](int job) { return job == doomed; };
+  delete_where(is_doomed, [&] {
+    if (!is_copying() || ++steps != 95) return;
+    std::vector<store::Fate> fates;
+    for (const std::string& job : redis.strings("RPOP", "queue:default", taken)) {
+      fates.push_back({.place = store::Fate::Place::front, .payload = job});
+    }
+    fates.back().payload = numbered(stranger);
+    store::Settlement back{1, "default", {}, true};
+    for (std::uint32_t index = 0; index < taken; ++index)
+      back.entries.push_back({index, &fates[index]});
+    redis.database().call(
+        store::settle_command(store.partition("default").keys, "holder", 2, {&back, 1}));
+  });
+  ASSERT_GT(steps, 95);
+  Numbers expected = numbers_below(pushed, std::not_fn(is_doomed));
+  expected[taken - 1] = stranger;
+  EXPECT_TRUE(queued() == expected);
 }
 
 TEST_F(Deleting, WhatAnotherProgramRemovesStaysRemoved) {

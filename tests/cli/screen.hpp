@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include <fmt/format.h>
@@ -18,13 +19,16 @@ class Screen {
         {{"HOME", home_.path()},
          {"LANG", "C.UTF-8"},
          {"PATH", fmt::format("{}:{}", INTERLOCK_BINARY_DIR, std::getenv("PATH"))}});
-    Words words{"-f", home_.write("tmux.conf", "set -g remain-on-exit on\nset -g status off\n")};
-    words.insert(words.end(), {"new-session", "-d", "-x", std::to_string(columns), "-y",
-                               std::to_string(rows), "env"});
+    // In the foreground, because a daemon would end with the command that started it.
+    server_.emplace(command(
+        {"-D", "-f", home_.write("tmux.conf", "set -g remain-on-exit on\nset -g status off\n")}));
+    EXPECT_TRUE(
+        eventually([&] { return Program{command({"-N", "list-sessions"})}.wait().success(); }));
+    Words words{"new-session",        "-d", "-x", std::to_string(columns), "-y",
+                std::to_string(rows), "env"};
     words.insert(words.end(), argv.begin(), argv.end());
     tmux(words);
   }
-  ~Screen() { Program{command({"kill-server"})}.wait(); }
 
   std::string text() const { return tmux({"capture-pane", "-p"}); }
   bool shows(std::string_view part) const { return text().find(part) != std::string::npos; }
@@ -45,6 +49,7 @@ class Screen {
 
   Folder home_;
   ChildOptions options_;
+  std::optional<Program> server_;
 };
 
 }  // namespace interlock::test

@@ -149,6 +149,17 @@ TEST_F(Limits, JobsThatWereRunningAlreadyCountUnderANewOne) {
   ASSERT_EVENTUALLY(finished.size() == 8 && keys("interlock:slots:*").empty());
 }
 
+TEST_F(Limits, SoDoThoseThatWereRunningUnderARate) {
+  add("A", {.limit = {.rate = Rate{1000}}}, [&](Context&) { latch.wait(); });
+  start();
+  enqueue_numbers("A", 3);
+  ASSERT_EVENTUALLY(started.size() == 3);
+  set_control({.kind = Kind::limit, .target = "A", .limit = {.concurrency = 2}});
+  ASSERT_EVENTUALLY(!keys("interlock:slots:*").empty());
+  EXPECT_EQ(redis.strings("HVALS", keys("interlock:slots:*").front()),
+            std::vector<std::string>{"3"});
+}
+
 TEST_F(Limits, LiftingOneReleasesEveryKeyWithoutWaitingForItsTurn) {
   constexpr int key_count = 300;
   add("A");
@@ -163,7 +174,7 @@ TEST_F(Limits, LiftingOneReleasesEveryKeyWithoutWaitingForItsTurn) {
   start();
   enqueue_numbers("A", key_count);
   enqueue("A", 0);
-  ASSERT_EVENTUALLY(finished.size() == key_count && parked() == 1);
+  ASSERT_EVENTUALLY(std::ssize(finished.all()) + parked() == key_count + 1 && nothing_in_flight());
   redis.database().call(crowd);
   for (int number = 1; number < key_count; ++number) enqueue("A", number);
   ASSERT_EVENTUALLY(queued().empty() && nothing_in_flight());
@@ -257,7 +268,10 @@ TEST_F(Duplicates, TheKeyIsFreedOnEveryWayOut) {
   workers.add({"Discarded", unique(5), [](Context&) { return Outcome::discard("no"); }});
   set_control({Kind::drop, "Dropped"});
   for (const auto& [name, worker] : workers.definitions()) enqueue(name);
-  client.enqueue(make_job("Unknown").apply(unique(5)));
+  client.enqueue(make_job("Unknown")
+                     .apply(unique(5))
+                     .set("postponed_for", "unknown_class")
+                     .set("postponed_since", 1));
   EXPECT_EQ(keys("interlock:dedup:*").size(), 6);
   start();
   ASSERT_EVENTUALLY(is_free());

@@ -92,7 +92,7 @@ TEST_F(Outbox, ACommitOutlastsOutagesAndIsRepeatedUnderItsJid) {
   const Receipt receipt = jobs.enqueue("Mail", "once");
   ASSERT_EVENTUALLY(log.count({"cannot relay the outbox"}) == 1);
   server.stop();
-  proxy.drop_reply_to(receipt.jid);
+  proxy.drop_reply_to(R"("jid":")" + receipt.jid);
   proxy.restore();
   server.start();
   database = Connection{server.url()};

@@ -152,7 +152,7 @@ TEST_F(Blame, AJobThatCannotEnqueueDuringAnOutageRunsAgain) {
 TEST_F(Blame, AQueueThatNoWorkerDeclaresIsLeftUntilItHoldsAKnownClass) {
   add("Ours", {.queue = "images"});
   options.queues = {{"default"}, {"images"}};
-  enqueue_numbers("Rubys", 100);
+  for (int number = 0; number < 200; ++number) enqueue("Rubys", number, std::string(4000, 'x'));
   const std::vector<std::string> before = queued();
   Server& server = start();
   ASSERT_EVENTUALLY(
@@ -176,11 +176,11 @@ TEST_F(Blame, AProgramWithoutWorkersTakesNoneOfSidekiqsQueues) {
   test::Program server{interlock.command({"run", "-C", file, "--listen", "off"})};
   ASSERT_EVENTUALLY(server.printed("this program has no workers") || queued() != before);
   // Once it has moved a due job, it has had every chance to fetch.
-  Job due = make_job("Rubys");
-  due.queue = "other";
-  client.enqueue_in(200ms, due);
-  ASSERT_EVENTUALLY(queued("other").size() == 1);
-  EXPECT_EQ(queued(), before);
+  client.enqueue_in(200ms, make_job("Rubys"));
+  ASSERT_EVENTUALLY(queued().size() == before.size() + 1);
+  std::vector<std::string> after = queued();
+  after.pop_back();
+  EXPECT_EQ(after, before);
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ TEST_F(Cron, ATickIsRecordedOnlyWithItsJob) {
   redis.call("HSET", redis.key("interlock:cron", "ticks"), store::cron_id("a", "0 0 1 1 * UTC"),
              1'500'000'000);
   redis.call("SET", "queue:ticks", "not a list");
-  start();
+  servers.emplace_back(workers, options);
   ASSERT_EVENTUALLY(log.count({"cannot enqueue cron jobs"}) == 1);
   redis.call("DEL", "queue:ticks");
   ASSERT_EVENTUALLY(redis.call("LLEN", "queue:ticks").integer == 1);

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "store/exchange.hpp"
 #include "support/engine.hpp"
 
 namespace interlock {
@@ -93,6 +94,36 @@ TEST_F(DataLoss, AJobIsPutBackOnceThoughTheReplyIsLost) {
   ASSERT_EVENTUALLY(members("retry").size() == 1 && nothing_in_flight());
   EXPECT_EQ(proxy.replies_dropped(), 1);
   EXPECT_EQ(started.size(), 2);
+}
+
+TEST_F(DataLoss, ASettlementThatFailsHalfwayPutsEachJobBackOnce) {
+  const store::Fate back{.place = store::Fate::Place::front, .payload = "lost"};
+  const store::Fate failed{.place = store::Fate::Place::retry, .payload = "failed"};
+  const std::array settlements{store::Settlement{1, "default", {{0, &back}}, true},
+                               store::Settlement{2, "default", {{0, &failed}}, true}};
+  std::int64_t last_number = 2;
+  redis.call("SET", "retry", "not a set");
+  for (const bool is_mended : {false, false, true}) {
+    if (is_mended) redis.call("DEL", "retry");
+    store::Exchange exchange{partition, "holder", last_number};
+    exchange.settle(settlements);
+    EXPECT_EQ(exchange.send().unsettled.has_value(), !is_mended);
+  }
+  EXPECT_EQ(queued(), std::vector<std::string>{"lost"});
+  EXPECT_EQ(members("retry"), std::vector<std::string>{"failed"});
+}
+
+TEST_F(DataLoss, ASettlementThatItsFetchOvertakesStillPutsJobsBack) {
+  const store::Fate back{.place = store::Fate::Place::front, .payload = "lost"};
+  const store::Settlement settlement{1, "default", {{0, &back}}, true};
+  redis.call("ZADD", partition.keys.holders(), "+inf", "holder");
+  std::int64_t last_number = 1;
+  store::Exchange settling{partition, "holder", last_number};
+  settling.settle({&settlement, 1});
+  store::Exchange fetching{partition, "holder", last_number};
+  fetching.fetch(std::vector<QueueOption>{{"default"}}, 1);
+  fetching.send();
+  EXPECT_EQ(settling.send().restored, 1);
 }
 
 TEST_F(DataLoss, JobsThatAnotherServerRecoveredAreNotPutBackAgain) {

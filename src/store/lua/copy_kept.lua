@@ -59,13 +59,16 @@ while index > 0 and (pages < 2 or before <= goal) do
   first_job, index, before, pages = abridged(jobs[#jobs]), index - #jobs, before + #jobs, pages + 1
 end
 
--- While this page is in its place, servers have taken nothing that the copy has.
+-- While this page is in its place, servers have taken nothing that the copy has. They may have put
+-- other jobs in the places of those that they took, though, so it must also lie before all of those.
 local start = index + before + offset
 local page = redis.call('LRANGE', list, start, start + count - 1)
 local found_digest = digest_of(page)
-if #page < count or digest ~= '' and found_digest ~= digest then
+local may_be_refilled = length - start - count < tonumber(redis.call('GET', returned) or 0)
+if #page < count or digest ~= '' and (found_digest ~= digest or may_be_refilled) then
   return {'changed', length, first_job, index, before}
 end
+redis.call('SET', returned, 0, 'PX', 2 * lock_ms)
 
 local positions, kept, gone = pick_doomed(is_new and page or {})
 local copied = before + kept_before
@@ -89,7 +92,7 @@ if index == 0 and rest <= 8 * page_jobs then
   local last_jobs = list_page(list, following, rest, 8 * page_bytes)
   if #last_jobs == rest then
     add_to_copy('RPUSH', last_jobs)
-    redis.call('UNLINK', list)
+    redis.call('UNLINK', list, returned)
     redis.call('RENAME', copy, list)
     redis.call('PERSIST', list)
     outcome, length = 'replaced', redis.call('LLEN', list)

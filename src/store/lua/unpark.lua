@@ -1,7 +1,9 @@
 #!lua flags=allow-oom
 -- Moves a lot's newest jobs to the front of their queue.
--- KEYS: the lot, the queue, queues, the class's lots, parked classes.
+-- KEYS: the lot, the queue, queues, the class's lots, parked classes, the queue's count of returned
+-- jobs.
 -- ARGV: the most to move, the queue's name, the lot's name, the class's id. Returns how many.
+-- include count_returned
 -- include unlist
 local moved, bytes = 0, 0
 redis.call('SADD', KEYS[3], ARGV[2])
@@ -10,5 +12,6 @@ while moved < tonumber(ARGV[1]) and bytes < 1048576 do
   if not payload then break end
   moved, bytes = moved + 1, bytes + #payload
 end
+count_returned(KEYS[6], moved)
 if redis.call('EXISTS', KEYS[1]) == 0 then unlist(KEYS[4], ARGV[3], KEYS[5], ARGV[4]) end
 return moved

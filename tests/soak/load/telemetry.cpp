@@ -64,7 +64,8 @@ Totals totals_in_metrics(std::string_view exposition) {
     });
     return static_cast<std::int64_t>(total);
   };
-  return {.endings = sum("sidekiq_jobs_completion_seconds_count"),
+  return {.endings =
+              sum("sidekiq_jobs_completion_seconds_count") + sum("interlock_jobs_postponed_total"),
           .dead = sum("sidekiq_jobs_dead_total"),
           .discarded = sum(R"(interlock_jobs_removed_total{reason="discarded")"),
           .dropped = sum(R"(interlock_jobs_removed_total{reason="dropped")"),

@@ -1,6 +1,7 @@
 -- What the steps of a deletion from a list share.
--- KEYS: the list, its lock, its copy, then any. The first of ARGV names the deletion.
-local list, lock, copy = KEYS[1], KEYS[2], KEYS[3]
+-- KEYS: the list, its lock, its copy, its count of returned jobs, then any.
+-- The first of ARGV names the deletion.
+local list, lock, copy, returned = unpack(KEYS, 1, 4)
 local lock_ms = 5000
 
 -- Takes or renews the lock. Returns whether it did, and whether it had it already.

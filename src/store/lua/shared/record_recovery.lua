@@ -2,6 +2,7 @@
 -- comes back, that is how it tells a recovery from a loss of data.
 local function record_recovery(holders, holder, held, recovered, number)
   redis.call('ZADD', holders, 'XX', 0, holder)
-  local last = math.max(number, redis.call('HGET', held, 'last') or 0, redis.call('GET', recovered) or 0)
+  local fetched, settled = unpack(redis.call('HMGET', held, 'last', 'settled'))
+  local last = math.max(number, fetched or 0, settled or 0, redis.call('GET', recovered) or 0)
   redis.call('SET', recovered, last, 'EX', 86400)
 end

@@ -11,6 +11,7 @@
 -- Redis had lost.
 -- include arguments
 -- include clock
+-- include count_returned
 -- include deduplication
 -- include record_recovery
 -- include registration
@@ -23,7 +24,8 @@ local settled_mark = '\0settled'
 if is_recovery then
   if heartbeat_end(holders, holder) > now_ms() then return nil end
 else
-  is_new = is_new_request(held, request)
+  -- Counted apart from fetches, which overtake a call that Redis has asked to have sent again.
+  is_new = is_new_request(held, request, 'settled')
   -- A holder that Redis has forgotten is listed as dead, so that somebody clears up after it.
   redis.call('ZADD', holders, 'NX', 0, holder)
 end
@@ -34,8 +36,10 @@ local function was_lost(number)
     and number > tonumber(redis.call('GET', recovered) or 0)
 end
 
--- Besides Redis's commands, a step can free a deduplication key, with or without a further run.
+-- Besides Redis's commands, a step can count returned jobs, or free a deduplication key with or
+-- without a further run.
 local function apply(command, key, ...)
+  if command == 'returned' then return count_returned(key, ...) end
   if command ~= 'free' then return redis.call(command, key, ...) end
   local jid, queue, rerun, rerun_jid, ttl = ...
   if free_key(key, jid) and queue then
@@ -66,11 +70,26 @@ local function run_step(applies, settled)
   return remaining
 end
 
-local moved, restored, ended = 0, 0, {}
+-- Fields of `held` that go last. If the call fails before that, they tell the next what it has done.
+local moved, restored, done = 0, 0, {}
+
+local function read_marks()
+  local count, marks = read_number(), {}
+  for mark = 1, count do marks[mark] = read() end
+  return marks, count < 0
+end
+
 while has_more() do
   local batch, number, least_marks, step_count = read_key(), read_number(), read_number(), read_number()
   local exists, is_intact, settled = redis.call('EXISTS', batch) == 1, true, nil
   local is_lost = not exists and step_count > 0 and was_lost(number)
+  -- A lost batch has no list to keep its marks.
+  local lost_marks_field = 'restored ' .. number
+  local lost_marks = is_lost and redis.call('HGET', held, lost_marks_field) or ''
+  for index in lost_marks:gmatch('%d+') do
+    settled = settled or {}
+    settled[tonumber(index)] = true
+  end
   if is_recovery then record_recovery(holders, holder, held, recovered, number) end
   if exists and step_count + least_marks > 0 then
     local marks = redis.call('LPOS', batch, settled_mark, 'COUNT', 0)
@@ -82,20 +101,21 @@ while has_more() do
     exists = is_intact
   end
   for _ = 1, step_count do
-    local count = run_step(exists or is_lost, settled)
+    local count = run_step(exists or is_lost and not lost_marks:find('all'), settled)
     moved, restored = moved + count, restored + (is_lost and count or 0)
   end
 
-  local mark_count = read_number()
-  if mark_count < 0 and is_intact then
+  local marks, ends_batch = read_marks()
+  if is_lost then
+    local news = ends_batch and 'all' or table.concat(marks, ' ')
+    redis.call('HSET', held, lost_marks_field, lost_marks .. ' ' .. news)
+    done[#done + 1] = lost_marks_field
+  elseif ends_batch and is_intact then
     redis.call('DEL', batch)
-    ended[#ended + 1] = number
-  end
-  for _ = 1, mark_count do
-    local index = read()
-    if exists then redis.call('LSET', batch, index, settled_mark) end
+    done[#done + 1] = number
+  elseif exists then
+    for _, index in ipairs(marks) do redis.call('LSET', batch, index, settled_mark) end
   end
 end
--- Last, so that a batch that was ended by a call that then failed does not look lost.
-for _, number in ipairs(ended) do redis.call('HDEL', held, number) end
+for _, field in ipairs(done) do redis.call('HDEL', held, field) end
 return {moved, restored}
