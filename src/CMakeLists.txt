@@ -48,7 +48,8 @@ if(INTERLOCK_CLICKHOUSE)
   interlock_embed_lua(${CMAKE_CURRENT_SOURCE_DIR}/clickhouse/lua interlock::clickhouse::scripts
                       ${generated}/clickhouse/scripts.hpp)
   interlock_module(clickhouse NEEDS postgres
-                   FOLDERS clickhouse/client clickhouse/migrate clickhouse/rebuild clickhouse/sync
+                   FOLDERS clickhouse/client clickhouse/migrate clickhouse/mirror clickhouse/rebuild
+                           clickhouse/sync
                    LIBRARIES CURL::libcurl PostgreSQL::PostgreSQL ZLIB::ZLIB)
 endif()
 if(INTERLOCK_WEB)

@@ -16,22 +16,9 @@
 
 #include <interlock/cli.hpp>
 #include <interlock/clickhouse_client.hpp>
+#include <interlock/clickhouse_syncs.hpp>
 
 namespace interlock::clickhouse {
-
-/// Moves rows from PostgreSQL into a ClickHouse table, each exactly once.
-struct SyncOptions {
-  /// A PostgreSQL table with a row for each thing to send. The sync deletes the rows that it takes.
-  std::string events;
-  /// Reads one batch of those rows as `events`, and returns columns named like those of `table`.
-  std::string query = "SELECT * FROM events";
-  std::string table;
-  int workers = 1;
-  /// The most events that one transaction takes.
-  std::int64_t batch_size = 100'000;
-  Duration time_budget = std::chrono::minutes{2};
-  std::string cron = "*/3 * * * *";
-};
 
 struct ViewOptions {
   /// What the source is split by, for resuming. Unset means the start of its sorting key.
@@ -116,16 +103,7 @@ struct Status {
     std::string state;
     std::optional<Time> since{};
   };
-  struct Sync {
-    std::string name;
-    std::int64_t pending_events = 0;
-    std::int64_t open_batches = 0;
-    std::int64_t rejected_rows = 0;
-    /// Why the figures could not be read, or else why the last row was rejected.
-    std::optional<std::string> problem{};
-    /// No unsent event is older than this. Unset if some wait and no run has reached the end yet.
-    std::optional<Duration> lag{};
-  };
+  using Sync = SyncStatus;
   struct View {
     std::string name;
     /// `never rebuilt`, `rebuilding` or `rebuilt`.
@@ -149,12 +127,6 @@ struct Status {
   std::vector<View> views;
   /// What rebuilds have replaced.
   std::vector<Table> old_tables;
-};
-
-struct SyncResult {
-  std::int64_t records_inserted = 0;
-  std::int64_t records_rejected = 0;
-  bool reached_end_of_table = false;
 };
 
 struct RebuildOptions {
@@ -208,6 +180,12 @@ class Warehouse {
   SyncResult sync(const std::string& name, const Observer& = {}) const;
   /// Tries the rows that were set aside again.
   SyncResult retry_rejected(const std::string& name, const Observer& = {}) const;
+  /// Makes whatever a mirror lacks, and copies the rows that its table has. It goes on where an
+  /// earlier call was stopped.
+  SyncResult install_mirror(const std::string& name, const Observer& = {}) const;
+  /// Removes a mirror from PostgreSQL, and keeps its ClickHouse table.
+  void uninstall_mirror(const std::string& name, const Observer& = {}) const;
+  MirrorComparison verify_mirror(const std::string& name, const Observer& = {}) const;
 
   /// Starts or continues a rebuild, whatever its flag says and however recent the last one is.
   RebuildResult rebuild(const std::string& view, const RebuildOptions& = {},

@@ -5,8 +5,7 @@
 #include "cli/tls_checks.hpp"
 #include "clickhouse/rebuild/view.hpp"
 #include "clickhouse/status.hpp"
-#include "clickhouse/sync/events.hpp"
-#include "clickhouse/sync/sync.hpp"
+#include "clickhouse/sync/sync_checks.hpp"
 #include "support/time.hpp"
 #include "support/url.hpp"
 
@@ -60,33 +59,6 @@ void check_migrations(Findings& findings, const Site& site) {
   if (amiss.empty()) findings.ok(subject, fmt::format("none of {} is pending", migrations.size()));
 }
 
-void check_sync(Findings& findings, Site& site, const std::string& subject,
-                const std::string& name) {
-  const SyncOptions& options = sync_named(site.options, name);
-  const Destination destination{site.clickhouse(), TableName::parse(options.table)};
-  {
-    const auto postgres = site.postgres();
-    const postgres::Transaction only_reading{*postgres, "READ ONLY"};
-    const Fitting fitting{site.clickhouse(), destination,
-                          Events{*postgres, options, 0, 1}.columns()};
-  }
-
-  const Status::Sync status = sync_status(site, name);
-  if (status.rejected_rows > 0) {
-    findings.warn(subject,
-                  fmt::format("it has set {} aside: {}", count_of(status.rejected_rows, "row"),
-                              status.problem.value_or("")),
-                  fmt::format("Make the table fit, and run `interlock clickhouse sync {} "
-                              "--retry-rejected`.",
-                              name));
-  } else if (status.problem) {
-    throw Error{*status.problem};
-  } else {
-    findings.ok(subject, fmt::format("it can run exactly once, and has {} to send",
-                                     count_of(status.pending_events, "event")));
-  }
-}
-
 void check_view(Findings& findings, const Site& site, const std::string& subject,
                 const std::string& name) {
   const ViewOptions& options = site.options.views.at(name);
@@ -123,11 +95,7 @@ std::vector<Finding> checks(Invocation& invocation, const Options& options) {
 
   findings.attempt("clickhouse migrations", "Correct that, and check again.",
                    [&] { check_migrations(findings, *site); });
-  for (const auto& sync : options.syncs) {
-    const std::string subject = "sync " + sync.first;
-    findings.attempt(subject, "Change the tables, or the entry under clickhouse.syncs.",
-                     [&] { check_sync(findings, *site, subject, sync.first); });
-  }
+  check_syncs(findings, *site);
   for (const auto& view : options.views) {
     const std::string subject = "view " + view.first;
     findings.attempt(subject, "Change the view, or the entry under clickhouse.views.",

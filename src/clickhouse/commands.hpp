@@ -13,6 +13,7 @@ namespace interlock::clickhouse {
 using SharedOptions = std::shared_ptr<const Options>;
 
 std::vector<Command> migration_commands(const SharedOptions& options);
+Command sync_command(const SharedOptions& options);
 std::vector<Command> data_commands(const SharedOptions& options);
 
 /// One run of a command. The first Ctrl-C stops it between statements and gives its leases back;
@@ -30,6 +31,16 @@ class Operation {
   std::stop_source stop_;
   cli::SignalWatcher signals_;
 };
+
+/// For `Parameter::suggest`: the keys of one section of the options.
+template <class Section>
+auto keys_of(const SharedOptions& options, Section Options::* section) {
+  return [options, section](Invocation&) {
+    std::vector<std::string> names;
+    for (const auto& [name, entry] : (*options).*section) names.push_back(name);
+    return names;
+  };
+}
 
 inline interlock::Parameter folder_parameter() {
   return {"--dir DIR", "The folder of migrations (default: db/clickhouse)"};

@@ -1,4 +1,4 @@
-// clickhouse sync, rebuild and verify.
+// clickhouse rebuild and verify.
 
 #include <fmt/format.h>
 
@@ -10,33 +10,6 @@
 
 namespace interlock::clickhouse {
 namespace {
-
-/// For `Parameter::suggest`: the keys of one section of the options.
-template <class Section>
-auto keys_of(const SharedOptions& options, Section Options::* section) {
-  return [options, section](Invocation&) {
-    std::vector<std::string> names;
-    for (const auto& [name, entry] : (*options).*section) names.push_back(name);
-    return names;
-  };
-}
-
-int run_sync(Invocation& invocation, Operation& operation) {
-  const std::string name = *invocation.text("NAME");
-  const SyncResult result = invocation.has("--retry-rejected")
-                                ? operation.warehouse.retry_rejected(name, operation.observer)
-                                : operation.warehouse.sync(name, operation.observer);
-  std::string text = fmt::format("Inserted {}.", count_of(result.records_inserted, "row"));
-  if (result.records_rejected > 0) {
-    text += fmt::format(" Set {} aside, in PostgreSQL's table interlock_clickhouse_rejects.",
-                        count_of(result.records_rejected, "row"));
-  }
-  invocation.answer(Record{{"records_inserted", result.records_inserted},
-                           {"records_rejected", result.records_rejected},
-                           {"reached_end_of_table", result.reached_end_of_table}},
-                    text);
-  return 0;
-}
 
 int rebuild(Invocation& invocation, Operation& operation) {
   const std::string view = *invocation.text("VIEW");
@@ -93,16 +66,7 @@ std::vector<Command> data_commands(const SharedOptions& options) {
   constexpr auto required = interlock::Parameter::Kind::required;
   const interlock::Parameter view{"VIEW", "A materialized view with a TO table", required,
                                   keys_of(options, &Options::views)};
-  return {operation(
-              options,
-              {"clickhouse sync",
-               "Send a sync's pending rows from PostgreSQL now",
-               {{"NAME", "A key of clickhouse.syncs", required, keys_of(options, &Options::syncs)},
-                {"--retry-rejected", "Try the rows that were set aside instead"},
-                wait_parameter()},
-               {"clickhouse sync finished_builds"}},
-              run_sync),
-          operation(options,
+  return {operation(options,
                     {"clickhouse rebuild",
                      "Refill a view's target from its source, exactly",
                      {view,

@@ -9,25 +9,10 @@
 #include "cli/parsing.hpp"
 #include "clickhouse/commands.hpp"
 #include "clickhouse/status.hpp"
-#include "cron/expression.hpp"
+#include "clickhouse/sync/sync_options.hpp"
 
 namespace interlock::clickhouse {
 namespace {
-
-void read_sync(const Setting& entry, SyncOptions& sync) {
-  if (const auto value = entry["query"]) sync.query = value.text();
-  if (const auto value = entry["workers"]) sync.workers = static_cast<int>(value.integer(1, 16));
-  if (const auto value = entry["batch_size"]) sync.batch_size = value.integer(1);
-  if (const auto value = entry["time_budget"]) sync.time_budget = value.duration();
-  if (const auto value = entry["cron"])
-    sync.cron = cli::parsed(value, cron::Expression::parse).text();
-  for (auto [key, text] : {std::pair{"events", &sync.events}, std::pair{"table", &sync.table}}) {
-    if (entry[key]) *text = entry[key].text();
-  }
-  entry.refuse_unknown_keys();
-  if (sync.events.empty()) entry.required("events");
-  if (sync.table.empty()) entry.required("table");
-}
 
 void read_view(const Setting& entry, ViewOptions& view) {
   if (const auto value = entry["key"]) view.key = value.text();
@@ -87,6 +72,7 @@ Command operation(const SharedOptions& options, Command command,
 Extension extension(Options options) {
   const auto shared = std::make_shared<Options>(std::move(options));
   Extension added{.commands = migration_commands(shared)};
+  added.commands.push_back(sync_command(shared));
   for (Command& command : data_commands(shared)) added.commands.push_back(std::move(command));
   added.configure = [shared](const Setting& file, Workers& workers, ServerOptions&) {
     read_options(file, *shared);

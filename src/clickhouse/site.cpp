@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/sync/sync_options.hpp"
 #include "support/text.hpp"
 
 namespace interlock::clickhouse {
@@ -57,13 +58,7 @@ void check_options(const Options& options) {
   };
   require(options.lease_ttl >= std::chrono::seconds{1}, "clickhouse",
           "lease_ttl must be at least 1s");
-  for (const auto& [name, sync] : options.syncs) {
-    require_name("a sync's name", name);
-    const std::string owner = "the sync " + name;
-    require(!sync.events.empty() && !sync.table.empty(), owner, "it needs events and a table");
-    require(sync.workers >= 1 && sync.workers <= 16, owner, "workers must be from 1 to 16");
-    require(sync.batch_size >= 1, owner, "batch_size must be at least 1");
-  }
+  for (const auto& [name, sync] : options.syncs) check_sync_options(name, sync);
   for (const auto& [name, view] : options.views) {
     require_name("a view's name", name);
     require(view.batch_size >= 1, "the view " + name, "batch_size must be at least 1");

@@ -4,7 +4,6 @@
 
 #include "clickhouse/migrate/migrator.hpp"
 #include "clickhouse/rebuild/rebuild_state.hpp"
-#include "clickhouse/sync/sync.hpp"
 
 namespace interlock::clickhouse {
 namespace {
@@ -64,13 +63,6 @@ std::optional<std::string> explain_half_applied(const Site& site, const History&
       half->error.empty() ? "" : ": " + half->error, ways_forward(*half));
 }
 
-std::vector<Status::Sync> sync_status(Site& site) {
-  std::vector<Status::Sync> syncs;
-  syncs.reserve(site.options.syncs.size());
-  for (const auto& [name, sync] : site.options.syncs) syncs.push_back(sync_status(site, name));
-  return syncs;
-}
-
 std::vector<Status::View> view_status(Site& site) {
   std::vector<Status::View> views;
   for (const auto& [name, state] : RebuildState::load_all(site.redis, site.options)) {
@@ -93,17 +85,6 @@ std::vector<Record> rows_of(const std::vector<Status::Migration>& migrations) {
             {"name", each.name},
             {"state", each.state},
             {"since", each.since}};
-  });
-}
-
-std::vector<Record> rows_of(const std::vector<Status::Sync>& syncs) {
-  return records_of(syncs, [](const auto& each) -> Record {
-    return {{"sync", each.name},
-            {"pending_events", each.pending_events},
-            {"open_batches", each.open_batches},
-            {"rejected_rows", each.rejected_rows},
-            {"problem", each.problem},
-            {"lag_s", each.lag}};
   });
 }
 

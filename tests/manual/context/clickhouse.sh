@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 
 before() {
-  in_postgres -c 'CREATE TABLE builds AS SELECT 7::bigint AS id, 1 AS project, 0 AS seconds'
   in_clickhouse 'CREATE TABLE default.events (id UInt64) ENGINE = Memory'
   echo 1 >rows.csv
   CLICKHOUSE_QUERY_ID_PREFIX=manual-
@@ -9,7 +8,8 @@ before() {
 }
 
 # The reader has filled in the new migration by now.
-before_syncs() {
+before_rebuilds() {
+  in_clickhouse 'INSERT INTO builds VALUES (7, 1, 90)'
   echo 'ALTER TABLE minutes MODIFY COMMENT '"'by project'" >db/clickhouse/2_add_runner.up.sql
 }
 
