@@ -16,6 +16,7 @@
 
 #include <interlock/cli.hpp>
 #include <interlock/clickhouse_client.hpp>
+#include <interlock/clickhouse_migrations.hpp>
 #include <interlock/clickhouse_syncs.hpp>
 
 namespace interlock::clickhouse {
@@ -71,38 +72,8 @@ struct Observer {
   std::stop_token stop{};
 };
 
-struct MigrateOptions {
-  /// The operator's word on a statement whose outcome is unknown.
-  enum class Assumption { applied, not_applied };
-
-  /// The last version to have applied afterwards. For a rollback, 0 means none.
-  std::optional<std::uint64_t> to{};
-  /// The most migrations to run. With neither this nor `to`, a rollback runs one.
-  std::optional<std::int64_t> steps{};
-  bool dry_run = false;
-  /// Applies a version that is older than the newest applied one.
-  bool out_of_order = false;
-  /// Records the checksums of applied files that have been edited since.
-  bool accept_changed = false;
-  std::optional<Assumption> assume{};
-};
-
-/// A migration that ran, or that a dry run would run.
-struct MigrationRun {
-  std::uint64_t version = 0;
-  std::string name;
-  /// Without those that an earlier run completed.
-  std::vector<std::string> statements;
-};
-
 struct Status {
-  struct Migration {
-    std::uint64_t version = 0;
-    std::string name;
-    /// `pending`, `applied`, `changed`, `missing`, `running`, `failed` or `unknown`.
-    std::string state;
-    std::optional<Time> since{};
-  };
+  using Migration = MigrationStatus;
   using Sync = SyncStatus;
   struct View {
     std::string name;

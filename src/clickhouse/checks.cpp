@@ -1,8 +1,7 @@
-#include <map>
-
 #include <fmt/format.h>
 
 #include "cli/tls_checks.hpp"
+#include "clickhouse/migrate/migration_status.hpp"
 #include "clickhouse/rebuild/view.hpp"
 #include "clickhouse/status.hpp"
 #include "clickhouse/sync/sync_checks.hpp"
@@ -33,30 +32,6 @@ void check_server(Findings& findings, const Options& options) {
         findings, "clickhouse tls", url.host,
         "Use https:// in CLICKHOUSE_URL, unless the network itself is private.");
   }
-}
-
-void check_migrations(Findings& findings, const Site& site) {
-  const std::string subject = "clickhouse migrations";
-  const History history{site.clickhouse(), site.options.cluster};
-  if (const auto half = explain_half_applied(site, history)) {
-    return findings.fail(subject, "writers stay parked, because a migration is half applied",
-                         *half);
-  }
-  const std::map<std::string, const char*> remedies{
-      {"pending", "Run `interlock clickhouse migrate`."},
-      {"failed", "Correct the file, and run `interlock clickhouse migrate`."},
-      {"changed", "Restore the file, or run `interlock clickhouse migrate --accept-changed`."},
-      {"missing", "Restore the file, or correct clickhouse.migrations."}};
-  std::map<std::string, std::vector<std::string>> amiss;
-  const std::vector<Status::Migration> migrations = migration_status(site, history);
-  for (const Status::Migration& each : migrations) {
-    if (!remedies.contains(each.state)) continue;
-    amiss[each.state].push_back(fmt::format("{}_{}", each.version, each.name));
-  }
-  for (const auto& [state, names] : amiss) {
-    findings.warn(subject, state + ": " + cli::first_few(names), remedies.at(state));
-  }
-  if (amiss.empty()) findings.ok(subject, fmt::format("none of {} is pending", migrations.size()));
 }
 
 void check_view(Findings& findings, const Site& site, const std::string& subject,

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/panel_rows.hpp"
+#include "clickhouse/migrate/migration_status.hpp"
 #include "clickhouse/scratch.hpp"
 #include "clickhouse/status.hpp"
 
@@ -11,7 +12,7 @@ using Rows = std::vector<Record>;
 
 /// The newest first.
 Rows migration_rows(Site& site) {
-  Rows rows = rows_of(migration_status(site, History{site.clickhouse(), site.options.cluster}));
+  Rows rows = rows_of(migration_report(site).migrations);
   std::ranges::reverse(rows);
   return rows;
 }

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/migrate/migrator.hpp"
 #include "clickhouse/rebuild/rebuild_state.hpp"
 
 namespace interlock::clickhouse {
@@ -31,38 +30,6 @@ Value share_of(const std::optional<double>& share) {
 
 }  // namespace
 
-std::vector<Status::Migration> migration_status(const Site& site, const History& history) {
-  const bool has_folder = std::filesystem::exists(site.options.migrations);
-  const MigrationFolder folder =
-      has_folder ? list_migrations(site.options.migrations) : MigrationFolder{};
-  std::map<std::uint64_t, Status::Migration> found;
-  for (const auto& [version, files] : folder) found[version] = {version, files.name, "pending"};
-  for (const auto& [version, standing] : history.standings()) {
-    if (standing.state == Standing::State::pending) continue;
-    const char* state = folder.contains(version) ? "applied" : "missing";
-    if (standing.state == Standing::State::failed) state = "failed";
-    if (standing.state == Standing::State::started) {
-      state = site.leases.exists(migrator_lease) ? "running" : "unknown";
-    }
-    found[version] = {version, standing.name, state, standing.at};
-  }
-  for (const Standing& each : changed_migrations(folder, history))
-    found[each.version].state = "changed";
-  std::vector<Status::Migration> migrations;
-  migrations.reserve(found.size());
-  for (auto& [version, migration] : found) migrations.push_back(std::move(migration));
-  return migrations;
-}
-
-std::optional<std::string> explain_half_applied(const Site& site, const History& history) {
-  const std::optional<Standing> half = history.half_applied();
-  if (!half || site.leases.exists(migrator_lease)) return std::nullopt;
-  return fmt::format(
-      "{} is half applied: statement {} {}{}. {}", file_name_of(*half), half->done.size() + 1,
-      half->state == Standing::State::started ? "has an unknown outcome" : "did not run",
-      half->error.empty() ? "" : ": " + half->error, ways_forward(*half));
-}
-
 std::vector<Status::View> view_status(Site& site) {
   std::vector<Status::View> views;
   for (const auto& [name, state] : RebuildState::load_all(site.redis, site.options)) {
@@ -77,15 +44,6 @@ std::vector<Status::View> view_status(Site& site) {
     views.push_back(std::move(view));
   }
   return views;
-}
-
-std::vector<Record> rows_of(const std::vector<Status::Migration>& migrations) {
-  return records_of(migrations, [](const auto& each) -> Record {
-    return {{"version", each.version},
-            {"name", each.name},
-            {"state", each.state},
-            {"since", each.since}};
-  });
 }
 
 std::vector<Record> rows_of(const std::vector<Status::View>& views) {

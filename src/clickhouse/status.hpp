@@ -6,18 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "clickhouse/migrate/history.hpp"
 #include "clickhouse/site.hpp"
 
 namespace interlock::clickhouse {
 
-std::vector<Status::Migration> migration_status(const Site& site, const History& history);
-/// What to do about a half-applied migration that nobody is running.
-std::optional<std::string> explain_half_applied(const Site& site, const History& history);
 std::vector<Status::Sync> sync_status(Site& site);
 std::vector<Status::View> view_status(Site& site);
 
-std::vector<Record> rows_of(const std::vector<Status::Migration>& migrations);
 std::vector<Record> rows_of(const std::vector<Status::Sync>& syncs);
 std::vector<Record> rows_of(const std::vector<Status::View>& views);
 std::vector<Record> rows_of(const std::vector<Status::Table>& old_tables);

@@ -7,6 +7,7 @@
 #include "clickhouse/client/result.hpp"
 #include "clickhouse/commands.hpp"
 #include "clickhouse/migrate/migration_files.hpp"
+#include "clickhouse/migrate/migration_status.hpp"
 #include "clickhouse/status.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"

@@ -7,10 +7,12 @@ before() {
   echo 'SELECT project, sum(seconds) AS minutes FROM builds GROUP BY project' >new.sql
 }
 
-# The reader has filled in the new migration by now.
 before_rebuilds() {
+  in_clickhouse 'CREATE TABLE builds (id UInt64, project UInt32, seconds UInt32) ENGINE = MergeTree ORDER BY id'
+  in_clickhouse 'CREATE TABLE minutes (project UInt32, minutes UInt64) ENGINE = SummingMergeTree ORDER BY project'
+  in_clickhouse 'CREATE MATERIALIZED VIEW minutes_mv TO minutes AS
+    SELECT project, sum(intDiv(seconds, 60)) AS minutes FROM builds GROUP BY project'
   in_clickhouse 'INSERT INTO builds VALUES (7, 1, 90)'
-  echo 'ALTER TABLE minutes MODIFY COMMENT '"'by project'" >db/clickhouse/2_add_runner.up.sql
 }
 
 after() {
