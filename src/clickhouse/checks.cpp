@@ -2,7 +2,7 @@
 
 #include "cli/tls_checks.hpp"
 #include "clickhouse/migrate/migration_status.hpp"
-#include "clickhouse/rebuild/view.hpp"
+#include "clickhouse/rebuild/views.hpp"
 #include "clickhouse/status.hpp"
 #include "clickhouse/sync/sync_checks.hpp"
 #include "support/time.hpp"
@@ -32,20 +32,6 @@ void check_server(Findings& findings, const Options& options) {
         findings, "clickhouse tls", url.host,
         "Use https:// in CLICKHOUSE_URL, unless the network itself is private.");
   }
-}
-
-void check_view(Findings& findings, const Site& site, const std::string& subject,
-                const std::string& name) {
-  const ViewOptions& options = site.options.views.at(name);
-  const View view = View::inspect(site.clickhouse(), name, site.options);
-  SplitKey::of(site.clickhouse(), view, options);
-  if (const auto loss = view.source_loss(); loss && !options.allow_ttl) {
-    return findings.fail(
-        subject,
-        fmt::format("it is not rebuilt, because its source {} {}", view.source.name.text(), *loss),
-        "Set allow_ttl on the view, if its target may lose those rows too.");
-  }
-  findings.ok(subject, "it can be rebuilt exactly");
 }
 
 }  // namespace

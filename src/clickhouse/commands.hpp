@@ -14,7 +14,7 @@ using SharedOptions = std::shared_ptr<const Options>;
 
 std::vector<Command> migration_commands(const SharedOptions& options);
 Command sync_command(const SharedOptions& options);
-std::vector<Command> data_commands(const SharedOptions& options);
+std::vector<Command> rebuild_commands(const SharedOptions& options);
 
 /// One run of a command. The first Ctrl-C stops it between statements and gives its leases back;
 /// the second ends the process.

@@ -8,19 +8,12 @@
 #include "cli/configuration.hpp"
 #include "cli/parsing.hpp"
 #include "clickhouse/commands.hpp"
+#include "clickhouse/rebuild/views.hpp"
 #include "clickhouse/status.hpp"
 #include "clickhouse/sync/sync_options.hpp"
 
 namespace interlock::clickhouse {
 namespace {
-
-void read_view(const Setting& entry, ViewOptions& view) {
-  if (const auto value = entry["key"]) view.key = value.text();
-  if (const auto value = entry["every"]) view.every = value.duration();
-  if (const auto value = entry["batch_size"]) view.batch_size = value.integer(1);
-  if (const auto value = entry["time_budget"]) view.time_budget = value.duration();
-  if (const auto value = entry["allow_ttl"]) view.allow_ttl = value.boolean();
-}
 
 void read_options(const Setting& file, Options& options) {
   const Setting section = file["clickhouse"];
@@ -73,7 +66,7 @@ Extension extension(Options options) {
   const auto shared = std::make_shared<Options>(std::move(options));
   Extension added{.commands = migration_commands(shared)};
   added.commands.push_back(sync_command(shared));
-  for (Command& command : data_commands(shared)) added.commands.push_back(std::move(command));
+  for (Command& command : rebuild_commands(shared)) added.commands.push_back(std::move(command));
   added.configure = [shared](const Setting& file, Workers& workers, ServerOptions&) {
     read_options(file, *shared);
     install(workers, *shared);

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "clickhouse/migrate/migration_status.hpp"
-#include "clickhouse/rebuild/rebuilder.hpp"
+#include "clickhouse/scratch.hpp"
 #include "clickhouse/status.hpp"
 
 namespace interlock::clickhouse {
@@ -19,19 +19,6 @@ Status Warehouse::status() const {
   status.views = view_status(*site_);
   status.old_tables = old_tables(site_->clickhouse());
   return status;
-}
-
-RebuildResult Warehouse::rebuild(const std::string& view, const RebuildOptions& options,
-                                 const Observer& observer) const {
-  return Rebuilder{*site_, view, observer, site_->options.wait}.run(options);
-}
-
-void Warehouse::abandon_rebuild(const std::string& view, const Observer& observer) const {
-  Rebuilder{*site_, view, observer, site_->options.wait}.abandon();
-}
-
-Verification Warehouse::verify(const std::string& view, const Observer& observer) const {
-  return Rebuilder{*site_, view, observer, site_->options.wait}.verify();
 }
 
 }  // namespace interlock::clickhouse

@@ -46,5 +46,7 @@ void add_worker(Workers& workers, const WorkerOptions& options, const Factory& m
 
 void add_sync_workers(Workers& workers, const Options& options,
                       const std::shared_ptr<Started>& started);
+void add_rebuild_worker(Workers& workers, const Options& options,
+                        const std::shared_ptr<Started>& started);
 
 }  // namespace interlock::clickhouse

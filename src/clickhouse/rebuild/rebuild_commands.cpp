@@ -62,7 +62,7 @@ int verify(Invocation& invocation, Operation& operation) {
 
 }  // namespace
 
-std::vector<Command> data_commands(const SharedOptions& options) {
+std::vector<Command> rebuild_commands(const SharedOptions& options) {
   constexpr auto required = interlock::Parameter::Kind::required;
   const interlock::Parameter view{"VIEW", "A materialized view with a TO table", required,
                                   keys_of(options, &Options::views)};

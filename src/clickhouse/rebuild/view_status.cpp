@@ -1,8 +1,7 @@
-#include "clickhouse/status.hpp"
-
 #include <fmt/format.h>
 
 #include "clickhouse/rebuild/rebuild_state.hpp"
+#include "clickhouse/status.hpp"
 
 namespace interlock::clickhouse {
 namespace {
