@@ -23,9 +23,11 @@ bool is_whole(const std::string& request) {
   return request.size() >= body + 4 + std::stoul(request.substr(length + 16));
 }
 
+}  // namespace
+
 std::string read_request(int connection) {
   std::string request;
-  std::array<char, 4096> bytes{};
+  std::array<char, 65536> bytes{};
   while (!is_whole(request)) {
     const ssize_t size = ::read(connection, bytes.data(), bytes.size());
     if (size <= 0) break;
@@ -34,22 +36,35 @@ std::string read_request(int connection) {
   return request;
 }
 
-}  // namespace
-
 ClickHouseDatabase::ClickHouseDatabase(bool must_be_private) : name_{"test_" + random_hex(6)} {
   const char* given = std::getenv("INTERLOCK_TEST_CLICKHOUSE_URL");
   if (given != nullptr && !must_be_private) {
     origin_ = given;
   } else {
-    program_.emplace(ChildOptions{.argv = {INTERLOCK_SOURCE_DIR "/scripts/private-clickhouse",
-                                           folder_ / "data", std::to_string(port())}});
-    origin_ = fmt::format("http://127.0.0.1:{}", port());
-    if (!eventually([&] { return connect_to_loopback(port()) || !program_->running(); }, 170s) ||
-        !program_->running()) {
-      throw Error{"ClickHouse did not start: " + program_->errors()};
-    }
+    start_server("");
   }
   clickhouse::Client{origin_}.execute({"CREATE DATABASE " + name_});
+}
+
+ClickHouseDatabase::ClickHouseDatabase(std::string name, std::string_view configuration)
+    : name_{std::move(name)} {
+  start_server(configuration);
+  clickhouse::Client{origin_}.execute({"CREATE DATABASE " + name_});
+}
+
+void ClickHouseDatabase::start_server(std::string_view configuration) {
+  ChildOptions child{.argv = {INTERLOCK_SOURCE_DIR "/scripts/private-clickhouse", folder_ / "data",
+                              std::to_string(port())}};
+  if (!configuration.empty()) {
+    folder_.write("config.xml", fmt::format("<clickhouse>{}</clickhouse>", configuration));
+    child.argv.push_back("--config-file=" + folder_ / "config.xml");
+  }
+  program_.emplace(child);
+  origin_ = fmt::format("http://127.0.0.1:{}", port());
+  if (!eventually([&] { return connect_to_loopback(port()) || !program_->running(); }, 170s) ||
+      !program_->running()) {
+    throw Error{"ClickHouse did not start: " + program_->errors()};
+  }
 }
 
 ClickHouseDatabase::~ClickHouseDatabase() {

@@ -19,13 +19,17 @@ class ClickHouseDatabase {
  public:
   /// A test that puts a Proxy in between needs a private server.
   explicit ClickHouseDatabase(bool must_be_private = false);
+  /// On a private server, whose configuration has these XML elements as well.
+  ClickHouseDatabase(std::string name, std::string_view configuration);
   ~ClickHouseDatabase();
 
+  const std::string& name() const { return name_; }
   std::string url() const { return url_of(origin_); }
   std::string url_through(const Proxy& proxy) const;
   std::uint16_t port() const { return port_.number(); }
 
  private:
+  void start_server(std::string_view configuration);
   std::string url_of(const std::string& origin) const;
 
   Folder folder_;
@@ -50,6 +54,9 @@ class FakeClickHouse {
   ReservedPort port_;
   std::jthread thread_;
 };
+
+/// One HTTP request with its body, or as much as came before the connection ended.
+std::string read_request(int connection);
 
 /// A whole response with status 200. Each of `headers` ends in CRLF.
 std::string http_ok(std::string_view body, std::string_view headers = "");
