@@ -119,14 +119,21 @@ class Client {
   Client for_this_job() const;
   /// A copy whose statements go out under `permit`.
   Client under(std::shared_ptr<const Permit> permit) const;
+  /// A copy whose statements share a session, and so reach one node behind a load balancer. `SET`
+  /// and temporary tables last until it has been idle for 10 minutes. It serves one thread at a
+  /// time, and a streamed insert that reaches another node is refused there.
+  Client on_one_node() const;
 
  private:
   struct Shared;
+  struct Session;
   struct Exchange;
-  void send(const Query& query, Exchange exchange) const;
+  void send(const Query& query, const Exchange& exchange) const;
+  void send_once(const Query& query, const Exchange& exchange, bool reuses_connection) const;
 
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<const Permit> permit_;
+  std::shared_ptr<Session> session_;
 };
 
 }  // namespace interlock::clickhouse

@@ -25,6 +25,8 @@ struct MigrateOptions {
   /// Records the checksums of applied files that have been edited since.
   bool accept_changed = false;
   std::optional<Assumption> assume{};
+  /// Says that every writer now registers in this Redis, whichever ClickHouse has on record.
+  bool accept_redis = false;
 };
 
 /// A migration that ran, or that a dry run would run.

@@ -27,6 +27,15 @@ std::shared_ptr<postgres::Connection> Site::postgres() const {
   throw ConfigError{"a sync reads from PostgreSQL, so set DATABASE_URL"};
 }
 
+Topology Site::topology() const {
+  const std::lock_guard lock{topology_mutex_};
+  if (!topology_ || steady_now() >= topology_expiry_) {
+    topology_ = Topology::discover(clickhouse(), options.cluster);
+    topology_expiry_ = steady_now() + std::chrono::minutes{1};
+  }
+  return *topology_;
+}
+
 // In this order, because a migrator writes the key before it can lose the lease.
 bool Site::is_paused() {
   return leases.exists(pause_lease) || half_applied();

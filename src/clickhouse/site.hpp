@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include <interlock/leases.hpp>
 #include <interlock/postgres.hpp>
 
+#include "clickhouse/client/topology.hpp"
 #include "clickhouse/registry.hpp"
 #include "redis/database.hpp"
 #include "support/spelling.hpp"
@@ -26,6 +28,8 @@ struct Site {
   /// These two throw ConfigError if the service is not configured.
   const Client& clickhouse() const;
   std::shared_ptr<postgres::Connection> postgres() const;
+  /// What the URL led to within the last minute.
+  Topology topology() const;
 
   /// A writer asks after it has registered. A migration takes its lease before it looks for
   /// writers, so at least one of the two sees the other.
@@ -42,6 +46,9 @@ struct Site {
  private:
   std::optional<Client> clickhouse_;
   std::optional<postgres::Pool> postgres_;
+  mutable std::mutex topology_mutex_;
+  mutable std::optional<Topology> topology_;
+  mutable SteadyTime topology_expiry_;
 };
 
 /// Throws ConfigError for options that cannot work.

@@ -13,6 +13,7 @@
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
+#include "support/waiting.hpp"
 
 namespace interlock::clickhouse {
 namespace {
@@ -40,6 +41,10 @@ Endpoint parse_endpoint(std::string_view text, Settings& settings) {
       endpoint.password = value;
     } else if (name == "ca_file") {
       endpoint.ca_file = value;
+    } else if (name == "proxy") {
+      // libcurl's complaint would quote the password.
+      Url::parse(value, "the proxy in the ClickHouse URL");
+      endpoint.proxy = value;
     } else if (name == "compression") {
       endpoint.gzip = choose(value, {"none", "gzip"}) == 1;
     } else {
@@ -96,10 +101,17 @@ void throw_if_failed(const HttpResponse& response, bool has_rows, const std::str
 }  // namespace
 
 struct Client::Exchange {
-  /// Unset if the statement itself is the body.
-  std::function<std::string_view()> data{};
+  /// The rows of an insert, whole or piece by piece. Without either, the statement is the body.
+  std::optional<std::string_view> data{};
+  std::function<std::string_view()> next_piece{};
   std::function<void(std::string_view)> take{};
   bool only_reads = false;
+};
+
+struct Client::Session {
+  const std::string id = "interlock-" + random_hex(8);
+  /// Whether some node has it. From then on, the others refuse its statements.
+  std::atomic<bool> is_open = false;
 };
 
 struct Client::Shared {
@@ -127,7 +139,12 @@ struct Client::Shared {
     is_current = true;
   }
 
-  Settings settings{{"wait_end_of_query", "1"}, {"default_format", "TabSeparatedWithNames"}};
+  // Progress keeps a proxy from taking a long statement for an idle connection. libcurl accepts
+  // 300 KB of headers, so a shorter interval would shorten the longest statement.
+  Settings settings{{"wait_end_of_query", "1"},
+                    {"default_format", "TabSeparatedWithNames"},
+                    {"send_progress_in_http_headers", "1"},
+                    {"http_headers_progress_interval_ms", "10000"}};
   Http http;
   std::atomic<bool> is_current = false;
   const std::string nonce = random_hex(6);
@@ -152,7 +169,36 @@ Client Client::for_this_job() const {
   return permit_ ? *this : under(permit_of_this_thread());
 }
 
-void Client::send(const Query& query, Exchange exchange) const {
+Client Client::on_one_node() const {
+  Client copy = *this;
+  copy.session_ = std::make_shared<Session>();
+  return copy;
+}
+
+void Client::send(const Query& query, const Exchange& exchange) const {
+  if (!session_) return send_once(query, exchange, true);
+  // ClickHouse gives both of these answers before it reads the statement.
+  constexpr int session_not_found = 372;
+  constexpr int session_is_locked = 373;
+  constexpr int most_attempts = 200;
+  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+    try {
+      send_once(query, exchange, session_->is_open && attempt == 0);
+      session_->is_open = true;
+      return;
+    } catch (const Refused& refusal) {
+      const bool is_locked = refusal.code() == session_is_locked;
+      if (exchange.next_piece || (refusal.code() != session_not_found && !is_locked)) throw;
+      if (is_locked) sleep_unless_stopped({}, std::chrono::milliseconds{10});
+    }
+  }
+  throw Unavailable{fmt::format(
+      "{} no longer leads to the ClickHouse node that ran the earlier statements, or that node "
+      "has restarted",
+      shared_->http.origin())};
+}
+
+void Client::send_once(const Query& query, const Exchange& exchange, bool reuses_connection) const {
   const std::shared_ptr<const Permit> permit = permit_ ? permit_ : permit_of_this_thread();
   shared_->check_version();
 
@@ -162,11 +208,20 @@ void Client::send(const Query& query, Exchange exchange) const {
                                      shared_->nonce, exchange.only_reads ? 'r' : 'w',
                                      ++(exchange.only_reads ? shared_->reads : shared_->writes));
   if (exchange.only_reads) settings.emplace("readonly", "2");
-  if (exchange.data) settings["query"] = query.sql;
+  if (exchange.data || exchange.next_piece) settings["query"] = query.sql;
   for (const auto& [name, value] : query.parameters) settings["param_" + name] = value.text();
+  if (session_) {
+    settings["session_id"] = session_->id;
+    settings["session_check"] = session_->is_open ? "1" : "0";
+    settings.emplace("session_timeout", "600");
+  }
 
-  HttpRequest request{"", exchange.data ? std::move(exchange.data) : once(query.sql),
-                      exchange.only_reads, std::move(exchange.take)};
+  HttpRequest request{
+      .query_string = "",
+      .body = exchange.next_piece ? exchange.next_piece : once(exchange.data.value_or(query.sql)),
+      .repeatable = exchange.only_reads,
+      .take = exchange.take,
+      .reuses_connection = reuses_connection};
   for (const auto& [name, value] : settings) {
     if (!request.query_string.empty()) request.query_string += '&';
     request.query_string += percent_encode(name) + '=' + percent_encode(value);
@@ -198,12 +253,12 @@ std::string Client::execute(const Query& query) const {
 }
 
 void Client::insert(const Query& query, std::string_view data) const {
-  send(query, {.data = once(data)});
+  send(query, {.data = data});
 }
 
 void Client::insert(const Query& query, const std::function<std::string()>& next) const {
   std::string piece;
-  send(query, {.data = [&] { return std::string_view{piece = next()}; }});
+  send(query, {.next_piece = [&] { return std::string_view{piece = next()}; }});
 }
 
 }  // namespace interlock::clickhouse

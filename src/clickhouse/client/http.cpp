@@ -123,6 +123,8 @@ void set_endpoint(CURL* curl, const Endpoint& endpoint) {
   curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, 30L);
   curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, 10L);
+  curl_easy_setopt(curl, CURLOPT_PROXY, endpoint.proxy.c_str());
+  curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
   if (endpoint.ca_file) curl_easy_setopt(curl, CURLOPT_CAINFO, endpoint.ca_file->c_str());
   if (endpoint.gzip) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
   if (endpoint.user.empty()) return;
@@ -163,6 +165,7 @@ HttpResponse Http::post(const HttpRequest& request) {
     for (auto piece = request.body(); !piece.empty(); piece = request.body()) body += piece;
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
     curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body.c_str());
+    if (!request.reuses_connection) curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
   } else {
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);

@@ -16,6 +16,8 @@ struct Endpoint {
   std::string user{};
   std::string password{};
   std::optional<std::string> ca_file{};
+  /// The URL of an HTTP proxy. Empty means none, whatever the environment says.
+  std::string proxy{};
   bool gzip = false;
 };
 
@@ -30,6 +32,8 @@ struct HttpRequest {
   std::function<void(std::string_view)> take{};
   /// Called about once a second. What it throws ends the request.
   std::function<void()> check{};
+  /// A load balancer may choose a node for each connection, so only a new one reaches another.
+  bool reuses_connection = true;
 };
 
 struct HttpResponse {
