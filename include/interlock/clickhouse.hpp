@@ -85,7 +85,8 @@ class Warehouse {
 
   std::vector<MigrationRun> migrate(const MigrateOptions& = {}, const Observer& = {}) const;
   std::vector<MigrationRun> rollback(const MigrateOptions& = {}, const Observer& = {}) const;
-  /// Records the files up to `to`, or else up to golang-migrate's version, without running them.
+  /// Records the files up to `to`, or else those that another tool has applied, without running
+  /// them.
   std::vector<MigrationRun> baseline(const MigrateOptions& = {}, const Observer& = {}) const;
   /// Forgets a half-applied migration, undoing none of it, and lets the writers go.
   std::optional<MigrationRun> abandon_migration(const Observer& = {}) const;

@@ -40,7 +40,8 @@ struct MigrationRun {
 struct MigrationStatus {
   std::uint64_t version = 0;
   std::string name;
-  /// `pending`, `applied`, `changed`, `missing`, `running`, `failed` or `unknown`.
+  /// `pending`, `applied`, `changed`, `missing`, `running`, `failed`, `unknown`, or `foreign` if
+  /// only another tool's history has it.
   std::string state;
   std::optional<Time> since{};
 };

@@ -4,10 +4,19 @@
 
 #include "cli/findings.hpp"
 #include "clickhouse/client/sql.hpp"
+#include "clickhouse/writers_redis.hpp"
 
 namespace interlock::clickhouse {
+namespace {
 
 using namespace std::chrono_literals;
+
+LeaseGuard take_pause_lease(Site& site, const Patience& patience) {
+  require_writers_redis(site);
+  return patience.await_lease(site, pause_lease, "a migration or a rebuild");
+}
+
+}  // namespace
 
 Patience::Patience(const Observer& observer, Duration limit)
     : observer_{observer}, limit_{limit}, deadline_{steady_now() + limit} {}
@@ -31,12 +40,19 @@ void Patience::await(const std::function<std::vector<std::string>()>& obstacles)
 }
 
 void Patience::await_statements(const Client& client, std::string_view condition) const {
-  Query query{fmt::format("SELECT query_id FROM system.processes WHERE {}", condition)};
+  await_statements(client, Topology{}, condition);
+}
+
+void Patience::await_statements(const Client& client, const Topology& topology,
+                                std::string_view condition) const {
+  std::string left{condition};
   await([&] {
     std::vector<std::string> ids;
-    for (const Row& row : client.select(query)) ids.push_back(row.text(0));
-    query = {"SELECT query_id FROM system.processes WHERE query_id IN {ids:Array(String)}",
-             {{"ids", ids}}};
+    for (const Row& row :
+         topology.select_everywhere(client, "query_id", "system.processes", left)) {
+      ids.push_back(row.text(0));
+    }
+    left = fmt::format("has({}, query_id)", Parameter{ids}.text());
     for (std::string& id : ids) id.insert(0, "the ClickHouse query ");
     return ids;
   });
@@ -68,8 +84,8 @@ void Tenure::check() const {
 }
 
 Pause::Pause(Site& site, const Tenure& owner, const Patience& patience, std::stop_token stop)
-    : Tenure{site, patience.await_lease(site, pause_lease, "a migration or a rebuild"),
-             std::string{pause_prefix}, std::move(stop), &owner} {
+    : Tenure{site, take_pause_lease(site, patience), std::string{pause_prefix}, std::move(stop),
+             &owner} {
   patience.await([&] {
     check();
     return site.registry.running();
@@ -77,9 +93,10 @@ Pause::Pause(Site& site, const Tenure& owner, const Patience& patience, std::sto
   quiet_since_ = steady_now();
   // A statement goes on in ClickHouse when its sender dies.
   patience.await_statements(
-      client(), fmt::format("(startsWith(query_id, {}) OR startsWith(query_id, {})) AND "
-                            "query_id != queryID()",
-                            quote_string(writer_prefix), quote_string(pause_prefix)));
+      client(), site.topology(),
+      fmt::format("(startsWith(query_id, {}) OR startsWith(query_id, {})) AND "
+                  "query_id != queryID()",
+                  quote_string(writer_prefix), quote_string(pause_prefix)));
 }
 
 }  // namespace interlock::clickhouse

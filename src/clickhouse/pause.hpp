@@ -22,6 +22,9 @@ class Patience {
   void await(const std::function<std::vector<std::string>()>& obstacles) const;
   /// Waits out those rows of `system.processes` that match `condition` now, and no later ones.
   void await_statements(const Client& client, std::string_view condition) const;
+  /// The same, on every host that is known.
+  void await_statements(const Client& client, const Topology& topology,
+                        std::string_view condition) const;
   /// `holder` says who may have it instead.
   LeaseGuard await_lease(const Site& site, std::string_view key, std::string_view holder) const;
 
@@ -54,6 +57,7 @@ class Tenure {
 };
 
 /// While it lives, no registered writer runs, and no statement of a dead one is still running.
+/// It throws Error if the writers register in another Redis.
 class Pause : public Tenure {
  public:
   Pause(Site& site, const Tenure& owner, const Patience& patience, std::stop_token stop);

@@ -2,14 +2,32 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/migrate/half_applied.hpp"
 #include "clickhouse/sync/sync_options.hpp"
+#include "redis/address.hpp"
+#include "support/host.hpp"
+#include "support/random.hpp"
 #include "support/text.hpp"
 
 namespace interlock::clickhouse {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view redis_id_key = "interlock:clickhouse:redis_id";
+
+std::string address_of(std::string_view redis_url) {
+  const redis::Location location = redis::Location::parse(redis_url);
+  return fmt::format("{}/{} as seen from {}", location.describe(), location.servers[0].database,
+                     host_name());
+}
+
+}  // namespace
 
 Site::Site(Options all_options, std::string_view redis_url, const LeaseOptions& lease_options)
     : options{std::move(all_options)},
       redis{redis_url},
+      redis_address{address_of(redis_url)},
       leases{redis_url, lease_options},
       registry{redis, options.lease_ttl} {
   check_options(options);
@@ -31,24 +49,65 @@ Topology Site::topology() const {
   const std::lock_guard lock{topology_mutex_};
   if (!topology_ || steady_now() >= topology_expiry_) {
     topology_ = Topology::discover(clickhouse(), options.cluster);
-    topology_expiry_ = steady_now() + std::chrono::minutes{1};
+    topology_expiry_ = steady_now() + 1min;
   }
   return *topology_;
 }
 
-// In this order, because a migrator writes the key before it can lose the lease.
 bool Site::is_paused() {
-  return leases.exists(pause_lease) || half_applied();
+  return is_paused_in_redis() || (clickhouse_ && is_paused_by_history());
+}
+
+bool Site::keeps_writers_parked() {
+  return is_paused_in_redis() || steady_now() < parked_until_.load();
+}
+
+// In this order, because a migrator writes the key before it can lose the lease.
+bool Site::is_paused_in_redis() {
+  const bool is_paused = leases.exists(pause_lease) || marked_half_applied();
+  if (is_paused) has_seen_pause_ = true;
+  return is_paused;
+}
+
+// A Redis that comes back from an old snapshot keeps its id, so the end of any pause is suspect.
+bool Site::is_paused_by_history() {
+  const std::string id = redis_id();
+  const std::lock_guard lock{history_mutex_};
+  if (has_seen_pause_.exchange(false)) redis_id_at_history_.clear();
+  const bool is_suspect = id != redis_id_at_history_;
+  if (!is_suspect && steady_now() < history_expiry_) return false;
+  try {
+    if (restore_half_applied(*this)) {
+      redis_id_at_history_.clear();
+      parked_until_ = steady_now() + 1s;
+      return true;
+    }
+  } catch (const Refused&) {
+    // ignored: this login cannot read the history, so Redis has the only word.
+  } catch (const Error&) {
+    if (is_suspect) {
+      parked_until_ = steady_now() + 1s;
+      throw;
+    }
+  }
+  redis_id_at_history_ = id;
+  history_expiry_ = steady_now() + options.lease_ttl;
+  return false;
 }
 
 std::optional<std::string> Site::half_applied() {
+  std::optional<std::string> marked = marked_half_applied();
+  return marked || !clickhouse_ ? marked : restore_half_applied(*this);
+}
+
+std::optional<std::string> Site::marked_half_applied() {
   const redis::Reply reply = redis.call(redis::Command{"HVALS", half_applied_key});
   return reply.elements.empty() ? std::nullopt : std::optional{reply.elements.front().text};
 }
 
 std::optional<std::string> Site::explain_pause() {
   const bool is_held = leases.exists(pause_lease);
-  const std::optional<std::string> migration = half_applied();
+  const std::optional<std::string> migration = marked_half_applied();
   if (is_held) {
     return fmt::format("ClickHouse writers are parked while {} holds the lease {}",
                        migration ? "the migration " + *migration : "a migration or a rebuild",
@@ -58,7 +117,19 @@ std::optional<std::string> Site::explain_pause() {
   return fmt::format(
       "ClickHouse writers stay parked, because the migration {} is half applied; go on with "
       "`interlock clickhouse {}`, or abandon it with `interlock clickhouse migrate --abandon`",
-      *migration, migration->ends_with(".down.sql") ? "rollback" : "migrate");
+      *migration, is_rollback(*migration) ? "rollback" : "migrate");
+}
+
+std::string Site::redis_id() {
+  if (std::optional<std::string> id = find_redis_id()) return std::move(*id);
+  const std::string made = random_hex(12);
+  redis.call(redis::Command{"SETNX", redis_id_key, made});
+  return find_redis_id().value_or(made);
+}
+
+std::optional<std::string> Site::find_redis_id() {
+  std::string id = redis.call(redis::Command{"GET", redis_id_key}).text;
+  return id.empty() ? std::nullopt : std::optional{std::move(id)};
 }
 
 void check_options(const Options& options) {

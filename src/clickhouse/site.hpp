@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -32,23 +33,45 @@ struct Site {
   Topology topology() const;
 
   /// A writer asks after it has registered. A migration takes its lease before it looks for
-  /// writers, so at least one of the two sees the other.
+  /// writers, so at least one of the two sees the other. Whenever Redis may have forgotten a
+  /// half-applied migration, it asks ClickHouse too.
   bool is_paused();
-  /// Why writers are parked, and what to do about it.
+  /// Whether parked writers should stay so. It never waits for ClickHouse.
+  bool keeps_writers_parked();
+  /// Why writers are parked, and what to do about it, as far as Redis knows.
   std::optional<std::string> explain_pause();
+  /// By Redis, or else by ClickHouse's history.
   std::optional<std::string> half_applied();
+
+  /// A random name, which changes when Redis loses its data. The first makes one if there is none.
+  std::string redis_id();
+  std::optional<std::string> find_redis_id();
 
   const Options options;
   redis::Database redis;
+  /// With this host's name, since `localhost` means something else on each.
+  const std::string redis_address;
   const Leases leases;
   Registry registry;
 
  private:
+  std::optional<std::string> marked_half_applied();
+  bool is_paused_in_redis();
+  bool is_paused_by_history();
+
   std::optional<Client> clickhouse_;
   std::optional<postgres::Pool> postgres_;
   mutable std::mutex topology_mutex_;
   mutable std::optional<Topology> topology_;
   mutable SteadyTime topology_expiry_;
+
+  std::mutex history_mutex_;
+  /// Until then the history need not be read again, unless Redis has another id or shows a pause.
+  SteadyTime history_expiry_;
+  std::string redis_id_at_history_;
+  std::atomic<bool> has_seen_pause_ = false;
+  /// Writers that the history has turned away stay parked until then, even without a mark.
+  std::atomic<SteadyTime> parked_until_{};
 };
 
 /// Throws ConfigError for options that cannot work.

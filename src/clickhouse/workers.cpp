@@ -1,9 +1,12 @@
 #include "clickhouse/workers.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include <interlock/client.hpp>
 
+#include "clickhouse/writers_redis.hpp"
 #include "support/spelling.hpp"
 
 namespace interlock::clickhouse {
@@ -27,11 +30,51 @@ Outcome run_as_writer(Site& site, Context& job, const std::function<Outcome()>& 
   return next();
 }
 
+/// Keeps this server's Redis on record in ClickHouse. It sends nothing there while Redis keeps its
+/// id, so that an idle service can sleep.
+class RedisAnnouncer {
+ public:
+  explicit RedisAnnouncer(std::shared_ptr<Site> site) : site_{std::move(site)} {}
+
+  Duration operator()(const TaskContext& task) {
+    const std::string id = site_->redis_id();
+    if (id == recorded_id_) return std::chrono::seconds{1};
+    permit_of_this_thread() =
+        std::make_shared<const Permit>(Permit{"interlock-", [stop = task.stop] {
+                                                if (stop.stop_requested())
+                                                  throw Interrupted{"the server is stopping"};
+                                              }});
+    try {
+      // This brings back the mark for writers that have no URL of their own.
+      if (!recorded_id_.empty()) site_->half_applied();
+      record_writers_redis(*site_, recorded_id_);
+    } catch (const Refused& refusal) {
+      if (!std::exchange(has_warned_, true)) {
+        task.log(fmt::format("cannot record this Redis in ClickHouse, so a migration that is given "
+                             "another one may not be refused: {}",
+                             refusal.what()),
+                 LogLevel::warn);
+      }
+      return site_->options.lease_ttl;
+    }
+    recorded_id_ = id;
+    return std::chrono::seconds{1};
+  }
+
+ private:
+  std::shared_ptr<Site> site_;
+  std::string recorded_id_;
+  bool has_warned_ = false;
+};
+
 void protect_writers(Workers& workers, const std::shared_ptr<Site>& site) {
   const Names writers = writers_among(workers);
   if (writers.empty()) return;
+  if (!site->options.url.empty()) {
+    workers.add_task({"record this Redis in ClickHouse", RedisAnnouncer{site}});
+  }
   workers.add_pause_strategy(clickhouse_pause_strategy,
-                             [site](const Flags&) { return site->is_paused(); });
+                             [site](const Flags&) { return site->keeps_writers_parked(); });
   workers.use([site, writers](Context& job, const std::function<Outcome()>& next) {
     return writers.contains(job.class_name()) ? run_as_writer(*site, job, next) : next();
   });

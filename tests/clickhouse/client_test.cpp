@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "clickhouse/client/distributed_ddl.hpp"
+#include "clickhouse/client/log_table.hpp"
 #include "clickhouse/client/sql.hpp"
 #include "clickhouse/fixture.hpp"
-#include "clickhouse/migrate/history.hpp"
+#include "clickhouse/migrate/statement_shape.hpp"
 
 namespace interlock::test {
 namespace {
@@ -38,6 +40,33 @@ TEST(ClickHouseLexer, ChecksumsIgnoreLayoutAndNothingElse) {
   };
   EXPECT_EQ(checksum("SELECT f(1, 'a b')"), checksum("-- why\nSELECT\n  f( 1,'a b' );"));
   EXPECT_NE(checksum("SELECT f(1, 'a b')"), checksum("SELECT f(1, 'a  b')"));
+}
+
+TEST(ClickHouseStatements, AreOnAClusterOnlyByThatClause) {
+  const auto shape = [](const char* sql) { return clickhouse::StatementShape::of(sql, "shop"); };
+  for (const char* sql :
+       {"CREATE TABLE t ON CLUSTER c AS SELECT 1", "drop table t on cluster '{c}'",
+        "RENAME TABLE a TO b ON CLUSTER `c`", "DELETE FROM t ON CLUSTER c WHERE 1"}) {
+    EXPECT_TRUE(shape(sql).is_on_cluster) << sql;
+  }
+  for (const char* sql : {"CREATE VIEW v AS SELECT 1 FROM a JOIN b ON cluster IN names",
+                          "GRANT SELECT ON cluster.* TO ann", "CREATE INDEX i ON cluster (n)",
+                          "INSERT INTO t VALUES ('ON CLUSTER c')"}) {
+    EXPECT_FALSE(shape(sql).is_on_cluster) << sql;
+  }
+  const auto drop = shape("DROP TABLE t ON CLUSTER c");
+  EXPECT_TRUE(drop.had_no_effect(Refused{"Not enough privileges", 497}));
+  EXPECT_FALSE(drop.had_no_effect(Refused{"There was an error on [b:9000]: Code: 497", 497}));
+}
+
+TEST(ClickHouseStatements, AnAlterFailsPartwayOnlyIfItTouchesRowsAndDoesMore) {
+  const auto goes_in_steps = [](const std::string& commands) {
+    return clickhouse::StatementShape::of("ALTER TABLE a.t " + commands, "a").has_several_effects;
+  };
+  EXPECT_FALSE(goes_in_steps("ADD COLUMN m Tuple(UInt8, UInt8), DROP COLUMN n"));
+  EXPECT_FALSE(goes_in_steps("UPDATE m = f(1, 2), n = 3 WHERE 1"));
+  EXPECT_TRUE(goes_in_steps("ON CLUSTER c UPDATE m = 1 WHERE 1, ADD COLUMN n UInt8"));
+  EXPECT_TRUE(goes_in_steps("(DROP PARTITION 1), (DROP PARTITION 2)"));
 }
 
 TEST(ClickHouseClient, FindsErrorsBehindStatus200) {
@@ -83,17 +112,48 @@ TEST(ClickHouseClient, RefusesDebiansVersion) {
 
 TEST(ClickHouseClient, ChecksEachHostOfACluster) {
   std::string hosts = "host\tport\tstatus\terror\na\t9000\t0\t\nb\t9000\t0\t\n";
-  const FakeClickHouse fake{[&](const std::string& request) {
-    return http_ok(request.find("EXISTS TABLE") != std::string::npos ? "result\n0\n" : hosts);
-  }};
+  const FakeClickHouse fake{[&](const std::string&) { return http_ok(hosts); }};
   const clickhouse::Client client{fake.url()};
-  clickhouse::History{client, "main"}.create_table();
+  clickhouse::LogTable{"notes", "n UInt8", "n"}.create(client, {.cluster = "main"});
   EXPECT_EQ(fake.requests.count({"ON CLUSTER `main`", "ReplicatedMergeTree"}), 1);
 
   hosts += "c\t9000\t57\tit exists\nd\t9000\t\\N\t\\N\n";
-  EXPECT_REFUSED(clickhouse::execute_on_cluster(client, {"DROP TABLE t ON CLUSTER main"}),
-                 OutcomeUnknown,
+  EXPECT_REFUSED(clickhouse::execute_ddl(client, {"DROP TABLE t ON CLUSTER main"}), OutcomeUnknown,
                  "2 of 4 hosts did not complete it: c:9000 (it exists), d:9000 (no");
+}
+
+TEST(ClickHouseClient, KnowsCloudAndItsCluster) {
+  const FakeClickHouse fake{
+      [](const std::string&) { return http_ok("a\tb\tc\nshop\tShared\t1\n"); }};
+  const clickhouse::Client client{fake.url()};
+  const auto topology = clickhouse::Topology::discover(client, std::nullopt);
+  EXPECT_EQ(topology.on_every_host("t"), "clusterAllReplicas('default', t)");
+  const clickhouse::LogTable table{"notes", "n UInt8", "n"};
+  table.create(client, topology);
+  table.append(client, topology, "n", "1\n");
+  EXPECT_EQ(fake.requests.count({"(n UInt8) ENGINE = ReplicatedMergeTree ORDER BY n"}), 1);
+  EXPECT_EQ(fake.requests.count({"ON CLUSTER"}) + fake.requests.count({"insert_quorum"}), 0);
+}
+
+TEST(ClickHouseClient, AsksForProgressAndUsesOnlyTheProxyOfItsUrl) {
+  const auto empty = [](const std::string&) { return http_ok(""); };
+  const FakeClickHouse server{empty};
+  const FakeClickHouse proxy{empty};
+  const RedisServer redis;
+  const auto status = [&](const std::string& url) {
+    Program{{.argv = {INTERLOCK_BINARY_DIR "/interlock", "clickhouse", "status"},
+             .environment = {{"REDIS_URL", redis.url()},
+                             {"CLICKHOUSE_URL", url},
+                             {"http_proxy", proxy.url()},
+                             {"all_proxy", proxy.url()},
+                             {"no_proxy", "example.invalid"}}}}
+        .wait();
+  };
+  status("http://ann:secret@" + server.host());
+  EXPECT_EQ(server.requests.count({"send_progress_in_http_headers=1"}), 1);
+  EXPECT_EQ(proxy.requests.size(), 0);
+  status(server.url() + "?proxy=" + proxy.url());
+  EXPECT_EQ(proxy.requests.count({"POST " + server.url()}), 1);
 }
 
 TEST(ClickHouseClient, SpeaksToARealServer) {

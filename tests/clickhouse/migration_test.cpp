@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/fixture.hpp"
+#include "clickhouse/migration_fixture.hpp"
 
 namespace interlock::test {
 namespace {
@@ -20,22 +20,6 @@ using ::testing::StartsWith;
 
 constexpr const char* active = "click_house:workers:active_workers";
 constexpr const char* lease = "gitlab:exclusive_lease:click_house:migrations";
-
-class Migrations : public ClickHouseTest {
- protected:
-  Migrations() { sql("CREATE TABLE t (n UInt32) ENGINE = MergeTree ORDER BY n"); }
-
-  std::string numbers_in_t() { return value("SELECT arraySort(groupArray(n)) FROM t"); }
-  void add_number(int n) {
-    migration(fmt::format("{}_add", n), fmt::format("INSERT INTO t VALUES ({})", n),
-              fmt::format("ALTER TABLE t DELETE WHERE n = {}", n));
-  }
-  std::vector<std::string> states() {
-    std::vector<std::string> found;
-    for (const auto& each : warehouse().status().migrations) found.push_back(each.state);
-    return found;
-  }
-};
 
 using MigrationsUnderKills = PrivateClickHouseTest;
 
@@ -165,7 +149,8 @@ TEST_F(Migrations, WaitForTheInsertOfADeadCommandWorker) {
   Program server{command({"run", "--listen", "off"})};
   ASSERT_EQ(cli({"enqueue", "Load"}).code, 0);
   ASSERT_EVENTUALLY(value("SELECT count() FROM system.processes WHERE query_id LIKE "
-                          "'interlock-writer-%' AND current_database = currentDatabase()") == "1");
+                          "'interlock-writer-%' AND query LIKE 'INSERT%' AND current_database = "
+                          "currentDatabase()") == "1");
   server.signal(SIGKILL);
   server.wait();
   redis.call("DEL", active);
@@ -267,7 +252,8 @@ TEST_F(Migrations, AFixedFileResumesAndWritersStayParkedUntilThen) {
 
 TEST_F(Migrations, AStatementThatFailsPartwayKeepsWritersParked) {
   for (const char* statement :
-       {"RENAME TABLE t TO u, absent TO v",
+       {"ALTER TABLE t ADD COLUMN m UInt8, DELETE WHERE absent = 1",
+        "RENAME TABLE t TO u, absent TO v",
         "CREATE TABLE c ENGINE = Log AS (SELECT throwIf(number = 1) AS n FROM numbers(2))"}) {
     warehouse().abandon_migration();
     migration("1_partway", statement);
@@ -304,19 +290,86 @@ TEST_F(Migrations, WaitForAMutationThatTheFileDoesNotWaitFor) {
   EXPECT_EQ(numbers_in_t(), "[2]");
 }
 
-TEST_F(Migrations, AdoptGolangMigratesHistoryAndGoOnCounting) {
-  migration("000001_one", "INSERT INTO t VALUES (1)");
-  migration("000002_two", "INSERT INTO t VALUES (2)");
-  sql("CREATE TABLE schema_migrations (version Int64, dirty UInt8, sequence UInt64) ENGINE = "
-      "TinyLog;"
-      "INSERT INTO schema_migrations VALUES (1, 1, 1)");
-  EXPECT_REFUSED(warehouse().baseline(), Error, "left version 1 dirty");
-  sql("INSERT INTO schema_migrations VALUES (1, 0, 2)");
-  EXPECT_EQ(cli({"clickhouse", "baseline"}).text, "1 migration recorded as applied.\n");
-  EXPECT_THAT(cli({"clickhouse", "new", "add users"}).text,
-              StartsWith("db/clickhouse/000003_add_users.up.sql\n"));
+TEST_F(Migrations, AMutationThatFailsOrIsKilledHasAnUnknownOutcome) {
+  sql("INSERT INTO t VALUES (1)");
+  const std::string kill = "KILL MUTATION WHERE database = currentDatabase()";
+  migration("1_change", "ALTER TABLE t DELETE WHERE throwIf(n = 1)");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "keeps failing");
+  sql(kill);
+
+  sql("SYSTEM STOP MERGES t");
+  migration("1_change", "DELETE FROM t WHERE n = 1");
+  auto migrating = std::async([&] { warehouse().migrate({.assume = Assumption::not_applied}); });
+  ASSERT_EVENTUALLY(value("SELECT count() FROM system.mutations WHERE database = currentDatabase() "
+                          "AND NOT is_done AND create_time < now() - 1") == "1");
+  sql(kill);
+  EXPECT_REFUSED(migrating.get(), Error, "was killed");
+  EXPECT_THAT(states(), ElementsAre("unknown"));
+}
+
+TEST_F(Migrations, InsertAgainWhatARollbackDeleted) {
+  const std::string window = " SETTINGS non_replicated_deduplication_window = 100;";
+  sql("CREATE TABLE seeds (n UInt32) ENGINE = MergeTree ORDER BY n" + window +
+      "CREATE TABLE copies (n UInt32) ENGINE = MergeTree ORDER BY n" + window +
+      "CREATE MATERIALIZED VIEW mv TO copies AS SELECT n FROM seeds");
+  migration("1_seed", "INSERT INTO seeds VALUES (1); INSERT INTO seeds SELECT 2 ORDER BY ALL",
+            "DELETE FROM seeds WHERE 1; DELETE FROM copies WHERE 1");
   warehouse().migrate();
-  EXPECT_EQ(numbers_in_t(), "[2]");
+  warehouse().rollback();
+  EXPECT_EQ(value("SELECT count() FROM seeds"), "0");
+  warehouse().migrate();
+  EXPECT_EQ(value("SELECT sum(n), (SELECT sum(n) FROM copies) FROM seeds"), "3|3");
+}
+
+TEST_F(Migrations, AJoinOnAColumnNamedClusterIsAnOrdinaryStatement) {
+  sql("CREATE TABLE nodes ENGINE = Log AS SELECT 'a' AS cluster;"
+      "CREATE TABLE clusters ENGINE = Log AS SELECT 'a' AS name, 7 AS n");
+  const std::string query = "SELECT n FROM nodes JOIN clusters ON cluster = name";
+  migration("1_join", "INSERT INTO t " + query + "; CREATE VIEW v AS " + query);
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[7]");
+  migration("2_join", "CREATE VIEW w AS " + query + " WHERE absent");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "Nothing of this file was applied");
+}
+
+TEST_F(Migrations, ASetWinsOverTheUrlUntilItsFileEnds) {
+  settings.url += "&max_threads=3";
+  const std::string note = "INSERT INTO t SELECT getSetting('max_threads')";
+  migration("1_set", "SET max_block_size = 100, max_threads = 7;" + note);
+  migration("2_plain", note);
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[3,7]");
+}
+
+TEST_F(Migrations, MessagesGiveTheRealNameOfAFile) {
+  migration("000007_x", "SELECT 1; SELEC 2");
+  EXPECT_REFUSED(warehouse().migrate(), Error, "000007_x.up.sql, statement 2");
+  EXPECT_THAT(warehouse().status().pause.value_or(""), StartsWith("000007_x.up.sql is half"));
+  EXPECT_REFUSED(warehouse().rollback(), Error, "000007_x.up.sql is half applied");
+}
+
+TEST_F(Migrations, GoOnFromAHistoryThatTheFirstReleaseWrote) {
+  sql(R"(CREATE TABLE interlock_migrations (sequence UInt64, version UInt64, name String,
+      state LowCardinality(String), direction LowCardinality(String), checksum String,
+      done Array(String), error String, at DateTime64(3, 'UTC') DEFAULT now64(3))
+    ENGINE = MergeTree ORDER BY sequence;
+    INSERT INTO interlock_migrations (sequence, version, name, state, direction, checksum, done)
+    VALUES (3, 1, 'plain', 'applied', 'up',
+      '597768ee1350b60ab524af581fc13910af81e4f0ebd7f31c4e7d38935f5d6edf',
+      ['32db8486079d67e5', 'c71b8134e183451a']),
+    (6, 2, 'goose', 'applied', 'up',
+      'b734abdd1653f686aeb6b37f53e19ad8dbe4b16cab4e97a7ded0546cc8edb409',
+      ['45d5a3249f43ddc8', 'edc7ad2b53c2da25']),
+    (9, 3, 'half', 'failed', 'up',
+      '467b8abecea27f92d03e4a83403821435879e329c62228b09bee154381f4f115', ['db17020fb125c65b']))");
+  migration("000001_plain", "INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)");
+  migration("000002_goose", "-- +goose Up\nINSERT INTO t VALUES (3);\n-- +goose Down\nSELECT 3;\n");
+  migration("000003_half", "INSERT INTO t VALUES (4); INSERT INTO t VALUES (5)");
+  EXPECT_THAT(states(), ElementsAre("applied", "applied", "failed"));
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[5]");
+  migration("000002_goose", "-- +goose Up\nINSERT INTO t VALUES (6);\n-- +goose Down\nSELECT 3;\n");
+  EXPECT_THAT(states(), ElementsAre("applied", "changed", "applied"));
 }
 
 TEST_F(Migrations, AMigratorThatLosesItsLeaseSendsNoFurtherStatement) {
@@ -334,8 +387,9 @@ TEST_F(MigrationsUnderKills, TheOperatorSettlesAnUnknownOutcome) {
   migration(
       "1_two",
       "CREATE TABLE t (n UInt8) ENGINE = Log; INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)");
-  // The history's table, and then a record before each statement.
-  ASSERT_TRUE(kill_at_statement(5, {"clickhouse", "migrate"}));
+  // The history's table, that of the writers' Redis and its row, and a record before each
+  // statement.
+  ASSERT_TRUE(kill_at_statement(7, {"clickhouse", "migrate"}));
   ASSERT_EVENTUALLY(value("SELECT count() FROM t") == "1");
   add("Load", {.writes_to_clickhouse = true});
   start_with_module();

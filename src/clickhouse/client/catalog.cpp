@@ -7,6 +7,16 @@
 #include "support/text.hpp"
 
 namespace interlock::clickhouse {
+namespace {
+
+/// As a condition on `system.tables`.
+std::string is_table(const TableName& table) {
+  return fmt::format("database = {} AND name = {}",
+                     table.database.empty() ? "currentDatabase()" : quote_string(table.database),
+                     quote_string(table.name));
+}
+
+}  // namespace
 
 TableName TableName::parse(std::string_view text) {
   const std::size_t dot = text.find('.');
@@ -27,10 +37,7 @@ std::string TableName::sql() const {
 }
 
 Table Table::read(const Client& client, const TableName& name) {
-  std::vector<Table> found = find_tables(
-      client, fmt::format("database = {} AND name = {}",
-                          name.database.empty() ? "currentDatabase()" : quote_string(name.database),
-                          quote_string(name.name)));
+  std::vector<Table> found = find_tables(client, is_table(name));
   if (found.empty()) throw Error{"ClickHouse has no table or view " + in_quotes(name.text())};
   return std::move(found.front());
 }
@@ -96,6 +103,12 @@ std::vector<Table> find_tables(const Client& client, std::string_view condition)
     tables.push_back(std::move(table));
   }
   return tables;
+}
+
+std::string engine_of(const Client& client, const TableName& table) {
+  const Result found =
+      client.select({fmt::format("SELECT engine FROM system.tables WHERE {}", is_table(table))});
+  return found.empty() ? "" : found[0].text(0);
 }
 
 const Column* find_column(const std::vector<Column>& columns, std::string_view name) {

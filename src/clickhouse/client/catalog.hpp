@@ -68,6 +68,9 @@ struct Table {
 /// The tables that match a condition on `system.tables`.
 std::vector<Table> find_tables(const Client& client, std::string_view condition);
 
+/// Empty if there is no such table.
+std::string engine_of(const Client& client, const TableName& table);
+
 const Column* find_column(const std::vector<Column>& columns, std::string_view name);
 
 }  // namespace interlock::clickhouse

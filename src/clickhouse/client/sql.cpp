@@ -142,13 +142,6 @@ std::vector<Token> tokenize(std::string_view sql) {
   return tokens;
 }
 
-bool Statement::has(std::string_view first, std::string_view second) const {
-  const std::vector<Token> tokens = tokenize(sql);
-  return std::ranges::adjacent_find(tokens, [&](const Token& left, const Token& right) {
-           return left.is(first) && right.is(second);
-         }) != tokens.end();
-}
-
 std::vector<Statement> split_statements(std::string_view sql) {
   const std::vector<Token> tokens = tokenize(sql);
   std::vector<Statement> statements;

@@ -27,9 +27,6 @@ struct Token {
 std::vector<Token> tokenize(std::string_view sql);
 
 struct Statement {
-  /// Whether these keywords, in lower case, follow each other anywhere in it.
-  bool has(std::string_view first, std::string_view second) const;
-
   /// From its first token to its last, without the semicolon.
   std::string sql;
   int line = 0;

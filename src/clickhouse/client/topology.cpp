@@ -63,7 +63,7 @@ Topology Topology::discover(const Client& client, const std::optional<std::strin
 }
 
 std::vector<Client> Topology::each_node(const Client& client) const {
-  if (!is_balanced()) return {client.on_one_node()};
+  if (!is_balanced()) return {client};
   NodeSampler sampler{client};
   for (std::size_t taken = 0; sampler.nodes().size() < nodes; ++taken) {
     if (taken > 4 * samples_per_node * nodes) {
@@ -76,15 +76,18 @@ std::vector<Client> Topology::each_node(const Client& client) const {
   return sampler.nodes();
 }
 
+std::string Topology::on_every_host(std::string_view table) const {
+  if (!cluster) return std::string{table};
+  return fmt::format("clusterAllReplicas({}, {})", quote_string(*cluster), table);
+}
+
 std::vector<Row> Topology::select_everywhere(const Client& client, std::string_view columns,
                                              std::string_view table,
                                              std::string_view condition) const {
-  const std::string source =
-      cluster ? fmt::format("clusterAllReplicas({}, {})", quote_string(*cluster), table)
-              : std::string{table};
-  const Query query{fmt::format("SELECT {} FROM {} WHERE {}", columns, source, condition),
-                    {},
-                    {{"skip_unavailable_shards", "0"}, {"use_query_cache", "0"}}};
+  const Query query{
+      fmt::format("SELECT {} FROM {} WHERE {}", columns, on_every_host(table), condition),
+      {},
+      {{"skip_unavailable_shards", "0"}, {"use_query_cache", "0"}}};
   if (cluster || !is_balanced()) return client.select(query).rows;
   std::vector<Row> rows;
   for (const Client& node : each_node(client)) {
@@ -96,6 +99,10 @@ std::vector<Row> Topology::select_everywhere(const Client& client, std::string_v
 bool is_replicated_engine(std::string_view engine) {
   return engine.ends_with("MergeTree") &&
          (engine.starts_with("Replicated") || engine.starts_with("Shared"));
+}
+
+void catch_up(const Client& node, std::string_view table) {
+  node.execute({fmt::format("SYSTEM SYNC REPLICA {} LIGHTWEIGHT", table)});
 }
 
 bool is_shared_engine(std::string_view engine) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <interlock/clickhouse_client.hpp>
+#include "clickhouse/client/topology.hpp"
 
 namespace interlock::clickhouse {
 
@@ -44,28 +44,28 @@ struct Standing {
 class History {
  public:
   /// Reads it, and creates nothing.
-  History(const Client& client, std::optional<std::string> cluster);
+  History(Client client, Topology topology);
 
+  const Topology& topology() const { return topology_; }
   const std::map<std::uint64_t, Standing>& standings() const { return standings_; }
   Standing of(std::uint64_t version) const;
   std::optional<Standing> half_applied() const;
 
-  void create_table();
+  /// Throws Error if the nodes behind a load balancer would each keep a history of their own.
+  void require_shared() const;
+  /// Returns whether it had to. It then reads again, since a new replica gets the others' rows.
+  bool create_table();
   void record(const Standing& standing, const Client& through);
 
  private:
-  const Client& client_;
-  std::optional<std::string> cluster_;
-  bool has_table_;
+  void read();
+
+  Client client_;
+  Topology topology_;
+  bool is_on_every_node_ = false;
+  bool is_shared_ = false;
   std::int64_t last_sequence_ = 0;
   std::map<std::uint64_t, Standing> standings_;
 };
-
-/// Runs a statement with ON CLUSTER. Throws OutcomeUnknown, naming the hosts, unless it has
-/// succeeded on every one.
-void execute_on_cluster(const Client& client, Query query);
-
-/// The version in golang-migrate's `schema_migrations`. Throws Error if there is no clean one.
-std::uint64_t golang_migrate_version(const Client& client);
 
 }  // namespace interlock::clickhouse

@@ -58,10 +58,11 @@ int migrate(Invocation& invocation, Operation& operation) {
   MigrateOptions options = options_of(invocation);
   options.out_of_order = invocation.has("--out-of-order");
   options.accept_changed = invocation.has("--accept-changed");
+  options.accept_redis = invocation.has("--accept-redis");
   if (!invocation.has("--abandon")) {
     return report(invocation, operation.warehouse.migrate(options, operation.observer), "applied");
   }
-  if (options.dry_run || options.to || options.steps || options.assume) {
+  if (options.dry_run || options.to || options.steps || options.assume || options.accept_redis) {
     throw ConfigError{
         "--abandon runs nothing, so it takes none of the options that say what to run"};
   }
@@ -122,7 +123,9 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
   const auto create = [options](Invocation& invocation) {
     const std::vector<std::string> files = create_migration(
         invocation.text("--dir").value_or(options->migrations), *invocation.text("NAME"));
-    invocation.answer(files, printable(files[0]) + '\n' + printable(files[1]));
+    std::string text = printable(files[0]);
+    if (files.size() > 1) text += '\n' + printable(files[1]);
+    invocation.answer(files, text);
     return 0;
   };
   return {
@@ -142,6 +145,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                   wait_parameter(),
                   {"--out-of-order", "Also apply versions older than the newest applied one"},
                   {"--accept-changed", "Record applied files that have been edited as they are"},
+                  {"--accept-redis", "Say that all writers now register in this Redis"},
                   assume,
                   {"--abandon", "Forget a half-applied migration, undoing none of it"}},
                  {"clickhouse migrate", "clickhouse migrate --to 20270102150405 --dry-run"}},
@@ -167,7 +171,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                 {"clickhouse baseline",
                  "Record migrations as applied without running them",
                  {folder_parameter(),
-                  {"--to VERSION", "The last one (default: golang-migrate's version)"},
+                  {"--to VERSION", "The last one, or 0 for none (default: another tool's history)"},
                   dry_run},
                  {"clickhouse baseline", "clickhouse baseline --to 12"}},
                 baseline)};

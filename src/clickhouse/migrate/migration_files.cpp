@@ -10,7 +10,6 @@
 #include <interlock/errors.hpp>
 
 #include "clickhouse/text_file.hpp"
-#include "support/digest.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -22,37 +21,43 @@ namespace fs = std::filesystem;
 struct FileName {
   std::uint64_t version;
   std::string name;
-  bool is_up;
 };
 
-FileName parse_file_name(const fs::path& file) {
-  const std::string direction = lowercase(file.stem().extension().string());
-  const std::string stem = file.stem().stem();
-  const std::size_t gap = stem.find('_');
-  const auto version = parse_number<std::uint64_t>(std::string_view{stem}.substr(0, gap));
-  if (!version || gap == std::string::npos || (direction != ".up" && direction != ".down")) {
-    throw Error{fmt::format("{} is not named VERSION_name.up.sql or VERSION_name.down.sql",
-                            in_quotes(file.string()))};
-  }
-  return {*version, stem.substr(gap + 1), direction == ".up"};
+std::string leading_digits(const fs::path& file) {
+  const std::string name = file.filename();
+  return name.substr(0, name.find_first_not_of("0123456789"));
 }
 
-/// ClickHouse would ignore what follows the rows, or take it for more rows.
-void refuse_misleading(const Statement& statement) {
-  if (statement.verb == "use") {
-    throw Error{fmt::format("line {}: USE is not supported; write database.table", statement.line)};
+bool is_migration(const fs::path& file) {
+  const std::string name = file.filename();
+  if (is_go_code(file)) return !leading_digits(file).empty() && !name.ends_with("_test.go");
+  return !name.starts_with('.') && lowercase(file.extension().string()) == ".sql";
+}
+
+FileName parse_file_name(const fs::path& file) {
+  const bool has_direction = direction_in_name(file).has_value();
+  const std::string digits = leading_digits(file);
+  std::string name =
+      (has_direction ? file.stem().stem() : file.stem()).string().substr(digits.size());
+  const auto version = parse_number<std::uint64_t>(digits);
+  // dbmate takes anything after the digits.
+  if (!version || (has_direction && !name.starts_with('_'))) {
+    throw Error{fmt::format(
+        "{} is not named VERSION_name.up.sql, VERSION_name.down.sql or VERSION_name.sql",
+        in_quotes(file.string()))};
   }
-  if (statement.verb != "insert") return;
-  const std::vector<Token> tokens = tokenize(statement.sql);
-  for (std::size_t at = 1; at + 2 < tokens.size(); ++at) {
-    if (tokens[at].is("select") || tokens[at].is("values")) return;
-    if (tokens[at].is("format") && tokens[at + 1].kind == Token::Kind::word &&
-        !tokens[at + 1].is("values") && !lowercase(tokens[at + 1].text).starts_with("json")) {
-      throw Error{fmt::format(
-          "line {}: rows in the format {} cannot be told from the SQL around them; use VALUES",
-          statement.line, tokens[at + 1].text)};
-    }
+  if (name.starts_with('_') || name.starts_with('-')) name.erase(0, 1);
+  return {*version, name};
+}
+
+/// The markers of the newest migration, if it has both directions in one file.
+std::optional<std::string> sections_in_use(const MigrationFolder& existing) {
+  for (auto each = existing.rbegin(); each != existing.rend(); ++each) {
+    const fs::path& file = each->second.up;
+    if (direction_in_name(file)) break;
+    if (!is_go_code(file)) return empty_sections_like(read_sql_file(file));
   }
+  return std::nullopt;
 }
 
 std::string next_version(const MigrationFolder& existing) {
@@ -61,33 +66,28 @@ std::string next_version(const MigrationFolder& existing) {
   if (existing.empty()) return now;
   // A folder that counts 000001, 000002 goes on counting.
   const auto& [last, files] = *existing.rbegin();
-  const std::size_t width = files.up.filename().string().find('_');
+  const std::size_t width = leading_digits(files.up).size();
   if (last < 1'000'000) return fmt::format("{:0{}}", last + 1, width);
   return std::to_string(std::max(last + 1, *parse_number<std::uint64_t>(now)));
 }
 
 }  // namespace
 
-Script Script::read(const fs::path& file) {
-  const std::string text = read_sql_file(file);
-  Script script{.file_name = file.filename(), .statements = {}, .checksum = {}};
-  try {
-    script.statements = split_statements(text);
-    std::ranges::for_each(script.statements, refuse_misleading);
-  } catch (const Error& cause) {
-    throw Error{fmt::format("{}: {}", file.string(), cause.what())};
-  }
-  for (const Statement& statement : script.statements) script.checksum += statement.checksum;
-  script.checksum = sha256_hex(script.checksum);
-  return script;
+std::optional<Direction> direction_in_name(const fs::path& file) {
+  const std::string suffix = lowercase(file.stem().extension().string());
+  if (suffix == ".up") return Direction::up;
+  return suffix == ".down" ? std::optional{Direction::down} : std::nullopt;
+}
+
+bool is_go_code(const fs::path& file) {
+  return file.extension() == ".go";
 }
 
 MigrationFolder list_migrations(const fs::path& folder) {
   std::error_code error;
   std::set<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
-    const bool is_hidden = entry.path().filename().string().starts_with('.');
-    if (!is_hidden && lowercase(entry.path().extension().string()) == ".sql") files.insert(entry);
+    if (is_migration(entry)) files.insert(entry);
   }
   if (error) {
     throw ConfigError{fmt::format(
@@ -99,13 +99,14 @@ MigrationFolder list_migrations(const fs::path& folder) {
   MigrationFolder migrations;
   for (const fs::path& file : files) {
     const FileName parsed = parse_file_name(file);
+    const bool is_up = direction_in_name(file) != Direction::down;
     MigrationFiles& known = migrations[parsed.version];
-    const fs::path twin = parsed.is_up ? known.up : known.down.value_or("");
+    const fs::path twin = is_up ? known.up : known.down.value_or("");
     if (!twin.empty()) {
       throw Error{fmt::format("{} and {} have the same version", twin.string(), file.string())};
     }
-    if (parsed.is_up) known.name = parsed.name;
-    (parsed.is_up ? known.up : known.down.emplace()) = file;
+    if (is_up) known.name = parsed.name;
+    (is_up ? known.up : known.down.emplace()) = file;
   }
   for (const auto& [version, known] : migrations) {
     if (known.up.empty()) throw Error{known.down->string() + " has no .up.sql file beside it"};
@@ -124,13 +125,15 @@ std::vector<std::string> create_migration(const fs::path& folder, std::string_vi
         "a migration's name has up to 200 letters, digits, _ and -, not {}", in_quotes(name))};
   }
   fs::create_directories(folder);
-  const std::string version = next_version(list_migrations(folder));
-  std::vector<std::string> paths;
-  for (const char* direction : {"up", "down"}) {
-    const std::string& path =
-        paths.emplace_back(folder / fmt::format("{}_{}.{}.sql", version, words, direction));
-    if (!std::ofstream{path})
+  const MigrationFolder existing = list_migrations(folder);
+  const std::string stem = folder / fmt::format("{}_{}", next_version(existing), words);
+  const std::optional<std::string> sections = sections_in_use(existing);
+  std::vector<std::string> paths{stem + ".up.sql", stem + ".down.sql"};
+  if (sections) paths = {stem + ".sql"};
+  for (const std::string& path : paths) {
+    if (!(std::ofstream{path} << sections.value_or("") << std::flush)) {
       throw Error{fmt::format("cannot write {}: {}", path, error_text(errno))};
+    }
   }
   return paths;
 }

@@ -4,17 +4,28 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/migrate/migrator.hpp"
+#include "clickhouse/migrate/half_applied.hpp"
+#include "clickhouse/migrate/other_tools.hpp"
+#include "clickhouse/migrate/plan.hpp"
+#include "clickhouse/writers_redis.hpp"
 
 namespace interlock::clickhouse {
 namespace {
 
-std::vector<Status::Migration> migration_status(const Site& site, const History& history) {
+MigrationFolder folder_if_any(const Site& site) {
   const bool has_folder = std::filesystem::exists(site.options.migrations);
-  const MigrationFolder folder =
-      has_folder ? list_migrations(site.options.migrations) : MigrationFolder{};
-  std::map<std::uint64_t, Status::Migration> found;
+  return has_folder ? list_migrations(site.options.migrations) : MigrationFolder{};
+}
+
+std::vector<MigrationStatus> migration_status(const Site& site, const MigrationFolder& folder,
+                                              const History& history,
+                                              const std::vector<ForeignHistory>& others) {
+  std::map<std::uint64_t, MigrationStatus> found;
   for (const auto& [version, files] : folder) found[version] = {version, files.name, "pending"};
+  for (const ForeignHistory& other : others) {
+    for (const std::uint64_t version : other.unrecorded(folder, history))
+      found[version].state = "foreign";
+  }
   for (const auto& [version, standing] : history.standings()) {
     if (standing.state == Standing::State::pending) continue;
     const char* state = folder.contains(version) ? "applied" : "missing";
@@ -26,17 +37,19 @@ std::vector<Status::Migration> migration_status(const Site& site, const History&
   }
   for (const Standing& each : changed_migrations(folder, history))
     found[each.version].state = "changed";
-  std::vector<Status::Migration> migrations;
+  std::vector<MigrationStatus> migrations;
   migrations.reserve(found.size());
   for (auto& [version, migration] : found) migrations.push_back(std::move(migration));
   return migrations;
 }
 
-std::optional<std::string> explain_half_applied(const Site& site, const History& history) {
+std::optional<std::string> explain_half_applied(const Site& site, const MigrationFolder& folder,
+                                                const History& history) {
   const std::optional<Standing> half = history.half_applied();
   if (!half || site.leases.exists(migrator_lease)) return std::nullopt;
   return fmt::format(
-      "{} is half applied: statement {} {}{}. {}", file_name_of(*half), half->done.size() + 1,
+      "{} is half applied: statement {} {}{}. {}", file_name_of(folder, *half),
+      half->done.size() + 1,
       half->state == Standing::State::started ? "has an unknown outcome" : "did not run",
       half->error.empty() ? "" : ": " + half->error, ways_forward(*half));
 }
@@ -44,8 +57,13 @@ std::optional<std::string> explain_half_applied(const Site& site, const History&
 }  // namespace
 
 MigrationReport migration_report(Site& site) {
-  const History history{site.clickhouse(), site.options.cluster};
-  MigrationReport report{migration_status(site, history), explain_half_applied(site, history)};
+  const MigrationFolder folder = folder_if_any(site);
+  const History history{site.clickhouse(), site.topology()};
+  const auto others = find_foreign_histories(site.clickhouse(), history.topology());
+  MigrationReport report{migration_status(site, folder, history, others),
+                         explain_half_applied(site, folder, history)};
+  // It is about to say that writers are parked, which has to hold after a loss of Redis too.
+  if (report.pause) site.half_applied();
   if (!report.pause) report.pause = site.explain_pause();
   return report;
 }
@@ -64,8 +82,13 @@ std::vector<Record> rows_of(const std::vector<MigrationStatus>& migrations) {
 
 void check_migrations(cli::Findings& findings, Site& site) {
   const std::string subject = "clickhouse migrations";
-  const History history{site.clickhouse(), site.options.cluster};
-  if (const auto half = explain_half_applied(site, history)) {
+  const MigrationFolder folder = folder_if_any(site);
+  const History history{site.clickhouse(), site.topology()};
+  require_writers_redis(site);
+  if (!folder.empty()) history.require_shared();
+  const auto others = find_foreign_histories(site.clickhouse(), history.topology());
+  refuse_foreign_histories(others, folder, history);
+  if (const auto half = explain_half_applied(site, folder, history)) {
     return findings.fail(subject, "writers stay parked, because a migration is half applied",
                          *half);
   }
@@ -75,8 +98,8 @@ void check_migrations(cli::Findings& findings, Site& site) {
       {"changed", "Restore the file, or run `interlock clickhouse migrate --accept-changed`."},
       {"missing", "Restore the file, or correct clickhouse.migrations."}};
   std::map<std::string, std::vector<std::string>> amiss;
-  const std::vector<Status::Migration> migrations = migration_status(site, history);
-  for (const Status::Migration& each : migrations) {
+  const std::vector<MigrationStatus> migrations = migration_status(site, folder, history, others);
+  for (const MigrationStatus& each : migrations) {
     if (!remedies.contains(each.state)) continue;
     amiss[each.state].push_back(fmt::format("{}_{}", each.version, each.name));
   }

@@ -27,11 +27,8 @@ void apply_assumption(Standing& standing, const Script& script, const MigrateOpt
 
 Step step_for(Standing standing, const MigrationFiles& files, bool going_up,
               const MigrateOptions& options) {
-  if (!going_up && !files.down) {
-    throw Error{fmt::format("{} has no .down.sql file, so it cannot be rolled back",
-                            files.up.filename().string())};
-  }
-  Script script = Script::read(going_up ? files.up : *files.down);
+  const Direction direction = going_up ? Direction::up : Direction::down;
+  Script script = Script::read(files.of(direction), direction);
   if (standing.is_settled() || standing.going_up != going_up) {
     standing.done.clear();
   } else if (standing.state == State::started) {
@@ -56,7 +53,8 @@ Step step_for(Standing standing, const MigrationFiles& files, bool going_up,
 
 const MigrationFiles& files_of(const MigrationFolder& folder, const Standing& standing) {
   if (const auto found = folder.find(standing.version); found != folder.end()) return found->second;
-  throw Error{fmt::format("{} is in the history and not in the folder", file_name_of(standing))};
+  throw Error{
+      fmt::format("{} is in the history and not in the folder", file_name_of(folder, standing))};
 }
 
 bool is_full(const std::vector<Step>& steps, std::optional<std::int64_t> most) {
@@ -87,7 +85,8 @@ std::vector<Step> plan_migration(const MigrationFolder& folder, const History& h
   std::vector<Step> steps;
   const std::optional<Standing> half = history.half_applied();
   if (half && !half->going_up) {
-    throw Error{fmt::format("{} is half applied. {}", file_name_of(*half), ways_forward(*half))};
+    throw Error{
+        fmt::format("{} is half applied. {}", file_name_of(folder, *half), ways_forward(*half))};
   }
   if (half) steps.push_back(step_for(*half, files_of(folder, *half), true, options));
 
@@ -117,7 +116,7 @@ std::vector<Step> plan_rollback(const MigrationFolder& folder, const History& hi
   if (const std::optional<Standing> half = history.half_applied()) {
     if (half->going_up) {
       throw Error{fmt::format("{} is half applied, so its down file does not fit. {}",
-                              file_name_of(*half), ways_forward(*half))};
+                              file_name_of(folder, *half), ways_forward(*half))};
     }
     steps.push_back(step_for(*half, files_of(folder, *half), false, options));
   }
@@ -135,10 +134,8 @@ std::vector<Standing> changed_migrations(const MigrationFolder& folder, const Hi
   std::vector<Standing> changed;
   for (const auto& [version, files] : folder) {
     Standing standing = history.of(version);
-    if (standing.state != State::applied) continue;
-    std::string checksum = Script::read(files.up).checksum;
-    if (checksum == standing.checksum) continue;
-    standing.checksum = std::move(checksum);
+    if (standing.state != State::applied || is_unchanged(files.up, standing.checksum)) continue;
+    standing.checksum = checksum_of(files.up);
     changed.push_back(std::move(standing));
   }
   return changed;
@@ -148,9 +145,10 @@ void require_version(const MigrationFolder& folder, std::uint64_t version) {
   if (!folder.contains(version)) throw Error{fmt::format("no migration has version {}", version)};
 }
 
-std::string file_name_of(const Standing& standing) {
-  return fmt::format("{}_{}.{}.sql", standing.version, standing.name,
-                     standing.going_up ? "up" : "down");
+std::string file_name_of(const MigrationFolder& folder, const Standing& standing) {
+  const auto found = folder.find(standing.version);
+  if (found == folder.end()) return fmt::format("version {} ({})", standing.version, standing.name);
+  return found->second.of(standing.going_up ? Direction::up : Direction::down).filename();
 }
 
 std::string ways_forward(const Standing& standing) {

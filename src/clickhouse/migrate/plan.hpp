@@ -8,6 +8,7 @@
 
 #include "clickhouse/migrate/history.hpp"
 #include "clickhouse/migrate/migration_files.hpp"
+#include "clickhouse/migrate/script.hpp"
 
 namespace interlock::clickhouse {
 
@@ -29,8 +30,8 @@ std::vector<Standing> changed_migrations(const MigrationFolder&, const History&)
 /// Throws Error unless it has a file.
 void require_version(const MigrationFolder& folder, std::uint64_t version);
 
-/// `VERSION_name.up.sql`, or `.down.sql` during a rollback.
-std::string file_name_of(const Standing& standing);
+/// The name of its file for its direction, or its version and name if the folder has none.
+std::string file_name_of(const MigrationFolder& folder, const Standing& standing);
 
 /// What an operator can do about a half-applied migration.
 std::string ways_forward(const Standing& standing);

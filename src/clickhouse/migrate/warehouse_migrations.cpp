@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "clickhouse/migrate/migrator.hpp"
+#include "clickhouse/migrate/other_tools.hpp"
+#include "clickhouse/writers_redis.hpp"
 
 namespace interlock::clickhouse {
 namespace {
@@ -19,14 +21,26 @@ std::vector<MigrationRun> describe(const std::vector<Step>& steps) {
 
 std::vector<MigrationRun> change_schema(Site& site, Planner& plan, const MigrateOptions& options,
                                         const Observer& observer) {
+  if (options.accept_redis && !options.dry_run) accept_writers_redis(site);
   const MigrationFolder folder = list_migrations(site.options.migrations);
+  const auto steps_after = [&](const History& history) {
+    const Topology& topology = history.topology();
+    refuse_foreign_histories(find_foreign_histories(site.clickhouse(), topology), folder, history);
+    std::vector<Step> steps = plan(folder, history, options);
+    check_statements(site.clickhouse(), topology, steps);
+    return steps;
+  };
   if (options.dry_run) {
-    return describe(plan(folder, History{site.clickhouse(), site.options.cluster}, options));
+    const History history{site.clickhouse(), site.topology()};
+    history.require_shared();
+    return describe(steps_after(history));
   }
+
   Migrator migrator{site, observer};
-  migrator.publish_half_applied();
+  migrator.publish_half_applied(folder);
   if (options.assume) migrator.require_no_running_statement();
-  const std::vector<Step> steps = plan(folder, migrator.history(), options);
+  std::vector<Step> steps = steps_after(migrator.history());
+  if (!steps.empty() && migrator.history().create_table()) steps = steps_after(migrator.history());
   if (options.accept_changed) {
     for (const Standing& changed : changed_migrations(folder, migrator.history())) {
       migrator.record(changed, State::applied);
@@ -51,21 +65,19 @@ std::vector<MigrationRun> Warehouse::rollback(const MigrateOptions& options,
 std::vector<MigrationRun> Warehouse::baseline(const MigrateOptions& options,
                                               const Observer& observer) const {
   const MigrationFolder folder = list_migrations(site_->options.migrations);
-  const std::uint64_t last = options.to ? *options.to : golang_migrate_version(site_->clickhouse());
-  require_version(folder, last);
   Migrator migrator{*site_, observer};
-  std::vector<Standing> adopted;
-  for (const auto& [version, files] : folder) {
-    if (version > last || migrator.history().of(version).is_applied()) continue;
-    adopted.push_back(
-        {.version = version, .name = files.name, .checksum = Script::read(files.up).checksum});
+  History& history = migrator.history();
+  const auto others = find_foreign_histories(site_->clickhouse(), history.topology());
+  std::vector<Standing> records = plan_baseline(others, folder, history, options.to);
+  if (!options.dry_run) {
+    if (history.create_table()) records = plan_baseline(others, folder, history, options.to);
+    for (const Standing& standing : records) migrator.record(standing, standing.state);
+    migrator.publish_half_applied(folder);
   }
   std::vector<MigrationRun> runs;
-  for (const Standing& standing : adopted) {
-    if (!options.dry_run) migrator.record(standing, State::applied);
-    runs.push_back({standing.version, standing.name, {}});
+  for (const Standing& standing : records) {
+    if (standing.is_applied()) runs.push_back({standing.version, standing.name, {}});
   }
-  if (!options.dry_run) migrator.publish_half_applied();
   return runs;
 }
 
@@ -74,10 +86,11 @@ std::optional<MigrationRun> Warehouse::abandon_migration(const Observer& observe
   const std::optional<Standing> half = migrator.history().half_applied();
   if (half) {
     Patience{observer, site_->options.wait}.await_statements(
-        site_->clickhouse(), fmt::format("startsWith(query_id, {})", quote_string(pause_prefix)));
+        site_->clickhouse(), site_->topology(),
+        fmt::format("startsWith(query_id, {})", quote_string(pause_prefix)));
     migrator.record(*half, half->going_up ? State::pending : State::applied);
   }
-  migrator.publish_half_applied();
+  migrator.publish_half_applied({});
   return half ? std::optional{MigrationRun{half->version, half->name, {}}} : std::nullopt;
 }
 
