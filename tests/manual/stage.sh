@@ -122,11 +122,19 @@ load_yaml() {
 run_postgres() { in_postgres -f "$block"; }
 
 run_clickhouse() {
-  if [[ $1 == *.up.sql ]]; then
+  if [[ $1 == *.up.sql || $1 == db/clickhouse/* ]]; then
     interlock clickhouse migrate --dir "$(dirname "$1")"
   else
     in_clickhouse "@$block"
   fi
+}
+
+# The private ClickHouse cannot create users, so it only parses these.
+run_grants() {
+  local line
+  while read -r line; do
+    [[ $line != GRANT* ]] || in_clickhouse "EXPLAIN AST $line" >/dev/null
+  done <"$block"
 }
 
 run_redis() {
