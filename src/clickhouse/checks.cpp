@@ -14,14 +14,15 @@ namespace {
 using cli::Findings;
 
 void check_server(Findings& findings, const Options& options) {
-  const Row server = Client{options.url}.select(
-      {"SELECT version(), currentDatabase(), (SELECT count() FROM system.clusters WHERE cluster = "
-       "{cluster:String})",
-       {{"cluster", options.cluster.value_or("")}}})[0];
+  const Client client{options.url};
+  const Row server = client.select({"SELECT version(), currentDatabase()"})[0];
   const Url url = Url::parse(options.url, "the ClickHouse URL");
   findings.ok("clickhouse", fmt::format("{} answers for the database {}, and is version {}",
                                         url.host, server.text(1), server.text(0)));
-  if (options.cluster && server.integer(2) == 0) {
+  if (options.cluster && client
+                             .select({"SELECT 1 FROM system.clusters WHERE cluster = {name:String}",
+                                      {{"name", *options.cluster}}})
+                             .empty()) {
     findings.fail("clickhouse", "it knows no cluster " + *options.cluster,
                   "Set clickhouse.cluster to a name from system.clusters.");
   }

@@ -114,6 +114,14 @@ std::vector<ForeignHistory> find_foreign_histories(const Client& client, const T
   return histories;
 }
 
+void require_sight_of_all_tables(const Client& client, const Topology& topology) {
+  const std::string tables = quote_name(topology.database) + ".*";
+  if (client.select({"CHECK GRANT SHOW COLUMNS ON " + tables})[0].integer(0) == 1) return;
+  throw Error{fmt::format(
+      "this login could overlook another tool's history of migrations; GRANT SELECT ON {}",
+      tables)};
+}
+
 void refuse_foreign_histories(const std::vector<ForeignHistory>& others,
                               const MigrationFolder& folder, const History& history) {
   constexpr std::string_view if_unrelated =

@@ -32,6 +32,9 @@ struct ForeignHistory {
 /// Those on any node. It knows the tables of goose, dbmate and golang-migrate by their columns.
 std::vector<ForeignHistory> find_foreign_histories(const Client& client, const Topology& topology);
 
+/// Throws Error if ClickHouse could be hiding such a table from this login.
+void require_sight_of_all_tables(const Client& client, const Topology& topology);
+
 /// Throws Error, naming `baseline`, if a migration that another tool has applied could run again.
 void refuse_foreign_histories(const std::vector<ForeignHistory>& others,
                               const MigrationFolder& folder, const History& history);

@@ -68,6 +68,15 @@ std::optional<Marker> marker_in(std::string_view line) {
   return Marker{found->second, words[0] + ' '};
 }
 
+/// Such as `-- goose Down` or `-- migrate:dwon`.
+bool resembles_marker(std::string_view line) {
+  const std::vector<std::string> words = comment_words(line);
+  std::string letters = fmt::to_string(fmt::join(words, ""));
+  std::erase_if(letters, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+  return letters == "goosedown" || letters == "migratedown" ||
+         (words.size() == 1 && words[0].starts_with(dbmate_prefix));
+}
+
 /// Follows a file line by line.
 class SectionReader {
  public:
@@ -77,6 +86,9 @@ class SectionReader {
   void read(std::string_view line, int number) {
     if (const std::optional<Marker> marker = marker_in(line)) {
       obey(*marker);
+    } else if (has_up_ && current_ == Direction::up && resembles_marker(line)) {
+      // As a comment, it would let the statements for going down run on the way up.
+      throw Error{in_quotes(line) + " is not spelled as `-- +goose Down` or `-- migrate:down`"};
     } else if (!current_) {
       preamble_.append(line) += '\n';
     } else if (current_ == wanted_) {

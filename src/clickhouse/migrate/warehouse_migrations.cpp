@@ -25,6 +25,7 @@ std::vector<MigrationRun> change_schema(Site& site, Planner& plan, const Migrate
   const MigrationFolder folder = list_migrations(site.options.migrations);
   const auto steps_after = [&](const History& history) {
     const Topology& topology = history.topology();
+    if (history.standings().empty()) require_sight_of_all_tables(site.clickhouse(), topology);
     refuse_foreign_histories(find_foreign_histories(site.clickhouse(), topology), folder, history);
     std::vector<Step> steps = plan(folder, history, options);
     check_statements(site.clickhouse(), topology, steps);
