@@ -45,17 +45,19 @@ void Patience::await_statements(const Client& client, std::string_view condition
 
 void Patience::await_statements(const Client& client, const Topology& topology,
                                 std::string_view condition) const {
-  std::string left{condition};
-  await([&] {
-    std::vector<std::string> ids;
-    for (const Row& row :
-         topology.select_everywhere(client, "query_id", "system.processes", left)) {
-      ids.push_back(row.text(0));
-    }
-    left = fmt::format("has({}, query_id)", Parameter{ids}.text());
-    for (std::string& id : ids) id.insert(0, "the ClickHouse query ");
-    return ids;
-  });
+  const Topology hosts{.cluster = topology.cluster};
+  for (const Client& node : topology.entry_points(client)) {
+    std::string left{condition};
+    await([&] {
+      std::vector<std::string> ids;
+      for (const Row& row : hosts.select_everywhere(node, "query_id", "system.processes", left)) {
+        ids.push_back(row.text(0));
+      }
+      left = fmt::format("has({}, query_id)", Parameter{ids}.text());
+      for (std::string& id : ids) id.insert(0, "the ClickHouse query ");
+      return ids;
+    });
+  }
 }
 
 LeaseGuard Patience::await_lease(const Site& site, std::string_view key,

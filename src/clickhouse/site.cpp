@@ -72,27 +72,29 @@ bool Site::is_paused_in_redis() {
 // A Redis that comes back from an old snapshot keeps its id, so the end of any pause is suspect.
 bool Site::is_paused_by_history() {
   const std::string id = redis_id();
-  const std::lock_guard lock{history_mutex_};
+  std::unique_lock lock{history_mutex_};
   if (has_seen_pause_.exchange(false)) redis_id_at_history_.clear();
   const bool is_suspect = id != redis_id_at_history_;
   if (!is_suspect && steady_now() < history_expiry_) return false;
+  history_expiry_ = steady_now() + options.lease_ttl;
+  // A routine reading holds up only the writer that makes it.
+  lock.unlock();
+
+  bool is_half_applied = false;
   try {
-    if (restore_half_applied(*this)) {
-      redis_id_at_history_.clear();
-      parked_until_ = steady_now() + 1s;
-      return true;
-    }
+    is_half_applied = restore_half_applied(*this).has_value();
   } catch (const Refused&) {
-    // ignored: this login cannot read the history, so Redis has the only word.
+    // ignored: ClickHouse will not tell, so Redis has the only word.
   } catch (const Error&) {
     if (is_suspect) {
       parked_until_ = steady_now() + 1s;
       throw;
     }
   }
-  redis_id_at_history_ = id;
-  history_expiry_ = steady_now() + options.lease_ttl;
-  return false;
+  if (is_half_applied) parked_until_ = steady_now() + 1s;
+  lock.lock();
+  redis_id_at_history_ = is_half_applied ? "" : id;
+  return is_half_applied;
 }
 
 std::optional<std::string> Site::half_applied() {
@@ -123,7 +125,7 @@ std::optional<std::string> Site::explain_pause() {
 std::string Site::redis_id() {
   if (std::optional<std::string> id = find_redis_id()) return std::move(*id);
   const std::string made = random_hex(12);
-  redis.call(redis::Command{"SETNX", redis_id_key, made});
+  redis.call(redis::Command{"SET", redis_id_key, made, "NX"});
   return find_redis_id().value_or(made);
 }
 

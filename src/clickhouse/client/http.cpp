@@ -200,7 +200,10 @@ HttpResponse Http::post(const HttpRequest& request) {
     if (sent == 0) {
       throw Unavailable{fmt::format("cannot reach ClickHouse at {}: {}", origin(), cause)};
     }
-    transfer.response.breakage = cause;
+    const bool has_too_much_progress = cause.starts_with("Too large response headers");
+    transfer.response.breakage =
+        has_too_much_progress ? cause + "; raise http_headers_progress_interval_ms in the URL"
+                              : cause;
   }
   return std::move(transfer.response);
 }

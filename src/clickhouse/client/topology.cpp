@@ -63,7 +63,8 @@ Topology Topology::discover(const Client& client, const std::optional<std::strin
 }
 
 std::vector<Client> Topology::each_node(const Client& client) const {
-  if (!is_balanced()) return {client};
+  // A cluster may have a balancer that has kept every sample on one node.
+  if (!is_balanced()) return {cluster ? client.on_one_node() : client};
   NodeSampler sampler{client};
   for (std::size_t taken = 0; sampler.nodes().size() < nodes; ++taken) {
     if (taken > 4 * samples_per_node * nodes) {
@@ -81,6 +82,10 @@ std::string Topology::on_every_host(std::string_view table) const {
   return fmt::format("clusterAllReplicas({}, {})", quote_string(*cluster), table);
 }
 
+std::vector<Client> Topology::entry_points(const Client& client) const {
+  return cluster ? std::vector{client} : each_node(client);
+}
+
 std::vector<Row> Topology::select_everywhere(const Client& client, std::string_view columns,
                                              std::string_view table,
                                              std::string_view condition) const {
@@ -88,9 +93,8 @@ std::vector<Row> Topology::select_everywhere(const Client& client, std::string_v
       fmt::format("SELECT {} FROM {} WHERE {}", columns, on_every_host(table), condition),
       {},
       {{"skip_unavailable_shards", "0"}, {"use_query_cache", "0"}}};
-  if (cluster || !is_balanced()) return client.select(query).rows;
   std::vector<Row> rows;
-  for (const Client& node : each_node(client)) {
+  for (const Client& node : entry_points(client)) {
     std::ranges::copy(node.select(query), std::back_inserter(rows));
   }
   return rows;

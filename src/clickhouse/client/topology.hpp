@@ -28,6 +28,8 @@ struct Topology {
   std::vector<Client> each_node(const Client& client) const;
   /// What to read from for the rows that this table has on all of the cluster, if there is one.
   std::string on_every_host(std::string_view table) const;
+  /// The clients that together reach every known host, if each reads from `on_every_host`.
+  std::vector<Client> entry_points(const Client& client) const;
   /// Runs `SELECT columns FROM table WHERE condition` on every host that is known.
   std::vector<Row> select_everywhere(const Client& client, std::string_view columns,
                                      std::string_view table, std::string_view condition) const;
