@@ -85,6 +85,8 @@ bool Site::is_paused_by_history() {
     is_half_applied = restore_half_applied(*this).has_value();
   } catch (const Refused&) {
     // ignored: ClickHouse will not tell, so Redis has the only word.
+  } catch (const ConfigError&) {
+    // ignored: nothing can have been migrated on a server that the client does not support.
   } catch (const Error&) {
     if (is_suspect) {
       parked_until_ = steady_now() + 1s;

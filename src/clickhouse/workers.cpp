@@ -49,19 +49,25 @@ class RedisAnnouncer {
       if (!recorded_id_.empty()) site_->half_applied();
       record_writers_redis(*site_, recorded_id_);
     } catch (const Refused& refusal) {
-      if (!std::exchange(has_warned_, true)) {
-        task.log(fmt::format("cannot record this Redis in ClickHouse, so a migration that is given "
-                             "another one may not be refused: {}",
-                             refusal.what()),
-                 LogLevel::warn);
-      }
-      return site_->options.lease_ttl;
+      return put_off(task, refusal);
+    } catch (const ConfigError& refusal) {
+      return put_off(task, refusal);
     }
     recorded_id_ = id;
     return std::chrono::seconds{1};
   }
 
  private:
+  Duration put_off(const TaskContext& task, const Error& refusal) {
+    if (!std::exchange(has_warned_, true)) {
+      task.log(fmt::format("cannot record this Redis in ClickHouse, so a migration that is given "
+                           "another one may not be refused: {}",
+                           refusal.what()),
+               LogLevel::warn);
+    }
+    return site_->options.lease_ttl;
+  }
+
   std::shared_ptr<Site> site_;
   std::string recorded_id_;
   bool has_warned_ = false;

@@ -50,6 +50,14 @@ TEST_F(Grants, SufficeForAServerWithWriters) {
   ASSERT_EVENTUALLY(!keys("interlock:clickhouse:half_applied").empty());
 }
 
+TEST_F(Grants, AWriterWithoutThemRunsAndItsServerWarns) {
+  log_in({}, {"GRANT INSERT ON elsewhere.*"});
+  add("Load", {.writes_to_clickhouse = true});
+  start_with_module();
+  enqueue("Load", 1);
+  ASSERT_EVENTUALLY(finished.size() == 1 && log.count({"cannot record this Redis", "grant"}) == 1);
+}
+
 TEST_F(Grants, SufficeForMigrations) {
   // The last is what the files' own statements need.
   log_in({"Every login", "Migrations"}, {"GRANT INSERT, ALTER DELETE ON analytics.t"});

@@ -288,6 +288,12 @@ TEST_F(Migrations, WaitForAMutationThatTheFileDoesNotWaitFor) {
             "ALTER TABLE t DELETE WHERE n + sleepEachRow(0.2) = 1 SETTINGS mutations_sync = 0");
   warehouse().migrate();
   EXPECT_EQ(numbers_in_t(), "[2]");
+
+  migration("2_view",
+            "CREATE MATERIALIZED VIEW mv ENGINE = MergeTree ORDER BY n POPULATE AS SELECT n FROM t;"
+            "ALTER TABLE mv DELETE WHERE n + sleepEachRow(0.4) = 2 SETTINGS mutations_sync = 0");
+  warehouse().migrate();
+  EXPECT_EQ(value("SELECT count() FROM mv"), "0");
 }
 
 TEST_F(Migrations, AMutationThatFailsOrIsKilledHasAnUnknownOutcome) {

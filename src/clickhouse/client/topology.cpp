@@ -42,9 +42,10 @@ class NodeSampler {
 }  // namespace
 
 Topology Topology::discover(const Client& client, const std::optional<std::string>& cluster) {
+  // A login need not see its own database, so the aggregate makes sure of a row.
   const Row database =
-      client.select({"SELECT name, engine, toUInt8(getSetting('cloud_mode')) FROM system.databases "
-                     "WHERE name = currentDatabase()"})[0];
+      client.select({"SELECT currentDatabase(), any(engine), toUInt8(getSetting('cloud_mode')) "
+                     "FROM system.databases WHERE name = currentDatabase()"})[0];
   Topology found{.database = database.text(0), .cluster = cluster};
   if (database.integer(2) != 0 || database.text(1) == "Shared") {
     found.kind = Kind::cloud;

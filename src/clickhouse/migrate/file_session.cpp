@@ -85,6 +85,9 @@ std::optional<NewMutations> FileSession::watch_mutations(Query& query,
                                                          const StatementShape& shape) const {
   if (!shape.table || shape.verb == "insert") return std::nullopt;
   const std::string engine = engine_of(client_, *shape.table);
+  // A view passes a mutation on to the table behind it.
+  const TableName table =
+      engine == "MaterializedView" ? Table::read(client_, *shape.table).target() : *shape.table;
   const bool is_local = engine.ends_with("MergeTree") && !is_replicated_engine(engine) &&
                         !shape.is_on_cluster && topology_.kind == Topology::Kind::plain;
   // ClickHouse sends no progress while it waits for a mutation, so a proxy would cut it off. Only
@@ -98,7 +101,7 @@ std::optional<NewMutations> FileSession::watch_mutations(Query& query,
                         return hosts.select_everywhere(client_, columns, "system.mutations",
                                                        condition);
                       },
-                      *shape.table};
+                      table};
 }
 
 // A setting in the URL would win over the session's.

@@ -33,7 +33,7 @@ std::optional<std::string> restore_half_applied(Site& site) {
   const std::optional<Standing> half = history.half_applied();
   if (!half) return std::nullopt;
   // A server need not have the files.
-  const std::string name = file_name_of({}, *half);
+  std::string name = file_name_of({}, *half);
   if (lease) mark_half_applied(site, history, *half, name);
   return name;
 }

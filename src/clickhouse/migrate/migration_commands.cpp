@@ -23,13 +23,15 @@ std::optional<std::uint64_t> target_of(const Invocation& invocation) {
 }
 
 MigrateOptions options_of(const Invocation& invocation) {
-  return {
-      .to = target_of(invocation),
-      .steps = invocation.integer("--steps", 1),
-      .dry_run = invocation.has("--dry-run"),
-      .assume = cli::parsed(invocation, "--assume", [](std::string_view word) {
-        return static_cast<MigrateOptions::Assumption>(choose(word, {"applied", "not-applied"}));
-      })};
+  return {.to = target_of(invocation),
+          .steps = invocation.integer("--steps", 1),
+          .dry_run = invocation.has("--dry-run"),
+          .assume = cli::parsed(invocation, "--assume",
+                                [](std::string_view word) {
+                                  return static_cast<MigrateOptions::Assumption>(
+                                      choose(word, {"applied", "not-applied"}));
+                                }),
+          .accept_redis = invocation.has("--accept-redis")};
 }
 
 /// `verb` is such as `applied`.
@@ -58,7 +60,6 @@ int migrate(Invocation& invocation, Operation& operation) {
   MigrateOptions options = options_of(invocation);
   options.out_of_order = invocation.has("--out-of-order");
   options.accept_changed = invocation.has("--accept-changed");
-  options.accept_redis = invocation.has("--accept-redis");
   if (!invocation.has("--abandon")) {
     return report(invocation, operation.warehouse.migrate(options, operation.observer), "applied");
   }
@@ -117,6 +118,8 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
   using interlock::Parameter;
   const Parameter steps{"--steps COUNT", "The most migrations to run"};
   const Parameter dry_run{"--dry-run", "Show what it would do, and change nothing"};
+  const Parameter accept_redis{"--accept-redis",
+                               "First record that all writers now use this Redis"};
   const Parameter assume{"--assume OUTCOME",
                          "applied or not-applied, for a statement whose outcome is unknown",
                          Parameter::Kind::single, cli::one_of({"applied", "not-applied"})};
@@ -145,7 +148,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                   wait_parameter(),
                   {"--out-of-order", "Also apply versions older than the newest applied one"},
                   {"--accept-changed", "Record applied files that have been edited as they are"},
-                  {"--accept-redis", "Say that all writers now register in this Redis"},
+                  accept_redis,
                   assume,
                   {"--abandon", "Forget a half-applied migration, undoing none of it"}},
                  {"clickhouse migrate", "clickhouse migrate --to 20270102150405 --dry-run"}},
@@ -158,6 +161,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                   steps,
                   dry_run,
                   wait_parameter(),
+                  accept_redis,
                   assume},
                  {"clickhouse rollback", "clickhouse rollback --steps 3"}},
                 roll_back),

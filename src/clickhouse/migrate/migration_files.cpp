@@ -52,12 +52,10 @@ FileName parse_file_name(const fs::path& file) {
 
 /// The markers of the newest migration, if it has both directions in one file.
 std::optional<std::string> sections_in_use(const MigrationFolder& existing) {
-  for (auto each = existing.rbegin(); each != existing.rend(); ++each) {
-    const fs::path& file = each->second.up;
-    if (direction_in_name(file)) break;
-    if (!is_go_code(file)) return empty_sections_like(read_sql_file(file));
-  }
-  return std::nullopt;
+  const auto newest = std::find_if(existing.rbegin(), existing.rend(),
+                                   [](const auto& each) { return !is_go_code(each.second.up); });
+  if (newest == existing.rend() || direction_in_name(newest->second.up)) return std::nullopt;
+  return empty_sections_like(read_sql_file(newest->second.up));
 }
 
 std::string next_version(const MigrationFolder& existing) {
