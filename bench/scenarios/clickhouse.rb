@@ -75,8 +75,12 @@ module Bench
 
   scenario "clickhouse-rebuild", max_runs: 1 do
     figure :insert_select, "One INSERT SELECT of 20 million rows in 100 partitions, s"
-    figure :rebuild, "Rebuild the same view, s", at_most(1.5, times: "interlock", at: :insert_select)
-    figure :rebuild_pause, "Its longest pause, s", at_most(1)
+    figure :rebuild, "Rebuild the same view, s", at_most(2, times: "interlock", at: :insert_select)
+    figure :rebuild_same, "Rebuild it again, comparing with a full target, s",
+           at_most(2, times: "interlock", at: :insert_select)
+    figure :rebuild_changed, "Rebuild it with a query that changes every row, s",
+           at_most(2, times: "interlock", at: :insert_select)
+    figure :rebuild_pause, "Their longest pause, s", at_most(1)
     measure do
       start_clickhouse
       query = "SELECT id, day, project_id, author_id, action FROM events WHERE action < 9"
@@ -93,10 +97,13 @@ module Bench
       clickhouse("CREATE MATERIALIZED VIEW contributions_mv TO contributions AS #{query}")
       plain = seconds_for { clickhouse("INSERT INTO plain #{query}") }
       clickhouse("DROP TABLE plain SYNC")
-      answer, seconds = timed_stock("clickhouse", "rebuild", "contributions_mv")
+      changed = "SELECT id, day, project_id, author_id, e.action + 1 AS action FROM events AS e WHERE e.action < 9"
+      runs = [[], [], ["--query", changed]].map do |options|
+        timed_stock("clickhouse", "rebuild", "contributions_mv", *options)
+      end
       raise Failure, "rows are missing" unless clickhouse("SELECT count() FROM contributions") == "18000000"
 
-      [plain, seconds, answer.fetch("longest_pause_s")]
+      [plain, *runs.map(&:last), runs.map { |answer, _| answer.fetch("longest_pause_s") }.max]
     end
   end
 end

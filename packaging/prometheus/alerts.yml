@@ -117,6 +117,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot read the outbox."
 
+  - name: interlock-clickhouse
+    rules:
+      - alert: InterlockClickHouseRebuildStopped
+        expr: max by (job, view) (max_over_time(interlock_clickhouse_rebuild_stopped[10m])) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rebuild of the view {{ $labels.view }} has stopped."
+
   - name: interlock-cells
     rules:
       - alert: InterlockClaimConflicts

@@ -23,23 +23,28 @@ class Scratch {
   /// An empty table like `model`. Returns its name.
   std::string create(const Client& client, std::string_view role, const Table& model,
                      std::string_view settings = "") const;
-  /// The same, to be exchanged with `target`. Its name holds the start of the target's uuid, which
-  /// shows afterwards whether the exchange has happened.
+  /// The same, to be exchanged with `target`. Its name holds the start of the target's uuid,
+  /// which shows afterwards whether the exchange has happened, and then the target's name.
   std::string create_successor(const Client& client, const Table& target) const;
 
   std::vector<Table> list(const Client& client) const;
   /// Do this during a pause, because an insert that races it can fail.
-  void drop_views(const Client& client) const;
-  /// Drops the tables that are not named in `keep`, which must name those that views write to. A
-  /// former target becomes an old table instead, unless its uuid is in `keep_not`; returns those.
-  std::vector<std::string> sweep(const Client& client, const std::string& target,
-                                 const std::set<std::string>& keep,
-                                 const std::vector<std::string>& keep_not) const;
+  void drop_views(const Client& client, const std::set<std::string>& keep = {}) const;
+  /// Drops the tables that are not named in `keep` and that no view writes to. A former target
+  /// becomes an old table instead, unless its uuid is in `keep_not`; returns those. `target` names
+  /// one whose own name does not say whose it was.
+  std::vector<std::string> sweep(const Client& client, std::set<std::string> keep,
+                                 const std::vector<std::string>& keep_not,
+                                 const std::string& target) const;
 
  private:
   std::string tag_;
   std::string prefix_;
 };
+
+/// A new name under which to keep the rows that this target had.
+std::string old_table_name(const std::string& target);
+bool is_old_table_of(const std::string& name, const std::string& target);
 
 bool is_scratch(const TableName& table);
 

@@ -20,6 +20,7 @@ workers:
   Dropped: {command: ["true"]}
   Paused: {command: ["true"]}
   Limited: {command: ["true"], limit: {rate: 1/h}}
+clickhouse: {url: "http://127.0.0.1:$(free_port)", views: {daily_mv: {}}}
 topology: {cells: [{id: 1, address: cell-1.example}], listen: "$topology", metrics: "$topology_metrics"}
 cell: {id: 1, topology: "$topology", claims: [{table: routes, column: path, bucket: routes, source: routes}]}
 YAML

@@ -246,6 +246,23 @@ tests:
             exp_annotations:
               summary: "Values that rows hold and cannot claim: 3."
 
+  - name: one rebuild stays stopped, and another fails once
+    interval: 1m
+    input_series:
+      - series: interlock_clickhouse_rebuild_stopped{job="interlock", instance="a", view="daily_mv"}
+        values: 1x30
+      - series: interlock_clickhouse_rebuild_stopped{job="interlock", instance="a", view="users_mv"}
+        values: 1x9 0x20
+    alert_rule_test:
+      - alertname: InterlockClickHouseRebuildStopped
+        eval_time: 20m
+      - alertname: InterlockClickHouseRebuildStopped
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, view: daily_mv}
+            exp_annotations:
+              summary: "The rebuild of the view daily_mv has stopped."
+
   - name: the Topology Service is in trouble
     interval: 1m
     input_series:

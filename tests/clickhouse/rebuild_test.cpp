@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/fixture.hpp"
 #include "clickhouse/rebuild/rebuild_state.hpp"
+#include "clickhouse/rebuild_fixture.hpp"
 #include "flags/flag_store.hpp"
 
-namespace interlock::test {
+namespace interlock::test::rebuilds {
 namespace {
 
 using namespace std::chrono_literals;
@@ -15,65 +15,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-
-struct Target {
-  const char* definition;
-  const char* query;
-  /// Gives what `SELECT count(), sum(n)` gives for the source.
-  const char* totals;
-};
-
-constexpr Target summing{
-    "(kind UInt8, rows UInt64, n UInt64) ENGINE = SummingMergeTree ORDER BY kind",
-    "SELECT kind, count() AS rows, sum(n) AS n FROM events GROUP BY kind",
-    "sum(rows), sum(n) FROM target"};
-constexpr Target plain{"(id UInt64, n UInt64) ENGINE = MergeTree ORDER BY id",
-                       "SELECT e.id AS id, twice / 2 AS n FROM events AS e",
-                       "count(), sum(n) FROM target"};
-constexpr Target aggregating{
-    "(kind UInt8, rows AggregateFunction(count), n SimpleAggregateFunction(sum, UInt64)) ENGINE = "
-    "AggregatingMergeTree ORDER BY kind",
-    "WITH seen AS (SELECT * FROM events) SELECT kind, countState() AS rows, sum(n) AS n FROM seen "
-    "GROUP BY kind",
-    "countMerge(rows), sum(n) FROM target"};
-constexpr Target replacing{"(id UInt64, n UInt64) ENGINE = ReplacingMergeTree(n) ORDER BY id",
-                           "SELECT id, max(events.n) AS n FROM events GROUP BY id",
-                           "count(), sum(n) FROM target FINAL"};
-
-template <class Base>
-class RebuildOf : public Base {
- protected:
-  RebuildOf() {
-    this->sql(
-        "CREATE TABLE events (id UInt64, kind UInt8, n UInt32, twice UInt64 MATERIALIZED 2 * n) "
-        "ENGINE = MergeTree PARTITION BY kind % 2 ORDER BY id;"
-        "INSERT INTO events SELECT number * 1000, number % 5, 3 FROM numbers(3000)");
-    this->settings.views["mv"] = {.key = "id", .batch_size = 1000};
-  }
-
-  /// The view comes after the rows, so its target lacks them.
-  void create(const Target& kind) {
-    target = kind;
-    this->sql(
-        fmt::format("DROP VIEW IF EXISTS mv; CREATE OR REPLACE TABLE target {};"
-                    "CREATE MATERIALIZED VIEW mv TO target AS {}",
-                    kind.definition, kind.query));
-  }
-  /// Its id is below most of those that are there.
-  void insert_late_row(std::int64_t number) {
-    this->sql(fmt::format("INSERT INTO events VALUES ({}, {}, 5)", number * 2 + 1, number % 5));
-  }
-  void expect_exact() {
-    EXPECT_EQ(this->value(std::string{"SELECT "} + target.totals),
-              this->value("SELECT count(), sum(n) FROM events"));
-    EXPECT_THAT(this->select("SHOW TABLES LIKE 'interlock_rebuild%'"), IsEmpty());
-  }
-
-  Target target{};
-};
-
-using Rebuild = RebuildOf<ClickHouseTest>;
-using RebuildUnderKills = RebuildOf<PrivateClickHouseTest>;
 
 TEST_F(Rebuild, TheCronWorkerResumesRestsAndObeysItsFlags) {
   create(replacing);
@@ -152,7 +93,7 @@ TEST_F(Rebuild, KeepsTheTargetOfARebuildThatDiedBeforeItsCleanUp) {
   warehouse().rebuild("mv");
   const std::string uuid = value(
       "SELECT uuid FROM system.tables WHERE database = currentDatabase() AND name = 'target'");
-  clickhouse::RebuildState state = clickhouse::RebuildState::load(redis.database(), "mv");
+  auto state = clickhouse::rebuild::RebuildState::load(redis.database(), "mv");
   state.is_clean = false;
   state.attempts = {uuid};
   state.save(redis.database(), "mv");
@@ -194,9 +135,6 @@ TEST_F(Rebuild, ChangesTheQueryAndVerifiesContents) {
 
 TEST_F(Rebuild, RestartsAfterLostStateOrAMigration) {
   create(summing);
-  const auto begin = [&] {
-    ASSERT_EQ(warehouse().rebuild("mv", {.time_budget = 0s}).status, Kind::over_time);
-  };
   begin();
   redis.call("FLUSHALL");
   insert_late_row(1);
@@ -210,75 +148,106 @@ TEST_F(Rebuild, RestartsAfterLostStateOrAMigration) {
   expect_exact();
 
   begin();
-  sql("ALTER TABLE events DELETE WHERE kind = 1 SETTINGS mutations_sync = 2");
-  warehouse().rebuild("mv");
-  expect_exact();
-
-  begin();
   EXPECT_EQ(warehouse().status().views[0].state, "rebuilding");
   warehouse().abandon_rebuild("mv");
   expect_exact();
 }
 
-TEST_F(Rebuild, RefusesByNameWhatItCannotMakeExact) {
-  const auto expect_refusal = [&](const Target& kind, const char* cause) {
-    create(kind);
-    EXPECT_REFUSED(warehouse().rebuild("mv"), Error, cause);
-  };
-  const auto with_query = [](const char* query) { return Target{plain.definition, query, ""}; };
-  expect_refusal(with_query("SELECT id, n FROM events LIMIT 5"), "with LIMIT");
-  expect_refusal(with_query("SELECT id, sum(n) AS n FROM events GROUP BY id"), "with GROUP BY");
-  expect_refusal(with_query("SELECT max(id) AS id FROM events"), "with max()");
-  expect_refusal(with_query("SELECT id FROM events WHERE n IN (SELECT kind FROM events)"),
-                 "2 times");
-  expect_refusal(
-      {replacing.definition, "SELECT id, countIf(kind = 1) AS n FROM events GROUP BY id", ""},
-      "with countIf()");
-  expect_refusal({summing.definition, "SELECT kind, uniq(id) AS n FROM events GROUP BY kind", ""},
-                 "with uniq()");
-  sql("CREATE TABLE latest (id UInt64) ENGINE = ReplacingMergeTree ORDER BY id; CREATE TABLE ids "
-      "(id UInt64) ENGINE = MergeTree ORDER BY id; CREATE MATERIALIZED VIEW ids_mv TO ids AS "
-      "SELECT id FROM latest");
-  EXPECT_REFUSED(warehouse().rebuild("ids_mv"), Error, "merges rows away");
-  expect_refusal({"(id UInt64, n UInt64) ENGINE = Log", plain.query, ""}, "has the engine Log");
-  EXPECT_REFUSED(warehouse().rebuild("events"), Error, "not a materialized view");
-  sql("CREATE MATERIALIZED VIEW own ENGINE = MergeTree ORDER BY id AS SELECT id FROM events");
-  EXPECT_REFUSED(warehouse().rebuild("own"), Error, "no TO table");
-  sql("CREATE MATERIALIZED VIEW second TO target AS SELECT id, n FROM events");
-  expect_refusal(plain, "second writes to its target too");
-  sql("DROP VIEW second; ALTER TABLE events MODIFY TTL toDate('2100-01-01') + kind");
-  expect_refusal(plain, "--allow-ttl");
-  EXPECT_REFUSED(warehouse().rebuild("mv", {.query = "SELECT id AS other FROM events"}), Error,
-                 "does not take");
-  EXPECT_THAT(select("SHOW TABLES LIKE 'interlock%'"), IsEmpty());
-  warehouse().rebuild("mv", {.allow_ttl = true});
+TEST_F(Rebuild, StartsAgainFromAStateWithOneShadowAndOneDelta) {
+  create(summing);
+  const std::string prefix =
+      "interlock_rebuild_" +
+      value("SELECT lower(hex(left(SHA256(currentDatabase() || '.mv'), 4)))");
+  sql(
+      fmt::format("CREATE TABLE {0}_snapshot_1 AS events; CREATE TABLE {0}_delta_1 AS target;"
+                  "CREATE MATERIALIZED VIEW {0}_shadow_1 TO {0}_delta_1 AS {1}",
+                  prefix, summing.query));
+  redis.call(
+      "SET", "rebuild_click_house_materialized_view:mv",
+      fmt::format(R"({{"next_value":null,"started_at":1.0,"finished_at":null,"is_clean":true,)"
+                  R"("allow_ttl":false,"attempts":[],"fingerprint":"f","key":"id","bounds":["5"],)"
+                  R"("pieces":[],"snapshot":"{0}_snapshot_1","shadow":"{0}_shadow_1",)"
+                  R"("delta":"{0}_delta_1","query":"{1} SETTINGS max_threads = 1"}})",
+                  prefix, summing.query));
+  warehouse().rebuild("mv");
+  expect_exact();
+  EXPECT_THAT(value("SHOW CREATE mv"), HasSubstr("max_threads"));
+}
+
+TEST_F(Rebuild, StopsBeforeTheSwapAndShowsWhatWouldGo) {
+  create(summing);
+  warehouse().rebuild("mv");
+  sql("ALTER TABLE events DROP PARTITION 1");
+  const Ran plan = cli({"clickhouse", "rebuild", "mv", "--dry-run"});
+  EXPECT_THAT(plan.text, AllOf(HasSubstr("over 1800 rows"), HasSubstr("Stop if over 5%")));
+  const Ran stopped = cli({"clickhouse", "rebuild", "mv"});
+  EXPECT_EQ(stopped.code, 1);
+  EXPECT_THAT(stopped.text, AllOf(HasSubstr("of 5 keys, 2 removed and 0 changed; 0 added"),
+                                  HasSubstr("n from 9000 to 5400"), HasSubstr("now (1,600,1800)"),
+                                  HasSubstr("--accept-differences")));
+  EXPECT_EQ(value("SELECT sum(rows) FROM target"), "3000");
+  EXPECT_THAT(select("SHOW TABLES LIKE 'interlock_rebuild%'"), IsEmpty());
+  EXPECT_EQ(cli({"clickhouse", "rebuild", "mv", "--accept-differences"}).code, 0);
+  expect_exact();
+
+  sql("INSERT INTO target VALUES (0, 0, 1000)");
+  EXPECT_REFUSED(warehouse().rebuild("mv"), clickhouse::RebuildStopped, "of the total of n");
+  project.write("interlock.yml", "clickhouse: {views: {mv: {max_loss: 20%}}}");
+  EXPECT_THAT(cli({"clickhouse", "rebuild", "mv"}).text, HasSubstr("0 removed and 1 changed"));
   expect_exact();
 }
 
-TEST_F(RebuildUnderKills, RedoesAPauseThatAWriterIgnored) {
+TEST_F(Rebuild, ACronRunStaysStoppedWhereItCanBeSeen) {
   create(summing);
-  std::int64_t next = 0;
-  // The first lands in both the snapshot and the delta, and the second only in the old target.
-  for (const char* moment : {"CREATE MATERIALIZED VIEW", "_delta_"}) {
-    if (next > 0) {
-      ASSERT_EQ(warehouse().rebuild("mv", {.time_budget = 0s}).status, Kind::over_time);
-    }
-    Proxy between{database.port()};
-    between.delay_reply_to(moment);
-    ChildOptions child = command({"clickhouse", "rebuild", "mv"});
-    child.environment["CLICKHOUSE_URL"] = database.url_through(between);
-    Program rebuild{child};
-    ASSERT_EVENTUALLY(between.is_delaying());
-    insert_late_row(next++);
-    between.end_delay();
-    EXPECT_TRUE(rebuild.wait().success());
-    EXPECT_THAT(rebuild.errors(), HasSubstr("redone"));
-    expect_exact();
-  }
-  EXPECT_EQ(warehouse().status().old_tables.size(), 2);
+  sql("INSERT INTO target VALUES (9, 1, 1)");
+  settings.views["mv"].every = 1h;
+  const Server& server = start_with_module();
+  const auto tick = [&](std::size_t number) {
+    ASSERT_EVENTUALLY(log.count({"status=stopped", "100% of the keys"}) >= number ||
+                      (queued("clickhouse").empty() && nothing_in_flight() &&
+                       enqueue("ClickHouse::RebuildMaterializedViewCronWorker").jid.empty()));
+    ASSERT_EVENTUALLY(queued("clickhouse").empty() && nothing_in_flight());
+  };
+  tick(1);
+  sql("TRUNCATE target");
+  tick(log.count({"status=stopped"}) + 1);
+  EXPECT_EQ(warehouse().status().views.at(0).state, "stopped");
+  EXPECT_THAT(server.metrics(), HasSubstr("interlock_clickhouse_rebuild_stopped{view=\"mv\"} 1"));
+  warehouse().rebuild("mv");
+  EXPECT_THAT(server.metrics(), HasSubstr("interlock_clickhouse_rebuild_stopped{view=\"mv\"} 0"));
 }
 
-TEST_F(RebuildUnderKills, IsExactWhereverItIsKilledAmongWriters) {
+TEST_F(Rebuild, AsksForConsentOnlyWhereHistoryWouldBeLost) {
+  sql("ALTER TABLE events MODIFY TTL toDate('2100-01-01') + kind");
+  create(plain);
+  warehouse().rebuild("mv");
+  sql("ALTER TABLE events DELETE WHERE id = 0 SETTINGS mutations_sync = 2");
+  EXPECT_REFUSED(warehouse().rebuild("mv", {.accept_differences = true}), Error,
+                 "--allow-history-loss");
+  warehouse().rebuild("mv", {.allow_history_loss = true});
+  expect_exact();
+}
+
+TEST_F(Rebuild, CountsTheDifferencesOfLargeTables) {
+  create(plain);
+  settings.views.clear();
+  sql("TRUNCATE events; INSERT INTO events SELECT number, 0, 1 FROM numbers(300000);"
+      "INSERT INTO target VALUES (1000000, 1), (7, 5); INSERT INTO events VALUES (1000001, 1, 1);"
+      "ALTER TABLE target DELETE WHERE id IN (1, 2, 3) SETTINGS mutations_sync = 2");
+  const clickhouse::TableDifferences found = warehouse().rebuild("mv").differences.at(0);
+  EXPECT_THAT((std::array{found.added, found.removed, found.changed}), ElementsAre(3, 1, 1));
+  EXPECT_NEAR(static_cast<double>(found.keys), 300'000, 3000);
+  EXPECT_EQ(found.totals.at(0).before - found.totals.at(0).after, 3);
+}
+
+/// The statements are dealt out among this many tests, to keep each short.
+constexpr int kill_tests = 3;
+
+struct RebuildKilled : RebuildUnderKills, ::testing::WithParamInterface<int> {};
+
+INSTANTIATE_TEST_SUITE_P(From, RebuildKilled, ::testing::Range(1, kill_tests + 1));
+
+TEST_P(RebuildKilled, IsExactWhereverItIsKilledAmongWriters) {
   create(summing);
   project.write("interlock.yml", "clickhouse: {views: {mv: {key: id, batch_size: 2000}}}");
   const clickhouse::Options own = std::exchange(settings, {});
@@ -289,8 +258,8 @@ TEST_F(RebuildUnderKills, IsExactWhereverItIsKilledAmongWriters) {
     insert_late_row(number);
   });
   settings = own;
-  int step = 1;
-  for (bool was_killed = true; was_killed; ++step) {
+  int step = GetParam();
+  for (bool was_killed = true; was_killed; step += kill_tests) {
     SCOPED_TRACE(step);
     was_killed = kill_at_statement(step, {"clickhouse", "rebuild", "mv"});
     insert_late_row(step);
@@ -306,4 +275,4 @@ TEST_F(RebuildUnderKills, IsExactWhereverItIsKilledAmongWriters) {
 }
 
 }  // namespace
-}  // namespace interlock::test
+}  // namespace interlock::test::rebuilds

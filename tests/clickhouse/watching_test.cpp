@@ -60,7 +60,7 @@ TEST_F(WatchingClickHouse, DoctorChecksMigrationsSyncsAndViewsAndChangesNothing)
   sql("ALTER TABLE builds MODIFY TTL toDate(id) + INTERVAL 1 DAY");
   EXPECT_THAT(doctor(), AllOf(ContainsRegex("warning +sync b .*1 row aside.*\n.*--retry-rejected"),
                               ContainsRegex("failure +clickhouse migrations .*half applied"),
-                              ContainsRegex("failure +view mv .*\n.*allow_ttl")));
+                              ContainsRegex("warning +view mv .*\n.*allow_history_loss")));
 
   const ReservedPort nobody;
   settings.url = fmt::format("http://user:hunter2@127.0.0.1:{}", nobody.number());

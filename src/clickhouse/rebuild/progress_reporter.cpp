@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace interlock::clickhouse {
+namespace interlock::clickhouse::rebuild {
 
 ProgressReporter::ProgressReporter(const Client& client, const Observer& observer,
                                    std::string_view prefix, std::int64_t done, std::int64_t share,
@@ -11,7 +11,7 @@ ProgressReporter::ProgressReporter(const Client& client, const Observer& observe
   observer.progress(done, total);
   const Query query{
       "SELECT toInt64(1000 * sum(read_rows) / greatest(sum(total_rows_approx), 1)) FROM "
-      "system.processes WHERE query_kind = 'Insert' AND startsWith(query_id, {prefix:String})",
+      "system.processes WHERE startsWith(query_id, {prefix:String}) AND query_id != queryID()",
       {{"prefix", prefix}}};
   poller_.emplace("progress", [=, &observer]() -> Duration {
     try {
@@ -25,4 +25,4 @@ ProgressReporter::ProgressReporter(const Client& client, const Observer& observe
   });
 }
 
-}  // namespace interlock::clickhouse
+}  // namespace interlock::clickhouse::rebuild

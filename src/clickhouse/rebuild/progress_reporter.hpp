@@ -8,10 +8,10 @@
 
 #include "support/waiting.hpp"
 
-namespace interlock::clickhouse {
+namespace interlock::clickhouse::rebuild {
 
-/// While it lives, tells the observer how far the insert whose `query_id` has this prefix has got
-/// through its share of the rows.
+/// While it lives, tells the observer how far the statement whose `query_id` has this prefix has
+/// got through its share of the rows.
 class ProgressReporter {
  public:
   ProgressReporter(const Client& client, const Observer& observer, std::string_view prefix,
@@ -21,4 +21,4 @@ class ProgressReporter {
   std::optional<Repeater> poller_;
 };
 
-}  // namespace interlock::clickhouse
+}  // namespace interlock::clickhouse::rebuild

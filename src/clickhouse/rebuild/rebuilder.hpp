@@ -1,11 +1,12 @@
 #pragma once
 
 #include "clickhouse/pause.hpp"
+#include "clickhouse/rebuild/parts.hpp"
+#include "clickhouse/rebuild/rebuild_plan.hpp"
 #include "clickhouse/rebuild/rebuild_state.hpp"
-#include "clickhouse/rebuild/view.hpp"
 #include "clickhouse/scratch.hpp"
 
-namespace interlock::clickhouse {
+namespace interlock::clickhouse::rebuild {
 
 /// Another run has the view.
 class ViewBusy : public Error {
@@ -13,12 +14,12 @@ class ViewBusy : public Error {
   using Error::Error;
 };
 
-/// Works on one view, as the only process that does so while it lives.
+/// Works on one view's rebuild, as the only process that does so while it lives.
 ///
-/// A rebuild cuts the source in two during a pause: a snapshot holds the rows so far, and a shadow
-/// view catches all later ones in `delta`. The query then runs over the snapshot, range by range.
-/// These pieces and `delta` are the whole answer at any moment, so the swap that links them into a
-/// new target can be repeated freely. A paused section is never continued, only redone.
+/// A rebuild cuts each source in two during a pause: a snapshot holds the rows so far, and shadow
+/// views catch what becomes of all later ones in deltas. The queries then run over the snapshots,
+/// range by range. These pieces and the deltas are the whole answer at any moment, so the review
+/// and the swap can be repeated freely. A paused section is never continued, only redone.
 class Rebuilder {
  public:
   /// `wait` is the longest that a pause waits for running writers.
@@ -26,32 +27,65 @@ class Rebuilder {
 
   const RebuildState& state() const { return state_; }
   RebuildResult run(const RebuildOptions& options);
-  /// Drops the disposable tables and views. Returns the name of the former target among them.
-  std::optional<std::string> clean_up();
+  /// Drops the disposable tables and views.
+  void clean_up();
   void abandon();
-  Verification verify();
+  /// For `status` and the metrics.
+  void record_problem(const Error& cause);
 
  private:
-  View inspect(const RebuildOptions& options);
-  bool is_resumable(const View& view) const;
-  bool cut(const View& view, const RebuildOptions& options);
-  bool backfill(const View& view, std::optional<SteadyTime> deadline);
-  bool swap(const View& view);
-  /// Drops what the state does not name. Returns the names of all the target's old tables.
-  std::vector<std::string> sweep();
+  /// For each table, another that stands for it.
+  using Tables = std::map<std::string, std::string>;
+  /// The sources' parts at the moment that the review saw.
+  using Reviewed = std::vector<Parts>;
 
-  /// It calls `drain` to wait out the inserts into the source that are under way.
-  using Section = std::function<void(const Client&, const std::function<void()>& drain)>;
-  /// Runs `section` and then `commit` while writers are paused and no sync has an open batch.
-  /// Returns false instead of committing if the view has changed, or an insert has ignored the
-  /// pause.
-  bool undisturbed(const View& view, const Section& section,
-                   const std::function<void(const Client&)>& commit);
-  [[noreturn]] void give_up(const std::string& source) const;
+  // rebuilder.cpp
+  Plan plan(const RebuildOptions& options);
+  RebuildResult advance(Plan current, const RebuildOptions& options);
+  bool is_resumable(const Plan& plan) const;
+  void finish(const Plan& plan);
+  /// Drops what the state does not name.
+  void sweep();
   void save();
-  const Client& client() const { return tenure_.client(); }
 
-  static constexpr int most_attempts = 8;
+  // rebuilder_fill.cpp
+  bool cut(const Plan& plan);
+  bool fill(const Plan& plan, std::optional<SteadyTime> deadline);
+  bool fill(const View& view, const std::string& from, std::optional<SteadyTime> deadline);
+  void link_pieces(const Stage& stage, const std::string& into) const;
+  /// Makes a view for each of the plan's that writes to `targets` instead. Returns their names.
+  std::vector<std::string> attach_views(const Client& paused, const Plan& plan,
+                                        const Tables& targets) const;
+
+  // rebuilder_review.cpp
+  /// Unset if the work is outdated. Throws RebuildStopped if too much would go.
+  std::optional<Reviewed> review(const Plan& plan);
+  bool matches_replay(const Layout& source, const std::string& copy, const std::string& tail) const;
+  void weigh(const Plan& plan, const Tables& live, const Tables& rebuilt);
+
+  // rebuilder_swap.cpp
+  /// False if it has to be reviewed again.
+  bool swap(const Plan& plan, const Reviewed& reviewed);
+  bool has_only_inserts(const Client& paused, const Plan& plan, const Reviewed& reviewed) const;
+
+  // rebuilder_pauses.cpp
+  enum class Ending { done, disturbed, outdated };
+  struct Paused {
+    const Client& client;
+    /// Waits out the inserts into the sources that are under way.
+    std::function<void()> drain;
+    /// Drains, and tells whether no insert has reached a source since the section began.
+    std::function<bool()> is_quiet;
+  };
+  /// Runs `section` while writers are paused and no sync has an open batch.
+  Ending during_pause(const Plan& plan, const std::function<Ending(const Paused&)>& section);
+  /// Repeats `step` while inserts that ignore the pause disturb it. Returns whether it was done.
+  bool persist(const Plan& plan, const std::function<Ending()>& step);
+  void await_mutations(const Plan& plan) const;
+  /// Parts with pending lightweight updates cannot be linked. Returns whether there were any.
+  bool apply_patches(const Plan& plan) const;
+
+  const Client& client() const { return tenure_.client(); }
 
   Site& site_;
   std::string name_;
@@ -62,8 +96,13 @@ class Rebuilder {
   std::string query_id_prefix_;
   Tenure tenure_;
   RebuildState state_;
-  std::optional<std::string> old_table_;
-  Duration longest_pause_{};
+  RebuildResult result_;
+  /// Whether this run has swapped, and whether a review since has found the targets right.
+  bool has_swapped_ = false;
+  bool is_confirmed_ = false;
 };
 
-}  // namespace interlock::clickhouse
+/// For tables that are only read, and whose parts must stay as they were linked.
+inline constexpr std::string_view without_merges = "max_bytes_to_merge_at_max_space_in_pool = 0";
+
+}  // namespace interlock::clickhouse::rebuild

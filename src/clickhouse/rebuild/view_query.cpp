@@ -1,25 +1,14 @@
 #include "clickhouse/rebuild/view_query.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
-namespace interlock::clickhouse {
+namespace interlock::clickhouse::rebuild {
 namespace {
 
 bool introduces_table(const std::vector<Token>& tokens, std::size_t at) {
   const std::string_view before = at > 0 ? tokens[at - 1].text : "";
   return (tokens[at].text == "FROM" && before != "DISTINCT") ||
          (tokens[at].text == "JOIN" && before != "ARRAY") || tokens[at].text == "IN";
-}
-
-/// The index of the parenthesis that closes the one at `at`.
-std::size_t closing(const std::vector<Token>& tokens, std::size_t at) {
-  for (int depth = 0; at < tokens.size(); ++at) {
-    depth += tokens[at].is("(") ? 1 : tokens[at].is(")") ? -1 : 0;
-    if (depth == 0) break;
-  }
-  return at;
 }
 
 }  // namespace
@@ -42,37 +31,7 @@ std::size_t ViewQuery::reads(const TableName& table) const {
   return references(tokenize(sql_), table).size();
 }
 
-// Leaves out the subqueries that read only other tables. With WITH, any of them may read it.
-std::vector<Token> ViewQuery::tokens_around_source() const {
-  const std::vector<Token> tokens = tokenize(sql_);
-  const std::size_t source = references(tokens, source_).at(0);
-  std::vector<Token> kept;
-  for (std::size_t at = 0; at < tokens.size(); ++at) {
-    if (tokens[0].text != "WITH" && tokens[at].is("(") && tokens.at(at + 1).text == "SELECT") {
-      const std::size_t end = closing(tokens, at);
-      if (source < at || source > end) at = end;
-    }
-    kept.push_back(tokens.at(at));
-  }
-  return kept;
-}
-
-std::optional<std::string> ViewQuery::find(std::initializer_list<std::string_view> keywords) const {
-  const std::vector<Token> tokens = tokens_around_source();
-  const auto found = std::ranges::find_first_of(tokens, keywords, {}, &Token::text);
-  return found == tokens.end() ? std::nullopt : std::optional{std::string{found->text}};
-}
-
-std::vector<std::string> ViewQuery::functions() const {
-  const std::vector<Token> tokens = tokens_around_source();
-  std::vector<std::string> names;
-  for (std::size_t at = 0; at + 1 < tokens.size(); ++at) {
-    if (tokens[at].is_name() && tokens[at + 1].is("(")) names.push_back(tokens[at].name());
-  }
-  return names;
-}
-
-std::string ViewQuery::over(std::string_view subquery) const {
+std::string ViewQuery::over(std::string_view rows) const {
   const std::vector<Token> tokens = tokenize(sql_);
   const std::size_t source = references(tokens, source_).at(0);
   const std::string_view whole = sql_;
@@ -88,7 +47,7 @@ std::string ViewQuery::over(std::string_view subquery) const {
     if (at == source) {
       const bool has_alias = at + length < tokens.size() && tokens[at + length].text == "AS";
       replace(at, length,
-              fmt::format("({}){}", subquery, has_alias ? "" : " AS " + quote_name(source_.name)));
+              fmt::format("{}{}", rows, has_alias ? "" : " AS " + quote_name(source_.name)));
     } else if (length == 3 && name == source_) {
       replace(at, length, quote_name(source_.name));  // In `database.source.column`.
     }
@@ -97,4 +56,4 @@ std::string ViewQuery::over(std::string_view subquery) const {
   return out.append(copied, whole.end());
 }
 
-}  // namespace interlock::clickhouse
+}  // namespace interlock::clickhouse::rebuild

@@ -31,15 +31,17 @@ Value share_of(const std::optional<double>& share) {
 
 std::vector<Status::View> view_status(Site& site) {
   std::vector<Status::View> views;
-  for (const auto& [name, state] : RebuildState::load_all(site.redis, site.options)) {
-    Status::View view{name, state.finished_at ? "rebuilt" : "never rebuilt", state.next_value(),
-                      state.finished_at};
-    if (state.has_cut()) {
+  for (const auto& [name, state] : rebuild::RebuildState::load_all(site.redis, site.options)) {
+    Status::View view{.name = name,
+                      .state = state.finished_at ? "rebuilt" : "never rebuilt",
+                      .finished_at = state.finished_at,
+                      .problem = state.problem};
+    if (state.work) {
       view.state = "rebuilding";
-      view.progress = state.bounds ? static_cast<double>(state.pieces.size()) /
-                                         static_cast<double>(state.bounds->size() + 1)
-                                   : 0;
+      view.next_value = state.work->next_value();
+      view.progress = state.work->progress();
     }
+    if (state.problem) view.state = "stopped";
     views.push_back(std::move(view));
   }
   return views;
@@ -51,7 +53,8 @@ std::vector<Record> rows_of(const std::vector<Status::View>& views) {
             {"state", each.state},
             {"next_value", each.next_value},
             {"finished_at", each.finished_at},
-            {"progress", share_of(each.progress)}};
+            {"progress", share_of(each.progress)},
+            {"problem", each.problem}};
   });
 }
 

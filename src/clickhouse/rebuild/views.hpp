@@ -10,7 +10,7 @@
 namespace interlock::clickhouse {
 
 void read_view(const Setting& entry, ViewOptions& view);
-void check_view(cli::Findings& findings, const Site& site, const std::string& subject,
+void check_view(cli::Findings& findings, Site& site, const std::string& subject,
                 const std::string& name);
 
 }  // namespace interlock::clickhouse

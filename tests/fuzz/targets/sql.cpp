@@ -14,6 +14,7 @@ namespace interlock::fuzz {
 namespace {
 
 using namespace clickhouse;
+using namespace clickhouse::rebuild;
 
 void check_quoting(std::string_view text) {
   require(unescape(escape(text)) == text, "escaping can be undone");
@@ -63,10 +64,8 @@ void check_view(std::string_view sql) {
   const TableName source{"db", "events"};
   const ViewQuery query{std::string{sql}, "db", source};
   if (query.reads(source) != 1) return;
-  query.functions();
-  require(query.find({"FROM", "JOIN", "IN"}).has_value(), "what reads the source is looked at");
   const TableName piece{"other", "piece_of_the_source"};
-  const ViewQuery rewritten{query.over("SELECT * FROM " + piece.sql()), "db", source};
+  const ViewQuery rewritten{query.over("(SELECT * FROM " + piece.sql() + ')'), "db", source};
   require(rewritten.reads(piece) == query.reads(piece) + 1, "the subquery is read instead");
 }
 

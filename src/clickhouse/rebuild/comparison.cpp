@@ -1,0 +1,242 @@
+#include "clickhouse/rebuild/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "clickhouse/rebuild/merged_rows.hpp"
+#include "clickhouse/rebuild/whole_query.hpp"
+#include "support/text.hpp"
+
+namespace interlock::clickhouse::rebuild {
+namespace {
+
+using Precision = Measure::Precision;
+
+constexpr int buckets = 4096;
+/// In rows of both sides: what is compared by key at once, what is sampled, and the sample's size.
+constexpr std::int64_t few_rows = 500'000;
+constexpr std::int64_t many_rows = 4'000'000;
+constexpr std::int64_t sample_rows = 1'000'000;
+constexpr std::size_t fewest_sampled_buckets = 128;
+
+double number(const Row& row, std::size_t column) {
+  return parse_number<double>(row.text(column)).value_or(NAN);
+}
+
+/// NaN and the infinities would hide what the other rows add up to.
+std::string as_amount(const std::string& value) {
+  return fmt::format("ifNotFinite(ifNull(toFloat64({}), 0), 0)", value);
+}
+
+std::string both_sides(const Layout& layout, const Rows& before, const Rows& after,
+                       const std::string& keys, const std::string& columns) {
+  const auto side = [&](const Rows& rows, int is_after) {
+    return fmt::format("SELECT interlock_key AS key, materialize({}) AS is_after, {} FROM ({})",
+                       is_after, columns, merged_rows(layout, rows, keys));
+  };
+  return side(before, 0) + " UNION ALL " + side(after, 1);
+}
+
+}  // namespace
+
+/// The stored rows of the keys whose hashes leave one remainder.
+struct Comparer::Bucket {
+  std::int64_t number = 0;
+  bool is_same = false;
+  std::int64_t rows_before = 0;
+  std::int64_t rows_after = 0;
+  std::vector<TableDifferences::Total> totals{};
+};
+
+Comparer::Comparer(const Client& client, const Layout& layout, Rows before, Rows after)
+    : client_{client}, layout_{layout}, before_{std::move(before)}, after_{std::move(after)} {}
+
+Comparison Comparer::by_key(const std::string& keys) const {
+  std::vector<std::string> exact{"interlock_has_two_labels"};
+  std::vector<std::string> estimates{"0"};
+  std::string columns;
+  std::string per_key;
+  std::string overall;
+  std::string differs = "rows_before != rows_after OR exact_gap != 0";
+  Comparison found{{layout_.table.name.text()}};
+  const std::vector<Measure> measures = measures_of(layout_);
+  for (std::size_t at = 0; at < measures.size(); ++at) {
+    const Measure& measure = measures[at];
+    const std::string value = fmt::format("interlock_{}", at);
+    if (measure.precision == Precision::exact) exact.push_back(value);
+    if (measure.precision == Precision::estimate) {
+      estimates.push_back(value);
+      found.unjudged.push_back(measure.column->name);
+    }
+    if (measure.precision != Precision::rounded && !measure.is_total) continue;
+    columns += fmt::format(", {} AS v{}", as_amount(value), at);
+    per_key +=
+        fmt::format(", sumIf(v{0}, NOT is_after) AS b{0}, sumIf(v{0}, is_after) AS a{0}", at);
+    if (measure.precision == Precision::rounded) {
+      const bool is_short = measure.column->type.name == "Float32";
+      exact.push_back(fmt::format("isFinite(toFloat64({}))", value));
+      differs += fmt::format(" OR abs(a{0} - b{0}) > 1e-9 + {1} * greatest(abs(a{0}), abs(b{0}))",
+                             at, is_short ? "1e-4" : "1e-9");
+    }
+    if (measure.is_total) {
+      overall += fmt::format(", sum(b{0}), sum(a{0})", at);
+      found.counts.totals.push_back({measure.column->name});
+    }
+  }
+  columns = fmt::format("cityHash64(tuple({})) AS exact, cityHash64(tuple({})) AS estimate{}",
+                        fmt::join(exact, ", "), fmt::join(estimates, ", "), columns);
+  const Row row = client_.select(whole_query(fmt::format(
+      "WITH ({}) AS differs, differs AND rows_before = rows_after AS is_altered SELECT "
+      "countIf(rows_before > 0), countIf(rows_before = 0), countIf(rows_after = 0), "
+      "countIf(differs AND rows_before > 0 AND rows_after > 0), sum(rows_before), sum(rows_after), "
+      "sum(greatest(rows_after - rows_before, 0) + is_altered), "
+      "sum(greatest(rows_before - rows_after, 0) + is_altered), "
+      "countIf(NOT differs AND estimate_gap != 0), arraySlice(arrayDistinct(arrayConcat("
+      "groupArraySortedIf(5)(key, rows_after = 0), groupArraySortedIf(5)(key, differs))), 1, 5){} "
+      "FROM (SELECT key, countIf(NOT is_after) AS rows_before, countIf(is_after) AS rows_after, "
+      "sum(if(is_after, -toInt64(exact), toInt64(exact))) AS exact_gap, "
+      "sum(if(is_after, -toInt64(estimate), toInt64(estimate))) AS estimate_gap{} FROM ({}) GROUP "
+      "BY key)",
+      differs, overall, per_key, both_sides(layout_, before_, after_, keys, columns))))[0];
+  found.counts.keys = row.integer(0);
+  found.counts.added = row.integer(1);
+  found.counts.removed = row.integer(2);
+  found.counts.changed = row.integer(3);
+  found.rows = row.integer(4);
+  found.gained = row.integer(6);
+  found.lost = row.integer(7);
+  if (row.integer(8) == 0) found.unjudged.clear();
+  found.example_keys = row.text(9);
+  for (std::size_t at = 10; TableDifferences::Total & total : found.counts.totals) {
+    total.before = number(row, at++);
+    total.after = number(row, at++);
+  }
+  if (layout_.merging == Merging::none) {
+    found.counts.totals.push_back({"rows", number(row, 4), number(row, 5)});
+  }
+  return found;
+}
+
+std::vector<Comparer::Bucket> Comparer::digest() const {
+  std::vector<std::string> values;
+  std::vector<std::string> totals;
+  for (const Measure& measure : measures_of(layout_)) {
+    values.push_back(measure.stored());
+    if (measure.is_total) totals.push_back(fmt::format(", sum({})", as_amount(values.back())));
+  }
+  if (layout_.merging == Merging::none) totals.emplace_back(", count()");
+  std::vector<Bucket> all(buckets, {.totals = std::vector<TableDifferences::Total>(totals.size())});
+  std::vector<std::array<std::string, 2>> hashes(buckets);
+  for (const bool is_after : {false, true}) {
+    const Rows& rows = is_after ? after_ : before_;
+    for (const Row& row : client_.select(whole_query(
+             fmt::format("SELECT toUInt16({} % {}) AS interlock_bucket, count(), "
+                         "sum(cityHash64(tuple({}))){} FROM {} "
+                         "WHERE ({}) AND {} GROUP BY interlock_bucket",
+                         layout_.key_hash(), buckets, fmt::join(values, ", "),
+                         fmt::join(totals, ""), rows.from, rows.condition, layout_.unexpired())))) {
+      Bucket& bucket = all.at(row.integer(0));
+      (is_after ? bucket.rows_after : bucket.rows_before) = row.integer(1);
+      hashes.at(row.integer(0)).at(is_after ? 1 : 0) = row.text(1) + ' ' + row.text(2);
+      for (std::size_t at = 3; TableDifferences::Total & total : bucket.totals) {
+        (is_after ? total.after : total.before) = number(row, at++);
+      }
+    }
+  }
+  for (int at = 0; at < buckets; ++at) {
+    all[at].number = at;
+    all[at].is_same = hashes[at][0] == hashes[at][1];
+  }
+  return all;
+}
+
+std::int64_t Comparer::count_keys() const {
+  return client_
+      .select(whole_query(fmt::format("SELECT uniqCombined64({}) FROM {} WHERE ({}) AND {}",
+                                      layout_.key_hash(), before_.from, before_.condition,
+                                      layout_.unexpired())))[0]
+      .integer(0);
+}
+
+Comparison Comparer::compare(bool may_sample) const {
+  const std::int64_t rows =
+      client_
+          .select(whole_query(fmt::format(
+              "SELECT (SELECT count() FROM {} WHERE {}) + (SELECT count() FROM {} WHERE {})",
+              before_.from, before_.condition, after_.from, after_.condition)))[0]
+          .integer(0);
+  if (rows <= few_rows) return compare_at_once();
+
+  const std::vector<Bucket> all = digest();
+  std::vector<std::int64_t> chosen;
+  std::int64_t differing_rows = 0;
+  for (const Bucket& bucket : all) {
+    if (bucket.is_same) continue;
+    chosen.push_back(bucket.number);
+    differing_rows += bucket.rows_before + bucket.rows_after;
+  }
+  const std::size_t differing = chosen.size();
+  if (may_sample && differing_rows > many_rows) {
+    const std::size_t share = differing * sample_rows / differing_rows;
+    chosen.resize(std::min(differing, std::max(share, fewest_sampled_buckets)));
+  }
+  Comparison found = by_key(chosen.empty() ? "0"
+                                           : fmt::format("{} % {} IN ({})", layout_.key_hash(),
+                                                         buckets, fmt::join(chosen, ", ")));
+  TableDifferences& counts = found.counts;
+  counts.is_sampled = chosen.size() < differing;
+  const double factor =
+      counts.is_sampled ? static_cast<double>(differing) / static_cast<double>(chosen.size()) : 1;
+  for (std::int64_t* count : {&counts.keys, &counts.added, &counts.removed, &counts.changed}) {
+    *count = std::llround(static_cast<double>(*count) * factor);
+  }
+  std::vector<bool> is_additive;
+  for (const Measure& measure : measures_of(layout_)) {
+    if (measure.is_total) is_additive.push_back(measure.is_additive);
+  }
+  is_additive.resize(counts.totals.size(), true);
+  for (std::size_t at = 0; at < counts.totals.size(); ++at) {
+    // What can be added up from the stored rows needs no sample.
+    TableDifferences::Total& total = counts.totals[at];
+    total.before *= is_additive[at] ? 0 : factor;
+    total.after *= is_additive[at] ? 0 : factor;
+    for (const Bucket& bucket : all) {
+      if (!bucket.is_same && !is_additive[at]) continue;
+      total.before += bucket.totals[at].before;
+      total.after += bucket.totals[at].after;
+    }
+  }
+  if (differing < buckets) counts.keys = std::max(counts.keys, count_keys());
+  return found;
+}
+
+std::vector<std::string> Comparer::examples(const Comparison& comparison,
+                                            std::string_view before_word,
+                                            std::string_view after_word) const {
+  std::vector<std::string> lines;
+  if (comparison.example_keys == "[]") return lines;
+  std::vector<std::string> values;
+  for (std::size_t at = 0; at < measures_of(layout_).size(); ++at) {
+    values.push_back(fmt::format("interlock_{}", at));
+  }
+  const std::string sides =
+      both_sides(layout_, before_, after_,
+                 fmt::format("has(CAST({}, 'Array(UInt64)'), {})", comparison.example_keys,
+                             layout_.key_hash()),
+                 fmt::format("toString(tuple({})) AS text", fmt::join(values, ", ")));
+  for (const Row& row :
+       client_.select(whole_query(fmt::format("SELECT text, sum(if(is_after, 1, -1)) AS surplus "
+                                              "FROM ({}) GROUP BY text HAVING surplus "
+                                              "!= 0 ORDER BY text LIMIT 10",
+                                              sides)))) {
+    lines.push_back(fmt::format("{} {}", row.integer(1) > 0 ? after_word : before_word,
+                                printable(first_characters(row.text(0), 300))));
+  }
+  return lines;
+}
+
+}  // namespace interlock::clickhouse::rebuild

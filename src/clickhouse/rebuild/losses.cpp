@@ -1,0 +1,65 @@
+#include "clickhouse/rebuild/losses.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "support/spelling.hpp"
+
+namespace interlock::clickhouse::rebuild {
+namespace {
+
+/// Sums of floats in another order differ by less than this share.
+constexpr double rounding = 1e-6;
+
+}  // namespace
+
+Allowance Allowance::of(const Stage& stage, const Options& all, const ViewOptions& own,
+                        const RebuildOptions& request) {
+  Allowance allowance;
+  std::optional<double> configured;
+  for (const View& view : stage.views) {
+    const ViewOptions options = options_of(all, view.name.name, own);
+    if (all.views.contains(view.name.name)) {
+      configured = std::min(configured.value_or(1), options.max_loss);
+    }
+    if (!request.allow_history_loss && !options.allow_history_loss &&
+        allowance.forgetting.empty()) {
+      allowance.forgetting = view.forgetting();
+    }
+  }
+  if (!request.accept_differences) allowance.share = configured.value_or(own.max_loss);
+  return allowance;
+}
+
+std::string describe(const TableDifferences& differences) {
+  std::string text = fmt::format(
+      "{}{}: of {}, {} removed and {} changed; {} added", differences.table,
+      differences.is_sampled ? ", going by a sample" : "", count_of(differences.keys, "key"),
+      differences.removed, differences.changed, differences.added);
+  for (const auto& [name, before, after] : differences.totals) {
+    if (before == after || (differences.removed + differences.changed + differences.added) == 0)
+      continue;
+    text += fmt::format("; {} from {:.15g} to {:.15g}", name, before, after);
+  }
+  return text;
+}
+
+std::string excess_loss(const TableDifferences& differences, double share) {
+  const auto say = [&](double lost, std::string_view what) {
+    return fmt::format("{:.3g}% of {} in {} would go, and {:.3g}% may", 100 * lost, what,
+                       differences.table, 100 * share);
+  };
+  const auto keys = static_cast<double>(differences.keys);
+  const auto removed = static_cast<double>(differences.removed);
+  if (removed > share * keys) return say(removed / keys, "the keys");
+  for (const auto& [name, before, after] : differences.totals) {
+    if (std::abs(before) < rounding) continue;
+    const double lost = std::min((before - after) / before, 1.0);
+    if (lost > share + rounding) return say(lost, "the total of " + name);
+  }
+  return "";
+}
+
+}  // namespace interlock::clickhouse::rebuild

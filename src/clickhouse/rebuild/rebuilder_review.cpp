@@ -1,0 +1,153 @@
+// What is checked between the fill and the swap: that the sources have only gained the rows that
+// the shadow views saw, and what the swap would change.
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "clickhouse/rebuild/comparison.hpp"
+#include "clickhouse/rebuild/losses.hpp"
+#include "clickhouse/rebuild/rebuilder.hpp"
+
+namespace interlock::clickhouse::rebuild {
+namespace {
+
+/// Below this share, a sample of the keys could miss what would go.
+constexpr double least_sampled_share = 0.01;
+
+Rows rows_in(const std::string& table, const std::vector<std::string>& parts) {
+  if (parts.empty()) return Rows::of_table(table, "0");
+  return Rows::of_table(table, "_part IN " + Parameter{parts}.text());
+}
+
+/// The source without the columns that neither a view nor a merge looks at.
+Layout as_read(const Plan& plan, Layout source) {
+  Names read{source.version, source.is_deleted};
+  // There has to be one.
+  if (source.merging != Merging::combining) read.insert(source.stored_columns().front());
+  for (const Stage& stage : plan.stages) {
+    for (const View& view : stage.views) {
+      if (view.source.table.name != source.table.name) continue;
+      for (const std::string& name : view.shape.source_columns) {
+        read.insert({name, name.substr(0, name.find('.'))});
+      }
+    }
+  }
+  std::erase_if(source.columns, [&](const LayoutColumn& column) {
+    return column.role != LayoutColumn::Role::key && !read.contains(column.name);
+  });
+  return source;
+}
+
+}  // namespace
+
+std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
+  await_mutations(plan);
+  Reviewed reviewed;
+  Tables copies;
+  Tables tails;
+  Tables live;
+  Tables rebuilt;
+  const auto copy_sources = [&](const Client& paused) {
+    for (const Layout& source : plan.sources) {
+      const std::string name = source.table.name.text();
+      const Parts& parts = reviewed.emplace_back(paused, source.table.name);
+      const Parts snapshot{paused, {"", state_.work->snapshots.at(name)}};
+      const TableName tail{"", state_.work->tails.at(name)};
+      if (parts.missing_from(snapshot).empty() && snapshot.missing_from(parts).empty() &&
+          Parts{paused, tail}.empty()) {
+        continue;
+      }
+      link(paused, copies[name] = scratch_.create(paused, "copy", source.table, without_merges),
+           source.table.name);
+      link(paused, tails[name] = scratch_.create(paused, "copy", source.table, without_merges),
+           tail);
+    }
+  };
+  const bool is_done = persist(plan, [&] {
+    reviewed.clear();
+    copies.clear();
+    for (const Stage& stage : plan.stages) {
+      const std::string name = stage.name().text();
+      live[name] = scratch_.create(client(), "live", stage.target.table, without_merges);
+      rebuilt[name] = scratch_.create(client(), "rebuilt", stage.target.table, without_merges);
+      link_pieces(stage, rebuilt[name]);
+    }
+    return during_pause(plan, [&](const Paused& paused) {
+      copy_sources(paused.client);
+      for (const Stage& stage : plan.stages) {
+        const std::string name = stage.name().text();
+        link(paused.client, live[name], stage.name());
+        link(paused.client, rebuilt[name], {"", state_.work->deltas.at(name)});
+      }
+      return paused.is_quiet() ? Ending::done : Ending::disturbed;
+    });
+  });
+  if (!is_done) return std::nullopt;
+
+  for (const Layout& source : plan.sources) {
+    const std::string name = source.table.name.text();
+    if (!copies.contains(name) || matches_replay(as_read(plan, source), copies[name], tails[name]))
+      continue;
+    note(observer_, name + " was changed other than by new inserts, so the rebuild starts again");
+    state_.work.reset();
+    save();
+    return std::nullopt;
+  }
+  weigh(plan, live, rebuilt);
+  return reviewed;
+}
+
+bool Rebuilder::matches_replay(const Layout& source, const std::string& copy,
+                               const std::string& tail) const {
+  const std::string replay = scratch_.create(client(), "replay", source.table, without_merges);
+  link(client(), replay, {"", state_.work->snapshots.at(source.table.name.text())});
+  link(client(), replay, {"", tail});
+  // The parts that both have need not be read.
+  const Parts actual{client(), {"", copy}};
+  const Parts expected{client(), {"", replay}};
+  return Comparer{client(), source, rows_in(replay, expected.missing_from(actual)),
+                  rows_in(copy, actual.missing_from(expected))}
+      .compare(false)
+      .is_same();
+}
+
+void Rebuilder::weigh(const Plan& plan, const Tables& live, const Tables& rebuilt) {
+  std::vector<TableDifferences> all;
+  std::vector<std::string> reasons;
+  std::set<std::string> flags;
+
+  bool is_same = true;
+  for (const Stage& stage : plan.stages) {
+    const Allowance allowance = Allowance::of(stage, site_.options, options_, state_.request);
+    const Comparer comparer{client(), stage.target, Rows::of_table(live.at(stage.name().text())),
+                            Rows::of_table(rebuilt.at(stage.name().text()))};
+    const Comparison found =
+        comparer.compare(allowance.forgetting.empty() && allowance.share >= least_sampled_share);
+    is_same &= found.is_same();
+    all.push_back(found.counts);
+    if (has_swapped_) continue;
+    const std::size_t earlier = reasons.size();
+    if (std::string loss = excess_loss(found.counts, allowance.share); !loss.empty()) {
+      reasons.push_back(std::move(loss));
+      flags.insert("--accept-differences");
+    }
+    if (!allowance.forgetting.empty() && (found.lost > 0 || found.counts.removed > 0)) {
+      reasons.push_back(fmt::format("{}, so what would go from {} may be its only record",
+                                    allowance.forgetting, stage.name().text()));
+      flags.insert("--allow-history-loss");
+    }
+    if (reasons.size() > earlier) all.back().examples = comparer.examples(found, "now", "rebuilt");
+  }
+  if (!reasons.empty()) {
+    throw RebuildStopped{fmt::format("the rebuild of {} stopped before the swap, and nothing has "
+                                     "changed: {}. If that is right, "
+                                     "run it again with {}",
+                                     name_, fmt::join(reasons, "; "), fmt::join(flags, " ")),
+                         std::move(all)};
+  }
+  is_confirmed_ = has_swapped_ && is_same;
+  if (!has_swapped_) result_.differences = std::move(all);
+}
+
+}  // namespace interlock::clickhouse::rebuild
