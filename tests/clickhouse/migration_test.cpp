@@ -71,15 +71,17 @@ TEST_F(Migrations, NeverOverlapBusyWriters) {
   const clickhouse::Observer observer{.note = [&](std::string_view message) {
     if (message.starts_with("ran ") && inside > 0) ++overlaps;
   }};
-  for (int version = 1; version <= 200; ++version) {
+  const std::string look = "INSERT INTO seen SELECT sum(n) FROM marks";
+  migration("1_look", look, look);
+  for (int round = 1; round <= 200; ++round) {
     // New jobs, unlike parked ones, arrive just as the migration begins.
-    if (version % 10 == 1) {
+    if (round % 10 == 1) {
       const std::int64_t before = writes;
       enqueue("Writer");
       ASSERT_EVENTUALLY(writes > before);
     }
-    migration(fmt::format("{}_look", version), "INSERT INTO seen SELECT sum(n) FROM marks");
-    ASSERT_EQ(house.migrate({}, observer).size(), 1);
+    ASSERT_EQ((round % 2 == 1 ? house.migrate({}, observer) : house.rollback({}, observer)).size(),
+              1);
   }
   stop_writing();
   EXPECT_EQ(overlaps, 0);
