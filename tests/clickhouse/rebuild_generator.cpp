@@ -1,5 +1,6 @@
 #include "clickhouse/rebuild_generator.hpp"
 
+#include <cstring>
 #include <vector>
 
 #include <fmt/format.h>
@@ -191,7 +192,7 @@ class Picker {
 GeneratedView generate_view(std::mt19937& random) {
   Picker picker{random};
   const Family& family = families[picker.below(families.size())];
-  const std::string source = picker.pick(sources);
+  const char* const source = picker.pick(sources);
   std::vector<std::string> columns;
   std::vector<std::string> values;
   std::vector<std::string> readings;
@@ -212,11 +213,12 @@ GeneratedView generate_view(std::mt19937& random) {
   const char* const filter = picker.pick(filters);
   const std::string ending =
       family.is_grouped ? std::string{" GROUP BY key"} + picker.pick(endings) : "";
-  return {source, fmt::format("({}) ENGINE = {} ORDER BY key", fmt::join(columns, ", "), engine),
-          fmt::format("SELECT {} FROM {} AS e{} WHERE {}{}", fmt::join(values, ", "),
-                      input.starts_with('(') ? input : source,
-                      input.starts_with('(') ? "" : input.substr(source.size()), filter, ending),
-          fmt::to_string(fmt::join(readings, ", ")), picker.is_common};
+  return {
+      source, fmt::format("({}) ENGINE = {} ORDER BY key", fmt::join(columns, ", "), engine),
+      fmt::format("SELECT {} FROM {} AS e{} WHERE {}{}", fmt::join(values, ", "),
+                  input.starts_with('(') ? input : source,
+                  input.starts_with('(') ? "" : input.substr(std::strlen(source)), filter, ending),
+      fmt::to_string(fmt::join(readings, ", ")), picker.is_common};
 }
 
 }  // namespace interlock::test

@@ -20,8 +20,8 @@ constexpr int buckets = 4096;
 /// In rows of both sides: what is compared by key at once, what is sampled, and the sample's size.
 constexpr std::int64_t few_rows = 500'000;
 constexpr std::int64_t many_rows = 4'000'000;
-constexpr std::int64_t sample_rows = 1'000'000;
-constexpr std::size_t fewest_sampled_buckets = 128;
+constexpr std::int64_t sample_rows = 500'000;
+constexpr std::size_t fewest_sampled_buckets = 64;
 
 double number(const Row& row, std::size_t column) {
   return parse_number<double>(row.text(column)).value_or(NAN);

@@ -44,10 +44,12 @@ std::string combiner_of(const LayoutColumn& column) {
 }
 
 const Term& without_conversions(const Term& term) {
-  if (!is_conversion(term)) return term;
-  const Term& inner = *term.arguments.at(0);
-  const bool keeps = ValueType::parse(inner.type).keeps_values_as(ValueType::parse(term.type));
-  return keeps ? without_conversions(inner) : term;
+  const Term* inner = &term;
+  while (is_conversion(*inner) && ValueType::parse(inner->arguments.at(0)->type)
+                                      .keeps_values_as(ValueType::parse(inner->type))) {
+    inner = inner->arguments[0].get();
+  }
+  return *inner;
 }
 
 const Term* PartialValues::find_in(const Term& term) const {
@@ -104,20 +106,23 @@ bool PartialValues::survives_merges(const Term& term, const Aggregate& aggregate
          aggregate.has("Array") == (inner == "groupUniqArray");
 }
 
+std::string PartialValues::of_conversion(const Term& term, const ValueType& column) const {
+  const ValueType type = ValueType::parse(term.type);
+  const ValueType from = ValueType::parse(term.arguments.at(0)->type);
+  const std::string inner = combiner(*term.arguments.at(0), column);
+  const bool keeps = inner == "state" || (from.keeps_values_as(type) && !from.is_time()) ||
+                     (inner == "sum" && from.keeps_sums_as(type, column)) ||
+                     ((inner == "min" || inner == "max") && from.keeps_order_as(type));
+  return keeps ? inner : "";
+}
+
 std::string PartialValues::of_function(const Term& term, const ValueType& column) const {
   const ValueType type = ValueType::parse(term.type);
   const auto is_sum = [&](std::size_t at) {
     return combiner(*term.arguments.at(at), column) == "sum";
   };
   const auto is_fixed = [&](std::size_t at) { return find_in(*term.arguments.at(at)) == nullptr; };
-  if (is_conversion(term)) {
-    const ValueType from = ValueType::parse(term.arguments.at(0)->type);
-    const std::string inner = combiner(*term.arguments.at(0), column);
-    const bool keeps = inner == "state" || (from.keeps_values_as(type) && !from.is_time()) ||
-                       (inner == "sum" && from.keeps_sums_as(type, column)) ||
-                       ((inner == "min" || inner == "max") && from.keeps_order_as(type));
-    return keeps ? inner : "";
-  }
+  if (is_conversion(term)) return of_conversion(term, column);
   if (term.name == "ifNull" || term.name == "coalesce") {
     return term.arguments.size() == 2 && is_sum(0) && is_zero(*term.arguments[1]) ? "sum" : "";
   }

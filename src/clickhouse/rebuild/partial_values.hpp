@@ -24,6 +24,7 @@ class PartialValues {
 
  private:
   std::string of_aggregate(const Term& term, const ValueType& column) const;
+  std::string of_conversion(const Term& term, const ValueType& column) const;
   std::string of_function(const Term& term, const ValueType& column) const;
   bool survives_merges(const Term& term, const Aggregate& aggregate, const ValueType& column) const;
 

@@ -42,7 +42,8 @@ RebuildResult Rebuilder::run(const RebuildOptions& options) {
     if (is_own_query) record_problem(cause);
     throw;
   } catch (const Refused& cause) {
-    if (first && !(is_passing(cause) && state_.work && state_.work->progress() > 0)) abandon();
+    const bool is_worth_keeping = is_passing(cause) && state_.work && state_.work->progress() > 0;
+    if (first && !is_worth_keeping) abandon();
     throw;
   } catch (const Busy&) {
     sweep();
