@@ -49,7 +49,7 @@ if(INTERLOCK_CLICKHOUSE)
                       ${generated}/clickhouse/scripts.hpp)
   interlock_module(clickhouse NEEDS postgres
                    FOLDERS clickhouse/client clickhouse/migrate clickhouse/mirror clickhouse/rebuild
-                           clickhouse/sync
+                           clickhouse/sync clickhouse/values
                    LIBRARIES CURL::libcurl PostgreSQL::PostgreSQL ZLIB::ZLIB)
 endif()
 if(INTERLOCK_WEB)

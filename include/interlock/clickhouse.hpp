@@ -96,11 +96,16 @@ class Warehouse {
   SyncResult sync(const std::string& name, const Observer& = {}) const;
   /// Tries the rows that were set aside again.
   SyncResult retry_rejected(const std::string& name, const Observer& = {}) const;
+  /// Settles a batch that may have landed and cannot safely be sent again, and then syncs.
+  SyncResult assume_batch(const std::string& name, BatchOutcome, const Observer& = {}) const;
   /// Makes whatever a mirror lacks, and copies the rows that its table has. It goes on where an
   /// earlier call was stopped.
   SyncResult install_mirror(const std::string& name, const Observer& = {}) const;
+  /// Sends every row again, and removes those that PostgreSQL does not have.
+  SyncResult recopy_mirror(const std::string& name, const Observer& = {}) const;
   /// Removes a mirror from PostgreSQL, and keeps its ClickHouse table.
   void uninstall_mirror(const std::string& name, const Observer& = {}) const;
+  /// Syncs, and then compares every row. Writes to the table can go on.
   MirrorComparison verify_mirror(const std::string& name, const Observer& = {}) const;
 
   /// Starts or continues a rebuild, whatever its flag says and however recent the last one is.

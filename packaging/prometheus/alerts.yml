@@ -126,6 +126,34 @@ groups:
         annotations:
           summary: "The rebuild of the view {{ $labels.view }} has stopped."
 
+      - alert: InterlockSyncLate
+        expr: max by (job, sync) (interlock_clickhouse_sync_lag_seconds) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The sync {{ $labels.sync }} has not caught up for {{ $value | humanizeDuration }}."
+
+      - alert: InterlockSyncFailing
+        expr: max by (job, sync) (interlock_clickhouse_sync_failing) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The sync {{ $labels.sync }} has been failing for 10 minutes."
+
+      - alert: InterlockSyncRowsRejected
+        expr: max by (job, sync) (interlock_clickhouse_sync_rejected_rows) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Rows that the sync {{ $labels.sync }} has set aside: {{ $value }}."
+
+      - alert: InterlockSyncBatchOpen
+        expr: max by (job, sync) (interlock_clickhouse_sync_open_batches) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The sync {{ $labels.sync }} has had an open batch for 15 minutes."
+
   - name: interlock-cells
     rules:
       - alert: InterlockClaimConflicts

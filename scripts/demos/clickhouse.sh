@@ -1,4 +1,4 @@
-# A migration waits for a writer, a sync survives a kill, and a view is rebuilt with a new query.
+# A migration waits for a writer, a sync survives a kill, a mirror follows a table, and a view is rebuilt.
 # modules: postgres clickhouse
 # shellcheck shell=bash
 
@@ -28,6 +28,7 @@ clickhouse:
       table: builds
       batch_size: 5000
       cron: "0 0 29 2 *"
+    projects: {mirror: projects, table: projects, cron: "0 0 29 2 *"}
   views:
     minutes_mv: {key: id, batch_size: 50000}
 YAML
@@ -65,8 +66,17 @@ syncer=$!
 eventually ch 'SELECT throwIf(count() = 0) FROM builds'
 show kill -9 $syncer || true
 wait $syncer 2>/dev/null || true
-show interlock clickhouse sync builds
+show interlock clickhouse sync builds || [[ $? == 1 ]] # It exits with 1 if it sets the row aside.
 show ch 'SELECT count(), uniqExact(id), (SELECT sum(builds) FROM minutes) AS in_view FROM builds'
+
+say "Projects change, so they are mirrored: with their updates, deletes and new columns."
+pg "CREATE TABLE projects (id int PRIMARY KEY, name text); INSERT INTO projects VALUES (0, 'api'), (1, 'web'), (2, 'docs')"
+show interlock clickhouse sync projects --install
+show pg "UPDATE projects SET name = 'site' WHERE id = 1; DELETE FROM projects WHERE id = 2"
+show interlock clickhouse sync projects
+show pg "ALTER TABLE projects ADD archived boolean DEFAULT false"
+show interlock clickhouse sync projects --verify
+show ch 'SELECT id, name, archived FROM projects FINAL'
 
 say "Minutes should have been rounded up. A rebuild changes the query, for the old rows too."
 show ch 'SELECT * FROM minutes FINAL'

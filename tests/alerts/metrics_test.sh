@@ -11,6 +11,9 @@ start_redis "$redis_port"
 POSTGRES_TEMPLATE=$1/postgres-template start_postgres
 DATABASE_URL=$(postgres_url postgres)
 export DATABASE_URL REDIS_URL=redis://127.0.0.1:$redis_port
+clickhouse_port=$(free_port)
+"$root/scripts/private-clickhouse" "$PWD/clickhouse" "$clickhouse_port" &>clickhouse.log &
+eventually curl -fsS "http://127.0.0.1:$clickhouse_port" -d 'CREATE DATABASE analytics'
 server=127.0.0.1:$(free_port) topology=127.0.0.1:$(free_port) topology_metrics=127.0.0.1:$(free_port)
 
 cat >interlock.yml <<YAML
@@ -20,7 +23,10 @@ workers:
   Dropped: {command: ["true"]}
   Paused: {command: ["true"]}
   Limited: {command: ["true"], limit: {rate: 1/h}}
-clickhouse: {url: "http://127.0.0.1:$(free_port)", views: {daily_mv: {}}}
+clickhouse:
+  url: http://127.0.0.1:$clickhouse_port/analytics
+  syncs: {routes: {mirror: routes, table: routes}}
+  views: {daily_mv: {}}
 topology: {cells: [{id: 1, address: cell-1.example}], listen: "$topology", metrics: "$topology_metrics"}
 cell: {id: 1, topology: "$topology", claims: [{table: routes, column: path, bucket: routes, source: routes}]}
 YAML

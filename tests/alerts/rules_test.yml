@@ -231,6 +231,51 @@ tests:
             exp_annotations:
               summary: a cannot read the outbox.
 
+  - name: a sync is stuck
+    interval: 1m
+    input_series:
+      - series: interlock_clickhouse_sync_lag_seconds{job="interlock", instance="a", sync="orders"}
+        values: 0+60x25
+      - series: interlock_clickhouse_sync_failing{job="interlock", instance="a", sync="orders"}
+        values: 1x25
+      - series: interlock_clickhouse_sync_rejected_rows{job="interlock", instance="a", sync="orders"}
+        values: 3x25
+      - series: interlock_clickhouse_sync_open_batches{job="interlock", instance="a", sync="orders"}
+        values: 1x25
+    alert_rule_test:
+      - alertname: InterlockSyncLate
+        eval_time: 4m
+      - alertname: InterlockSyncLate
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, sync: orders}
+            exp_annotations:
+              summary: "The sync orders has not caught up for 22m 0s."
+      - alertname: InterlockSyncFailing
+        eval_time: 4m
+      - alertname: InterlockSyncFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, sync: orders}
+            exp_annotations:
+              summary: "The sync orders has been failing for 10 minutes."
+      - alertname: InterlockSyncRowsRejected
+        eval_time: 4m
+      - alertname: InterlockSyncRowsRejected
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, sync: orders}
+            exp_annotations:
+              summary: "Rows that the sync orders has set aside: 3."
+      - alertname: InterlockSyncBatchOpen
+        eval_time: 4m
+      - alertname: InterlockSyncBatchOpen
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: interlock, sync: orders}
+            exp_annotations:
+              summary: "The sync orders has had an open batch for 15 minutes."
+
   - name: a conflict lasts
     interval: 1m
     input_series:

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "clickhouse/fixture.hpp"
+#include "clickhouse/sync_fixture.hpp"
 
 namespace interlock::test {
 namespace {
@@ -10,55 +10,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-
-constexpr const char* window = " SETTINGS non_replicated_deduplication_window = 1000";
-
-template <class Base>
-class SyncOf : public Base {
- protected:
-  SyncOf() {
-    this->pg().script(
-        "CREATE TABLE builds (id bigint PRIMARY KEY, project int, seconds int);"
-        "CREATE TABLE build_events (build_id bigint, processed boolean DEFAULT false)");
-    this->sql(fmt::format(
-        "CREATE TABLE builds (id UInt64, project UInt8, seconds UInt32, CONSTRAINT sane CHECK "
-        "seconds < 1000000) ENGINE = MergeTree ORDER BY id {0};"
-        "CREATE TABLE totals (project UInt8, builds UInt64) ENGINE = SummingMergeTree ORDER BY "
-        "project {0};"
-        "CREATE MATERIALIZED VIEW totals_mv TO totals AS SELECT project, count() AS builds FROM "
-        "builds "
-        "GROUP BY project",
-        window));
-    const char* query = "SELECT builds.* FROM events JOIN builds ON id = build_id";
-    this->settings.syncs["builds"] = {
-        .events = "build_events", .query = query, .table = "builds", .batch_size = 100};
-    this->project.write(
-        "interlock.yml",
-        fmt::format("clickhouse:\n  syncs:\n    builds: {{events: build_events, table: "
-                    "builds, batch_size: 100, query: {}}}\n",
-                    query));
-  }
-
-  void finish_builds(int count) {
-    this->pg().query(
-        "WITH made AS (INSERT INTO builds SELECT id, id % 7, 1 FROM generate_series($1::int + 1, "
-        "$2::int) AS id RETURNING id) INSERT INTO build_events SELECT id FROM made",
-        builds, builds + count);
-    builds += count;
-  }
-
-  void expect_each_build_once() {
-    EXPECT_EQ(
-        this->value("SELECT count(), uniqExact(id), (SELECT sum(builds) FROM totals) FROM builds"),
-        fmt::format("{0}|{0}|{0}", builds));
-    EXPECT_THAT(rows(this->pg(),
-                     "SELECT (SELECT count(*) FROM build_events), count(*) FROM "
-                     "interlock_clickhouse_batches"),
-                ElementsAre("0|0"));
-  }
-
-  int builds = 0;
-};
 
 using Sync = SyncOf<ClickHouseTest>;
 using SyncUnderKills = SyncOf<PrivateClickHouseTest>;
@@ -124,8 +75,9 @@ TEST_F(Sync, SetsMisfitsAsideAndTakesThemOnceTheyFit) {
   pg().script(
       "UPDATE builds SET project = 300 WHERE id = 5; UPDATE builds SET seconds = NULL WHERE id = 6;"
       "UPDATE builds SET seconds = 2000000 WHERE id IN (77, 150)");
-  EXPECT_THAT(cli({"clickhouse", "sync", "builds"}).text,
-              HasSubstr("Inserted 146 rows. Set 4 rows aside"));
+  const Ran ran = cli({"clickhouse", "sync", "builds"});
+  EXPECT_EQ(ran.code, 1);
+  EXPECT_THAT(ran.text, HasSubstr("Inserted 146 rows. Set 4 rows aside"));
   EXPECT_THAT(
       rows(pg(), "SELECT error FROM interlock_clickhouse_rejects ORDER BY id"),
       ElementsAre(R"(project: "300" does not fit UInt8)", "seconds: NULL does not fit UInt32",
@@ -165,7 +117,7 @@ TEST_F(Sync, AMigrationWaitsForTheCronsWorkerAndParksTheNextOne) {
   ASSERT_EVENTUALLY(!rows(pg(), "SELECT 1 FROM pg_locks WHERE NOT granted").empty());
   EXPECT_EQ(redis.call("ZCARD", "click_house:workers:active_workers").integer, 1);
 
-  migration("1_note", "ALTER TABLE builds ADD COLUMN note String");
+  migration("1_note", "ALTER TABLE builds ADD COLUMN note String DEFAULT ''");
   Program migrator{command({"clickhouse", "migrate"})};
   ASSERT_EVENTUALLY(migrator.errors().find("for ClickHouse::SyncWorker") != std::string::npos);
   enqueue("ClickHouse::SyncWorker", "builds");
@@ -182,7 +134,8 @@ TEST_F(Sync, ReadsAnAttachedPartitionByItsColumnsNames) {
       "CREATE TABLE pairs (id int, seconds int) PARTITION BY RANGE (id);"
       "CREATE TABLE reversed (seconds int, id int);"
       "ALTER TABLE pairs ATTACH PARTITION reversed DEFAULT; INSERT INTO pairs VALUES (1, 60)");
-  settings.syncs["builds"] = {.events = "pairs", .table = "builds"};
+  settings.syncs["builds"] = {
+      .events = "pairs", .query = "SELECT *, 0 AS project FROM events", .table = "builds"};
   warehouse().sync("builds");
   EXPECT_EQ(value("SELECT id, seconds FROM builds"), "1|60");
 }
@@ -198,66 +151,6 @@ TEST_F(Sync, TriesTheTablesKeysBeforeItFreezesABatch) {
   EXPECT_EQ(value("SELECT count(), uniqExact(id) FROM spread"), "69|69");
 }
 
-TEST_F(Sync, CarriesValuesIntactOrNotAtAll) {
-  struct Case {
-    const char* postgres;
-    const char* type;
-    /// A ClickHouse expression, or null if the row must be set aside.
-    const char* expected;
-  };
-  const std::vector<Case> cases{
-      {R"(E'a\tb\nc\r\\N ''é😀\\')", "String", R"('a\tb\nc\r\\N \'é😀\\')"},
-      {R"(E'\\N')", "Nullable(String)", R"('\\N')"},
-      {"''", "String", "''"},
-      {"NULL::int", "Nullable(Int8)", "NULL"},
-      {R"('\x00ff5c'::bytea)", "String", "unhex('00ff5c')"},
-      {"'2027-10-31 02:30:00.123456+01'::timestamptz", "DateTime64(6, 'Europe/Berlin')",
-       "toDateTime64('2027-10-31 01:30:00.123456', 6, 'UTC')"},
-      {"'2027-07-01 12:00'::timestamp", "DateTime('Asia/Tokyo')",
-       "toDateTime('2027-07-01 12:00:00', 'UTC')"},
-      {"'1901-02-03'::date", "Date32", "toDate32('1901-02-03')"},
-      {"-12345678901234567890.1234500", "Decimal(38, 5)",
-       "toDecimal128('-12345678901234567890.12345', 5)"},
-      {"18446744073709551615", "UInt64", "18446744073709551615"},
-      {"1.2345678901234567e-300::float8", "Float64", "1.2345678901234567e-300"},
-      {"0.1::float8 + 0.2", "Float64", "0.1 + 0.2"},
-      {"true", "Bool", "true"},
-      {R"(ARRAY['a,b', NULL, 'NULL', '', E'"{\\''\t'])", "Array(Nullable(String))",
-       R"(['a,b', NULL, 'NULL', '', '"{\\\'\t'])"},
-      {"ARRAY[[1, 2], [3, -4]]", "Array(Array(Int8))", "[[1, 2], [3, -4]]"},
-      {"ARRAY[true, false]", "Array(Bool)", "[true, false]"},
-      {"ARRAY['2027-01-01 01:00+01'::timestamptz]", "Array(DateTime('Asia/Tokyo'))",
-       "[toDateTime('2027-01-01', 'UTC')]"},
-      {"'{}'::int[]", "Array(Int8)", "[]"},
-      {"'b'", "Enum8('a' = 1, 'b' = 2)", "'b'"},
-      {"'c'", "Enum8('a' = 1, 'b' = 2)", nullptr},
-      {"'not a uuid'", "UUID", nullptr},
-      {"-1", "UInt64", nullptr},
-      {"1.239", "Decimal(9, 2)", nullptr},
-      {"'NaN'::numeric", "Decimal(9, 2)", nullptr},
-      {"1e300::float8", "Float32", nullptr},
-      {"'1969-12-31'::date", "Date", nullptr},
-      {"'infinity'::timestamptz", "DateTime64(3)", nullptr},
-      {"ARRAY[1, NULL]", "Array(Int8)", nullptr},
-      {"ARRAY[200]", "Array(Int8)", nullptr}};
-  pg().script(
-      "ALTER ROLE postgres SET TimeZone = 'America/Lima'; ALTER ROLE postgres SET DateStyle = "
-      "'German'");
-  for (const auto& [given, type, expected] : cases) {
-    SCOPED_TRACE(fmt::format("{} into {}", given, type));
-    sql(fmt::format("CREATE OR REPLACE TABLE one (v {}) ENGINE = MergeTree ORDER BY () {}", type,
-                    window));
-    finish_builds(1);
-    settings.syncs["builds"] = {.events = "build_events",
-                                .query = fmt::format("SELECT {} AS v FROM events", given),
-                                .table = "one"};
-    EXPECT_EQ(warehouse().sync("builds").records_rejected, expected == nullptr ? 1 : 0);
-    if (expected == nullptr) continue;
-    EXPECT_THAT(select(fmt::format("SELECT v <=> {}, v FROM one", expected)),
-                ElementsAre(::testing::StartsWith("1|")));
-  }
-}
-
 TEST_F(SyncUnderKills, LandsEachRowOnceWhereverItIsKilled) {
   int step = 1;
   for (bool was_killed = true; was_killed; ++step) {
@@ -268,12 +161,14 @@ TEST_F(SyncUnderKills, LandsEachRowOnceWhereverItIsKilled) {
   }
   EXPECT_GT(step, 7);
 
-  // PostgreSQL fails at each of its own steps: the claim, the freeze and the end of a batch.
+  // PostgreSQL fails at each of its own steps: storing a batch, ordering it, marking it and ending
+  // it.
   pg().script(
       "CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS "
       "'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NULL; END'");
-  for (const auto& [when, table] : {std::pair{"DELETE", "build_events"},
-                                    {"INSERT", "interlock_clickhouse_batches"},
+  for (const auto& [when, table] : {std::pair{"INSERT", "interlock_clickhouse_batches"},
+                                    {"UPDATE OF id", "interlock_clickhouse_batches"},
+                                    {"UPDATE OF marks", "interlock_clickhouse_batches"},
                                     {"DELETE", "interlock_clickhouse_batches"}}) {
     finish_builds(250);
     pg().script(fmt::format("CREATE TRIGGER die AFTER {} ON {} FOR EACH ROW EXECUTE FUNCTION die()",

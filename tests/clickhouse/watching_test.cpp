@@ -55,7 +55,7 @@ TEST_F(WatchingClickHouse, DoctorChecksMigrationsSyncsAndViewsAndChangesNothing)
               ElementsAre("events"));
   EXPECT_THAT(cli({"__complete", "clickhouse", "rebuild", ""}).text, "words\ngone\t\nmv\t\n");
 
-  ASSERT_EQ(cli({"clickhouse", "sync", "b"}).code, 0);
+  ASSERT_EQ(cli({"clickhouse", "sync", "b"}).code, 1);
   ASSERT_EQ(cli({"clickhouse", "migrate"}).code, 1);
   sql("ALTER TABLE builds MODIFY TTL toDate(id) + INTERVAL 1 DAY");
   EXPECT_THAT(doctor(), AllOf(ContainsRegex("warning +sync b .*1 row aside.*\n.*--retry-rejected"),

@@ -1,163 +1,122 @@
 #include "clickhouse/sync/batches.hpp"
 
-#include <algorithm>
-#include <array>
+#include <thread>
+#include <utility>
 
 #include <fmt/format.h>
 
-#include "postgres/schema.hpp"
+#include "clickhouse/sync/repeats.hpp"
+#include "clickhouse/sync/sync_tables.hpp"
 
 namespace interlock::clickhouse {
 namespace {
 
-/// Well within one block, which ClickHouse stores whole or not at all.
-constexpr std::size_t most_bytes = std::size_t{8} << 20;
-constexpr std::size_t most_rows = 250'000;
+/// For this long, a batch that cannot be repeated is left to the worker that marked it.
+constexpr std::int64_t seconds_to_send = 10;
 
-constexpr std::array schema_steps{R"(
-  CREATE TABLE interlock_clickhouse_batches (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    token uuid NOT NULL DEFAULT gen_random_uuid(),
-    sync text NOT NULL,
-    target_database text NOT NULL,
-    target_table text NOT NULL,
-    columns text NOT NULL,
-    rows text NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now()
-  );
-  ALTER TABLE interlock_clickhouse_batches ALTER rows SET STORAGE EXTERNAL;
-  CREATE TABLE interlock_clickhouse_rejects (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    sync text NOT NULL,
-    columns text NOT NULL,
-    line text NOT NULL,
-    error text NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now()
-  ))"};
-constexpr postgres::Schema schema{"clickhouse", schema_steps};
+/// The columns of `lock_oldest`.
+struct Oldest {
+  static constexpr int id = 0, sync = 1, columns = 2, marks = 3, age = 4;
+};
 
 }  // namespace
 
-bool has_sync_tables(postgres::Connection& postgres) {
-  return postgres::installed_version(postgres, schema) > 0;
-}
-
-void install_sync_tables(postgres::Connection& postgres) {
-  postgres::install(postgres, schema);
-}
-
-// A batch must be on disk before it is sent. The timeouts free what a frozen process has locked.
-SyncTransaction::SyncTransaction(postgres::Connection& postgres)
-    : Transaction{postgres, "ISOLATION LEVEL READ COMMITTED"} {
-  postgres.script(
-      "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL bytea_output = 'hex';"
-      "SET LOCAL extra_float_digits = 1; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';"
-      "SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL lock_timeout = '2min';"
-      "SELECT set_config('synchronous_commit', 'local', true)"
-      " WHERE current_setting('synchronous_commit') = 'off'");
-}
-
-Freezer::Freezer(postgres::Connection& postgres, std::string sync, const Table& table,
-                 Fitting& fitting)
-    : postgres_{postgres}, sync_{std::move(sync)}, table_{table}, fitting_{fitting} {}
-
-void Freezer::add(std::string_view copied) {
-  if (const auto why = fitting_.convert(copied, converted_)) return reject(copied, *why);
-  copied_ += copied;
-  starts_.push_back({copied_.size(), converted_.size()});
-  if (converted_.size() >= most_bytes || starts_.size() > most_rows) freeze();
-}
-
-SyncResult Freezer::finish() {
-  freeze();
-  // Ids have to be in the order of commits, or a batch that is sent and open could be overtaken.
-  postgres_.script("SELECT pg_advisory_xact_lock(hashtext('interlock_clickhouse_batches'), 0)");
-  for (const std::int64_t id : std::exchange(stored_ids_, {})) {
-    postgres_.query("UPDATE interlock_clickhouse_batches SET id = DEFAULT WHERE id = $1", id);
-  }
-  return std::exchange(counts_, {});
-}
-
-void Freezer::freeze() {
-  if (starts_.size() == 1) return;
-  if (fitting_.objection(converted_)) {
-    std::string kept;
-    keep_fitting(0, starts_.size() - 1, kept);
-    if (!kept.empty()) store_in_fitting_parts(kept);
-  } else {
-    store(converted_);
-    counts_.records_inserted += std::ssize(starts_) - 1;
-  }
-  copied_.clear();
-  converted_.clear();
-  starts_.resize(1);
-}
-
-void Freezer::store(std::string_view lines) {
+void OpenBatches::store(const std::string& sync, std::string_view columns, std::string_view lines) {
+  const TableName& table = destination_.table().name;
   const postgres::Result stored = postgres_.query(
       "INSERT INTO interlock_clickhouse_batches (sync, target_database, target_table, columns, "
       "rows) VALUES ($1, $2, $3, $4, $5) RETURNING id",
-      sync_, table_.name.database, table_.name.name, fitting_.columns(), lines);
+      sync, table.database, table.name, columns, lines);
   stored_ids_.push_back(stored[0].integer(0));
 }
 
-// Lines that each fit can still touch too many partitions together.
-void Freezer::store_in_fitting_parts(std::string_view lines) {
-  const std::size_t first_end = lines.find('\n');
-  if (first_end + 1 == lines.size() || !fitting_.objection(lines)) return store(lines);
-  const std::size_t middle = lines.rfind('\n', std::max(first_end, lines.size() / 2 - 1)) + 1;
-  store_in_fitting_parts(lines.substr(0, middle));
-  store_in_fitting_parts(lines.substr(middle));
-}
-
-void Freezer::keep_fitting(std::size_t first, std::size_t end, std::string& kept) {
-  const auto [from, to] = std::pair{starts_[first], starts_[end]};
-  const auto lines =
-      std::string_view{converted_}.substr(from.converted, to.converted - from.converted);
-  const std::optional<std::string> why = fitting_.objection(lines);
-  if (!why) {
-    kept += lines;
-    counts_.records_inserted += static_cast<std::int64_t>(end - first);
-  } else if (end - first == 1) {
-    reject(std::string_view{copied_}.substr(from.copied, to.copied - from.copied), *why);
-  } else {
-    keep_fitting(first, (first + end) / 2, kept);
-    keep_fitting((first + end) / 2, end, kept);
+// Ids have to be in the order of commits, or a batch that is sent and open could be overtaken.
+void OpenBatches::take_turn() {
+  postgres_.script("SELECT pg_advisory_xact_lock(hashtext('interlock_clickhouse_batches'), 0)");
+  for (const std::int64_t stored : std::exchange(stored_ids_, {})) {
+    postgres_.query("UPDATE interlock_clickhouse_batches SET id = DEFAULT WHERE id = $1", stored);
   }
 }
 
-void Freezer::reject(std::string_view copied, std::string_view why) {
-  postgres_.query(
-      "INSERT INTO interlock_clickhouse_rejects (sync, columns, line, error) VALUES ($1, $2, $3, "
-      "$4)",
-      sync_, fitting_.columns(), copied, why);
-  ++counts_.records_rejected;
+postgres::Result OpenBatches::lock_oldest() const {
+  const TableName& table = destination_.table().name;
+  return postgres_.query(
+      "SELECT id, sync, columns, marks, extract(epoch FROM clock_timestamp() - sent_at)::bigint "
+      "FROM interlock_clickhouse_batches WHERE target_database = $1 AND target_table = $2 "
+      "ORDER BY id LIMIT 1 FOR UPDATE",
+      table.database, table.name);
 }
 
-void send_open_batches(postgres::Connection& postgres, const Destination& destination) {
-  const TableName& table = destination.table().name;
+std::optional<std::string> OpenBatches::risk_of_repeating(postgres::Row batch) const {
+  return clickhouse::risk_of_repeating(
+      destination_, {names_in(batch.view(Oldest::columns)), batch.view(Oldest::marks),
+                     std::chrono::seconds{batch.integer(Oldest::age)}});
+}
+
+void OpenBatches::send_all() const {
+  std::optional<std::int64_t> marked_here;
   for (;;) {
-    SyncTransaction transaction{postgres};
-    const postgres::Result taken = postgres.query(
-        "DELETE FROM interlock_clickhouse_batches WHERE id = (SELECT id FROM "
-        "interlock_clickhouse_batches WHERE target_database = $1 AND target_table = $2 ORDER BY id "
-        "LIMIT 1 FOR UPDATE) RETURNING id, token, columns, rows",
-        table.database, table.name);
-    if (taken.empty()) return;
-    try {
-      destination.send(taken[0].view(1), taken[0].view(2), taken[0].view(3));
-    } catch (const Refused& cause) {
-      constexpr int too_many_parts = 252;
-      throw BatchRefused{
-          fmt::format("batch {} for {} stays open, and holds up the later ones: {}{}",
-                      taken[0].view(0), table.text(), cause.what(),
-                      cause.code() == too_many_parts
-                          ? ". If it touches too many partitions, raise the deduplication window "
-                            "of the table and of its views' targets to twice their number"
-                          : "")};
+    SyncTransaction transaction{postgres_};
+    const postgres::Result oldest = lock_oldest();
+    if (oldest.empty()) return;
+    const postgres::Row batch = oldest[0];
+    const std::int64_t id = batch.integer(Oldest::id);
+    if (batch.is_null(Oldest::marks)) {
+      // Anybody else who finds the marks has to assume that it has been sent.
+      postgres_.query(
+          "UPDATE interlock_clickhouse_batches SET marks = $2, sent_at = clock_timestamp() "
+          "WHERE id = $1",
+          id, read_marks(destination_));
+      transaction.commit();
+      marked_here = id;
+      continue;
+    }
+    const bool is_fresh = batch.integer(Oldest::age) < seconds_to_send;
+    const auto risk = is_fresh && marked_here == id ? std::nullopt : risk_of_repeating(batch);
+    if (!risk) {
+      send(id);
+    } else if (!is_fresh) {
+      throw BatchRefused{fmt::format(
+          "batch {} for {} may have landed, and could count twice if it were sent again: {}. Look "
+          "for its rows, which PostgreSQL has in interlock_clickhouse_batches, and then run "
+          "`interlock clickhouse sync {} --assume applied` or `--assume not-applied`",
+          id, destination_.table().name.text(), *risk, batch.view(Oldest::sync))};
     }
     transaction.commit();
+    if (risk) std::this_thread::sleep_for(std::chrono::milliseconds{100});
   }
+}
+
+void OpenBatches::send(std::int64_t batch) const {
+  const postgres::Result taken = postgres_.query(
+      "DELETE FROM interlock_clickhouse_batches WHERE id = $1 RETURNING token, columns, rows",
+      batch);
+  try {
+    destination_.send(taken[0].view(0), taken[0].view(1), taken[0].view(2));
+  } catch (const Refused& cause) {
+    constexpr int too_many_parts = 252;
+    throw BatchRefused{
+        fmt::format("batch {} for {} stays open, and holds up the later ones: {}{}", batch,
+                    destination_.table().name.text(), cause.what(),
+                    cause.code() == too_many_parts
+                        ? ". If it touches too many partitions, raise the deduplication window "
+                          "of the table and of its views' targets to twice their number"
+                        : "")};
+  }
+}
+
+void OpenBatches::assume(BatchOutcome outcome) const {
+  SyncTransaction transaction{postgres_};
+  const postgres::Result oldest = lock_oldest();
+  if (oldest.empty() || oldest[0].is_null(Oldest::marks) || !risk_of_repeating(oldest[0])) {
+    throw Error{fmt::format("no batch for {} is in doubt, so there is nothing to assume",
+                            destination_.table().name.text())};
+  }
+  postgres_.query(outcome == BatchOutcome::applied
+                      ? "DELETE FROM interlock_clickhouse_batches WHERE id = $1"
+                      : "UPDATE interlock_clickhouse_batches SET marks = NULL WHERE id = $1",
+                  oldest[0].integer(Oldest::id));
+  transaction.commit();
 }
 
 std::vector<TableName> tables_with_open_batches(postgres::Connection& postgres) {
@@ -168,6 +127,20 @@ std::vector<TableName> tables_with_open_batches(postgres::Connection& postgres) 
     tables.push_back({row.text(0), row.text(1)});
   }
   return tables;
+}
+
+std::int64_t count_open_batches(postgres::Connection& postgres, const std::string& sync) {
+  return postgres
+      .query("SELECT count(*) FROM interlock_clickhouse_batches WHERE sync = $1", sync)[0]
+      .integer(0);
+}
+
+std::vector<std::string> names_in(std::string_view column_list) {
+  std::vector<std::string> names;
+  for (const Token& token : tokenize(column_list)) {
+    if (token.is_name()) names.push_back(token.name());
+  }
+  return names;
 }
 
 }  // namespace interlock::clickhouse

@@ -1,74 +1,56 @@
 #pragma once
 
-// A sync's tables in PostgreSQL: the batches that are frozen and not yet known to have landed, and
-// the rows that were set aside.
+// The batches that are stored in PostgreSQL and not yet known to have landed.
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <interlock/clickhouse.hpp>
+#include <interlock/clickhouse_syncs.hpp>
 #include <interlock/postgres.hpp>
 
 #include "clickhouse/sync/destination.hpp"
 
 namespace interlock::clickhouse {
 
-/// ClickHouse itself refused a frozen batch, which stays open.
+/// A batch stays open, because ClickHouse refused it or might take it twice.
 class BatchRefused : public Error {
  public:
   using Error::Error;
 };
 
-void install_sync_tables(postgres::Connection& postgres);
-bool has_sync_tables(postgres::Connection& postgres);
-
-/// A transaction in which PostgreSQL prints values as Field expects, whatever the role's settings.
-class SyncTransaction : public postgres::Transaction {
+/// Those of one table, whichever sync stored them.
+class OpenBatches {
  public:
-  explicit SyncTransaction(postgres::Connection& postgres);
-};
+  OpenBatches(postgres::Connection& postgres, const Destination& destination)
+      : postgres_{postgres}, destination_{destination} {}
 
-/// Turns rows into frozen batches of bounded size, within the caller's transaction.
-class Freezer {
- public:
-  Freezer(postgres::Connection& postgres, std::string sync, const Table& table, Fitting& fitting);
+  /// Within the caller's transaction. `columns` is a list for SQL.
+  void store(const std::string& sync, std::string_view columns, std::string_view lines);
+  /// Call this last in that transaction, and commit at once: other workers wait until then.
+  void take_turn();
 
-  /// A row of COPY's text format, without its newline.
-  void add(std::string_view copied);
-  /// Freezes what is left, and returns the counts since the last call. Commit at once: other
-  /// workers wait from here until then.
-  SyncResult finish();
+  /// The oldest goes first, and they go one at a time, so none pushes another out of the table's
+  /// deduplication window.
+  void send_all() const;
+  /// Deletes the oldest, or lets it be sent. Throws Error unless its outcome is in doubt.
+  void assume(BatchOutcome outcome) const;
 
  private:
-  struct Position {
-    std::size_t copied = 0;
-    std::size_t converted = 0;
-  };
-  void freeze();
-  void keep_fitting(std::size_t first, std::size_t end, std::string& kept);
-  void store(std::string_view lines);
-  void store_in_fitting_parts(std::string_view lines);
-  void reject(std::string_view copied, std::string_view why);
+  postgres::Result lock_oldest() const;
+  std::optional<std::string> risk_of_repeating(postgres::Row batch) const;
+  void send(std::int64_t batch) const;
 
   postgres::Connection& postgres_;
-  std::string sync_;
-  const Table& table_;
-  Fitting& fitting_;
-  std::string copied_;
-  std::string converted_;
-  /// Where each row begins in those two, and where the last one ends.
-  std::vector<Position> starts_{{}};
+  const Destination& destination_;
   std::vector<std::int64_t> stored_ids_;
-  SyncResult counts_;
 };
 
-/// Sends the frozen batches of one table, whoever froze them, the oldest first. They go one at a
-/// time, so no batch leaves the table's deduplication window before it is known to have landed.
-void send_open_batches(postgres::Connection& postgres, const Destination& destination);
-
-/// The tables that have open batches.
 std::vector<TableName> tables_with_open_batches(postgres::Connection& postgres);
+std::int64_t count_open_batches(postgres::Connection& postgres, const std::string& sync);
+
+/// The names in a list that `quote_names` has made.
+std::vector<std::string> names_in(std::string_view column_list);
 
 }  // namespace interlock::clickhouse

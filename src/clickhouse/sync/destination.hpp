@@ -1,67 +1,69 @@
 #pragma once
 
+#include <cstdint>
+#include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "clickhouse/client/catalog.hpp"
-#include "clickhouse/sync/field.hpp"
+#include "clickhouse/client/topology.hpp"
 
 namespace interlock::clickhouse {
 
-/// A table that takes a batch once however often it is sent, and whose views do the same.
+/// A table that rows reach, directly or through views.
+struct Receiver {
+  Table table;
+  /// The same for all replicas, and different for a table that has taken its name.
+  std::string identity;
+  /// The view that writes to it, and the place of that view's source among the receivers.
+  std::optional<Table> view{};
+  std::size_t source = 0;
+  /// For how many parts, and for how long, it knows a batch that it has.
+  std::int64_t window = 0;
+  std::optional<std::int64_t> window_seconds{};
+
+  bool stores_rows() const { return table.engine != "Null"; }
+};
+
+/// A table that a sync inserts into, with the tables behind its views. For one thread at a time.
 class Destination {
  public:
-  /// Throws Error, with the statements that fix it, if some table would take a batch twice.
-  Destination(const Client& client, const TableName& name);
+  /// What happens to a batch that is sent again.
+  enum class Repeats { must_be_dropped, are_harmless };
 
-  const Table& table() const { return table_; }
+  /// Throws Error, with the remedy, if some table would take a batch twice or on the wrong node.
+  Destination(const Client& client, const Topology& topology, const TableName& name,
+              Repeats repeats = Repeats::must_be_dropped);
+
+  /// It stays on one node.
+  const Client& client() const { return client_; }
+  const Table& table() const { return receivers_.front().table; }
+  /// The table itself is first, and each comes after its source.
+  const std::vector<Receiver>& receivers() const { return receivers_; }
   /// For one batch. The window counts parts, and has to hold that batch and a late one.
-  std::int64_t most_partitions() const { return window_ / 2; }
+  std::int64_t most_partitions() const { return most_partitions_; }
+
+  /// With the settings under which values are read and printed as Field expects, whatever the
+  /// user's profile says.
+  Query query(std::string sql) const { return {std::move(sql), {}, settings_}; }
   /// `columns` is a list for SQL, and `rows` is TabSeparated.
   void send(std::string_view token, std::string_view columns, std::string_view rows) const;
 
  private:
-  void check(const Table& table, std::vector<std::string>& fixes, int depth);
+  void add(Receiver receiver, const Topology& topology, int depth);
+  void require_deduplication();
+  void read_settings();
 
-  const Client& client_;
-  Table table_;
-  /// The fewest parts that any of the tables remembers.
-  std::int64_t window_;
+  Client client_;
+  std::vector<Receiver> receivers_;
+  std::int64_t most_partitions_ = std::numeric_limits<int>::max();
+  std::map<std::string, std::string> settings_;
 };
 
-struct SourceColumn {
-  std::string name;
-  Field::Source kind;
-};
-
-/// Finds out which rows of a query a table can take, before any of them is sent.
-class Fitting {
- public:
-  /// Throws Error if the table lacks one of the columns.
-  Fitting(const Client& client, const Destination& destination,
-          const std::vector<SourceColumn>& columns);
-
-  /// For SQL.
-  const std::string& columns() const { return column_list_; }
-  /// Appends a row of COPY's text format, without its newline, as a line of TabSeparated. If it
-  /// does not fit, appends nothing and returns why. Throws Error if it has other columns.
-  std::optional<std::string> convert(std::string_view copied, std::string& out) const;
-  /// Why ClickHouse would refuse these lines, for the things that only it can check.
-  std::optional<std::string> objection(std::string_view lines);
-
- private:
-  void create_probe();
-
-  const Client& client_;
-  const Table& table_;
-  std::int64_t most_partitions_;
-  std::vector<std::string> names_;
-  std::vector<Field> fields_;
-  std::string column_list_;
-  bool needs_probe_ = false;
-  std::string probe_;
-};
+/// How a statement begins that inserts TabSeparated into `table`.
+std::string insert_into(std::string_view table, std::string_view columns);
 
 }  // namespace interlock::clickhouse

@@ -1,0 +1,192 @@
+#include <fmt/format.h>
+
+#include "clickhouse/mirror/installed_mirror.hpp"
+#include "clickhouse/mirror/mirror.hpp"
+#include "clickhouse/mirror/row_sender.hpp"
+#include "clickhouse/mirror/target_table.hpp"
+#include "clickhouse/pause.hpp"
+#include "clickhouse/sync/event_table.hpp"
+#include "clickhouse/sync/sync_tables.hpp"
+
+namespace interlock::clickhouse {
+namespace {
+
+/// The run has to look at the tables again.
+class SourceChanged : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A run over tables that stay as they were at its start.
+class MirrorRun {
+ public:
+  /// In a transaction that holds the lock. Brings the ClickHouse table and the copies up to date
+  /// with the source's catalog.
+  MirrorRun(const Site& site, postgres::Connection& postgres, const std::string& name,
+            const Observer& observer)
+      : site_{site},
+        options_{sync_named(site.options, name)},
+        observer_{observer},
+        postgres_{postgres},
+        mirror_{postgres, name, options_},
+        destination_{mirror_.destination(site)} {
+    missing_ = missing_columns(destination_, mirror_.source, mirror_.state.column_types);
+    mirror_.state.column_types = column_types(mirror_.source);
+    mirror_.state.save(postgres);
+    if (const auto warning = overcounting_warning(destination_)) note(observer, *warning);
+    if (!missing_.empty() || mirror_.needs_whole_copy()) {
+      note(observer, fmt::format("copying {} again, because it may have changed in ways that no "
+                                 "trigger sees",
+                                 mirror_.source.sql));
+      mirror_.begin_whole_copy();
+    } else {
+      mirror_.copies.add(mirror_.relations);
+    }
+  }
+
+  /// Only after that transaction has committed, so that no crash leaves a column unfilled.
+  void add_missing_columns() const {
+    for (const SourceTable::Column& column : missing_) {
+      add_column(destination_, column);
+      note(observer_, fmt::format("added the column {}", column.sql));
+    }
+  }
+
+  /// Returns false if it was stopped.
+  bool send_all(SyncResult& total, const StopCheck& should_stop) {
+    RowSender sender{postgres_, mirror_.state.sync, destination_, mirror_.source};
+    const auto repeat = [&](const Choice& choose) {
+      while (const std::optional<SyncResult> sent = step(sender, choose)) {
+        total += *sent;
+        if (should_stop(sent->records_inserted + sent->records_deleted + sent->records_rejected)) {
+          return false;
+        }
+      }
+      return true;
+    };
+    // A row that moved during a copy has only its event, so events go again before the sweep.
+    for (std::optional<std::int64_t> due;; due = mirror_.state.sweep_below) {
+      EventPass pass{postgres_, mirror_.capture.events_table(), 0, 1};
+      if (!repeat([&](std::int64_t version) { return changed_rows(pass, version); })) return false;
+      if (due) sweep(*due);
+      if (!repeat([&](std::int64_t version) { return next_pages(version); })) return false;
+      if (!mirror_.state.sweep_below) return true;
+    }
+  }
+
+ private:
+  /// Takes the next piece of work, and returns the query of its rows.
+  using Choice = std::function<std::optional<std::string>(std::int64_t version)>;
+
+  std::optional<SyncResult> step(RowSender& sender, const Choice& choose) {
+    SyncTransaction transaction{postgres_};
+    mirror_.capture.lock();
+    mirror_.state = unchanged_mirror().state;
+    const std::optional<std::string> query = choose(mirror_.capture.next_version());
+    if (!query) return std::nullopt;
+    const SyncResult sent = sender.send(read(*query));
+    transaction.commit();
+    return sent;
+  }
+
+  InstalledMirror unchanged_mirror() const {
+    InstalledMirror now{postgres_, mirror_.state.sync, options_};
+    if (mirror_.is_same_as(now)) return now;
+    throw SourceChanged{mirror_.source.sql + " keeps changing in ways that need a new copy"};
+  }
+
+  /// The savepoint gives the table's lock back, so that a slow ClickHouse never holds up a change
+  /// of its schema, and the application behind that.
+  Spool read(const std::string& query) const {
+    postgres_.script(fmt::format(
+        "SAVEPOINT reading; SET LOCAL enable_seqscan = off; LOCK TABLE {} IN ACCESS SHARE MODE",
+        mirror_.source.sql));
+    unchanged_mirror();
+    Spool rows{postgres_, query};
+    // That lock does not keep a partition from being attached.
+    unchanged_mirror();
+    postgres_.script("ROLLBACK TO reading");
+    return rows;
+  }
+
+  std::optional<std::string> changed_rows(EventPass& pass, std::int64_t version) {
+    const std::optional<std::string> deletion = pass.next_delete(options_.batch_size);
+    if (!deletion) return std::nullopt;
+    const SourceTable& source = mirror_.source;
+    const postgres::Result taken = postgres_.query(fmt::format(
+        "WITH taken AS ({0} RETURNING *) SELECT count(*) > count(key_1), {1} FROM (SELECT DISTINCT "
+        "* FROM taken ORDER BY {2}) AS keys",
+        *deletion, each_key(source, "quote_nullable(array_agg({0}))"), each_key(source)));
+    if (taken[0].boolean(0)) mirror_.begin_whole_copy();
+    std::vector<std::string> arrays;
+    for (int place = 0; const SourceTable::Column& key : source.key()) {
+      arrays.push_back(fmt::format("{}::{}[]", taken[0].view(++place),
+                                   key.type.name == "varchar" ? "text" : key.type.sql));
+    }
+    const std::string is_gone = fmt::format("(source.{} IS NULL)::int", source.key().front().sql);
+    return fmt::format(
+        "SELECT {} FROM unnest({}) AS keys ({}) LEFT JOIN {} AS source ON {} WHERE keys.key_1 IS "
+        "NOT NULL",
+        select_row(source, each_key(source, "keys.{0}"), version, is_gone), fmt::join(arrays, ", "),
+        each_key(source), source.sql, each_key(source, "source.{1} = keys.{0}", " AND "));
+  }
+
+  std::optional<std::string> next_pages(std::int64_t version) const {
+    const std::optional<Copies::Step> pages = mirror_.copies.take(options_.batch_size);
+    if (!pages) return std::nullopt;
+    const SourceTable& source = mirror_.source;
+    return fmt::format("SELECT {} FROM ONLY {} AS source WHERE ctid > '({},0)' AND ctid < '({},0)'",
+                       select_row(source, each_key(source, "source.{1}"), version, "0"),
+                       pages->relation, pages->first_page, pages->end_page);
+  }
+
+  void sweep(std::int64_t below) {
+    const std::string table = destination_.table().name.sql();
+    // An insert goes on in ClickHouse when its sender dies, and may bring rows that are gone.
+    Patience{observer_, site_.options.wait}.await_statements(
+        site_.clickhouse(), site_.topology(),
+        fmt::format("startsWith(query, {})", quote_string(fmt::format("INSERT INTO {} ", table))));
+    destination_.client().execute(
+        {fmt::format("ALTER TABLE {} DELETE WHERE {} < {}", table, version_column, below),
+         {},
+         {{"mutations_sync", "2"}}});
+    SyncTransaction transaction{postgres_};
+    mirror_.capture.lock();
+    MirrorState state = unchanged_mirror().state;
+    if (state.sweep_below == below) state.sweep_below.reset();
+    state.save(postgres_);
+    transaction.commit();
+  }
+
+  const Site& site_;
+  const SyncOptions& options_;
+  const Observer& observer_;
+  postgres::Connection& postgres_;
+  InstalledMirror mirror_;
+  Destination destination_;
+  std::vector<SourceTable::Column> missing_;
+};
+
+}  // namespace
+
+SyncResult run_mirror(const Site& site, const std::string& name, const StopCheck& should_stop,
+                      const Observer& observer) {
+  const auto postgres = site.postgres();
+  SyncResult total;
+  for (int attempts_left = 100;; --attempts_left) {
+    SyncTransaction transaction{*postgres};
+    Capture{*postgres, name}.lock();
+    MirrorRun run{site, *postgres, name, observer};
+    transaction.commit();
+    run.add_missing_columns();
+    try {
+      total.reached_end_of_table = run.send_all(total, should_stop);
+      return total;
+    } catch (const SourceChanged&) {
+      if (attempts_left == 0) throw;
+      if (should_stop(0)) return total;
+    }
+  }
+}
+
+}  // namespace interlock::clickhouse

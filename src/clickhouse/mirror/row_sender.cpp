@@ -1,0 +1,60 @@
+#include "clickhouse/mirror/row_sender.hpp"
+
+#include <fmt/format.h>
+
+#include "clickhouse/mirror/target_table.hpp"
+#include "support/random.hpp"
+
+namespace interlock::clickhouse {
+
+RowSender::RowSender(postgres::Connection& postgres, const std::string& sync,
+                     const Destination& destination, const SourceTable& source)
+    : destination_{destination},
+      key_size_{source.key_size},
+      rejects_{postgres, sync},
+      row_format_{destination, row_columns(source)},
+      deletion_format_{destination, deletion_columns(source)},
+      rows_{destination,
+            row_format_,
+            {.keep =
+                 [this](std::string_view lines) {
+                   destination_.send(random_hex(16), row_format_.column_list(), lines);
+                 },
+             .set_aside = [this](auto copied, auto why) { set_aside(copied, why); }}} {}
+
+SyncResult RowSender::send(const Spool& rows) {
+  const std::int64_t last_reject = rejects_.last_id();
+  std::vector<std::string> keys;
+  std::int64_t deleted = 0;
+  rows.replay([&](std::string_view copied) {
+    if (last_reject > 0) keys.emplace_back(first_fields(copied, key_size_));
+    if (!first_fields(copied, key_size_ + 2).ends_with('1')) return rows_.add(copied);
+    add_deletion(copied);
+    ++deleted;
+  });
+  SyncResult counts = rows_.finish();
+  counts.records_deleted = deleted;
+  flush_deletions();
+  if (!keys.empty()) rejects_.forget(keys, last_reject);
+  return counts;
+}
+
+// An earlier version would otherwise pass for the row as it is now.
+void RowSender::set_aside(std::string_view copied, std::string_view why) {
+  rejects_.add(row_format_.column_list(), copied, why, first_fields(copied, key_size_));
+  add_deletion(copied);
+}
+
+// If the key itself does not fit, ClickHouse has no row to delete.
+void RowSender::add_deletion(std::string_view copied) {
+  deletion_format_.convert(fmt::format("{}\t1", first_fields(copied, key_size_ + 1)), deletions_);
+  if (deletions_.size() >= most_batch_bytes) flush_deletions();
+}
+
+void RowSender::flush_deletions() {
+  if (deletions_.empty()) return;
+  destination_.send(random_hex(16), deletion_format_.column_list(), deletions_);
+  deletions_.clear();
+}
+
+}  // namespace interlock::clickhouse

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "clickhouse/mirror/source_table.hpp"
+#include "clickhouse/sync/batcher.hpp"
+#include "clickhouse/sync/lines.hpp"
+#include "clickhouse/sync/rejects.hpp"
+
+namespace interlock::clickhouse {
+
+/// Inserts a mirror's rows and deletions.
+class RowSender {
+ public:
+  RowSender(postgres::Connection& postgres, const std::string& sync, const Destination& destination,
+            const SourceTable& source);
+  RowSender(const RowSender&) = delete;
+  RowSender& operator=(const RowSender&) = delete;
+
+  /// `rows` have the columns of `select_row`. It records those that it sets aside in the caller's
+  /// transaction, and forgets what was set aside earlier for any of the keys.
+  SyncResult send(const Spool& rows);
+
+ private:
+  void set_aside(std::string_view copied, std::string_view why);
+  void add_deletion(std::string_view copied);
+  void flush_deletions();
+
+  const Destination& destination_;
+  std::size_t key_size_;
+  Rejects rejects_;
+  RowFormat row_format_;
+  RowFormat deletion_format_;
+  Batcher rows_;
+  std::string deletions_;
+};
+
+}  // namespace interlock::clickhouse
