@@ -16,36 +16,11 @@
 
 #include <interlock/cli.hpp>
 #include <interlock/clickhouse_client.hpp>
+#include <interlock/clickhouse_migrations.hpp>
+#include <interlock/clickhouse_rebuilds.hpp>
+#include <interlock/clickhouse_syncs.hpp>
 
 namespace interlock::clickhouse {
-
-/// Moves rows from PostgreSQL into a ClickHouse table, each exactly once.
-struct SyncOptions {
-  /// A PostgreSQL table with a row for each thing to send. The sync deletes the rows that it takes.
-  std::string events;
-  /// Reads one batch of those rows as `events`, and returns columns named like those of `table`.
-  std::string query = "SELECT * FROM events";
-  std::string table;
-  int workers = 1;
-  /// The most events that one transaction takes.
-  std::int64_t batch_size = 100'000;
-  Duration time_budget = std::chrono::minutes{2};
-  std::string cron = "*/3 * * * *";
-};
-
-struct ViewOptions {
-  /// What the source is split by, for resuming. Unset means the start of its sorting key.
-  std::optional<std::string> key{};
-  /// The rest after a rebuild. Setting it turns the flag `rebuild_<view>` on by default; unset, the
-  /// rest is a week.
-  std::optional<Duration> every{};
-  /// About how many source rows go between two checkpoints.
-  std::int64_t batch_size = 10'000'000;
-  /// For one run of the cron worker.
-  Duration time_budget = std::chrono::minutes{4};
-  /// Consents to losing from the target whatever a TTL has removed from the source.
-  bool allow_ttl = false;
-};
 
 struct Options {
   /// As for Client. A program with nothing but writers needs none.
@@ -84,62 +59,11 @@ struct Observer {
   std::stop_token stop{};
 };
 
-struct MigrateOptions {
-  /// The operator's word on a statement whose outcome is unknown.
-  enum class Assumption { applied, not_applied };
-
-  /// The last version to have applied afterwards. For a rollback, 0 means none.
-  std::optional<std::uint64_t> to{};
-  /// The most migrations to run. With neither this nor `to`, a rollback runs one.
-  std::optional<std::int64_t> steps{};
-  bool dry_run = false;
-  /// Applies a version that is older than the newest applied one.
-  bool out_of_order = false;
-  /// Records the checksums of applied files that have been edited since.
-  bool accept_changed = false;
-  std::optional<Assumption> assume{};
-};
-
-/// A migration that ran, or that a dry run would run.
-struct MigrationRun {
-  std::uint64_t version = 0;
-  std::string name;
-  /// Without those that an earlier run completed.
-  std::vector<std::string> statements;
-};
-
 struct Status {
-  struct Migration {
-    std::uint64_t version = 0;
-    std::string name;
-    /// `pending`, `applied`, `changed`, `missing`, `running`, `failed` or `unknown`.
-    std::string state;
-    std::optional<Time> since{};
-  };
-  struct Sync {
-    std::string name;
-    std::int64_t pending_events = 0;
-    std::int64_t open_batches = 0;
-    std::int64_t rejected_rows = 0;
-    /// Why the figures could not be read, or else why the last row was rejected.
-    std::optional<std::string> problem{};
-    /// No unsent event is older than this. Unset if some wait and no run has reached the end yet.
-    std::optional<Duration> lag{};
-  };
-  struct View {
-    std::string name;
-    /// `never rebuilt`, `rebuilding` or `rebuilt`.
-    std::string state;
-    std::optional<std::string> next_value{};
-    std::optional<Time> finished_at{};
-    /// While it is being rebuilt, the share of its ranges that are filled, from 0 to 1.
-    std::optional<double> progress{};
-  };
-  struct Table {
-    std::string name;
-    std::int64_t rows = 0;
-    std::int64_t bytes = 0;
-  };
+  using Migration = MigrationStatus;
+  using Sync = SyncStatus;
+  using View = ViewStatus;
+  using Table = OldTable;
 
   std::vector<Migration> migrations;
   /// Why writers are parked, and what to do about it.
@@ -149,43 +73,6 @@ struct Status {
   std::vector<View> views;
   /// What rebuilds have replaced.
   std::vector<Table> old_tables;
-};
-
-struct SyncResult {
-  std::int64_t records_inserted = 0;
-  std::int64_t records_rejected = 0;
-  bool reached_end_of_table = false;
-};
-
-struct RebuildOptions {
-  /// A SELECT that replaces the view's.
-  std::optional<std::string> query{};
-  bool allow_ttl = false;
-  /// Unset means to the end.
-  std::optional<Duration> time_budget{};
-};
-
-struct RebuildResult {
-  enum class Kind { finished, over_time };
-
-  Kind status = Kind::finished;
-  /// After `over_time`, the key at which the next run goes on.
-  std::optional<std::string> next_value{};
-  /// After `finished`, where the target's earlier contents are, if they were kept.
-  std::optional<std::string> old_table{};
-  /// The longest that writers were paused, from the end of the last running one.
-  Duration longest_pause{};
-};
-
-/// A view's target against what its query gives now, both as fully merged.
-struct Verification {
-  bool matches() const { return missing == 0 && unexpected == 0; }
-
-  std::int64_t rows = 0;
-  /// A row with a wrong value counts in both.
-  std::int64_t missing = 0;
-  std::int64_t unexpected = 0;
-  std::vector<std::string> examples{};
 };
 
 struct Site;
@@ -198,7 +85,8 @@ class Warehouse {
 
   std::vector<MigrationRun> migrate(const MigrateOptions& = {}, const Observer& = {}) const;
   std::vector<MigrationRun> rollback(const MigrateOptions& = {}, const Observer& = {}) const;
-  /// Records the files up to `to`, or else up to golang-migrate's version, without running them.
+  /// Records the files up to `to`, or else those that another tool has applied, without running
+  /// them.
   std::vector<MigrationRun> baseline(const MigrateOptions& = {}, const Observer& = {}) const;
   /// Forgets a half-applied migration, undoing none of it, and lets the writers go.
   std::optional<MigrationRun> abandon_migration(const Observer& = {}) const;
@@ -208,6 +96,17 @@ class Warehouse {
   SyncResult sync(const std::string& name, const Observer& = {}) const;
   /// Tries the rows that were set aside again.
   SyncResult retry_rejected(const std::string& name, const Observer& = {}) const;
+  /// Settles a batch that may have landed and cannot safely be sent again, and then syncs.
+  SyncResult assume_batch(const std::string& name, BatchOutcome, const Observer& = {}) const;
+  /// Makes whatever a mirror lacks, and copies the rows that its table has. It goes on where an
+  /// earlier call was stopped.
+  SyncResult install_mirror(const std::string& name, const Observer& = {}) const;
+  /// Sends every row again, and removes those that PostgreSQL does not have.
+  SyncResult recopy_mirror(const std::string& name, const Observer& = {}) const;
+  /// Removes a mirror from PostgreSQL, and keeps its ClickHouse table.
+  void uninstall_mirror(const std::string& name, const Observer& = {}) const;
+  /// Syncs, and then compares every row. Writes to the table can go on.
+  MirrorComparison verify_mirror(const std::string& name, const Observer& = {}) const;
 
   /// Starts or continues a rebuild, whatever its flag says and however recent the last one is.
   RebuildResult rebuild(const std::string& view, const RebuildOptions& = {},

@@ -7,6 +7,7 @@
 #include "clickhouse/client/result.hpp"
 #include "clickhouse/commands.hpp"
 #include "clickhouse/migrate/migration_files.hpp"
+#include "clickhouse/migrate/migration_status.hpp"
 #include "clickhouse/status.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -22,13 +23,15 @@ std::optional<std::uint64_t> target_of(const Invocation& invocation) {
 }
 
 MigrateOptions options_of(const Invocation& invocation) {
-  return {
-      .to = target_of(invocation),
-      .steps = invocation.integer("--steps", 1),
-      .dry_run = invocation.has("--dry-run"),
-      .assume = cli::parsed(invocation, "--assume", [](std::string_view word) {
-        return static_cast<MigrateOptions::Assumption>(choose(word, {"applied", "not-applied"}));
-      })};
+  return {.to = target_of(invocation),
+          .steps = invocation.integer("--steps", 1),
+          .dry_run = invocation.has("--dry-run"),
+          .assume = cli::parsed(invocation, "--assume",
+                                [](std::string_view word) {
+                                  return static_cast<MigrateOptions::Assumption>(
+                                      choose(word, {"applied", "not-applied"}));
+                                }),
+          .accept_redis = invocation.has("--accept-redis")};
 }
 
 /// `verb` is such as `applied`.
@@ -60,7 +63,7 @@ int migrate(Invocation& invocation, Operation& operation) {
   if (!invocation.has("--abandon")) {
     return report(invocation, operation.warehouse.migrate(options, operation.observer), "applied");
   }
-  if (options.dry_run || options.to || options.steps || options.assume) {
+  if (options.dry_run || options.to || options.steps || options.assume || options.accept_redis) {
     throw ConfigError{
         "--abandon runs nothing, so it takes none of the options that say what to run"};
   }
@@ -115,13 +118,17 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
   using interlock::Parameter;
   const Parameter steps{"--steps COUNT", "The most migrations to run"};
   const Parameter dry_run{"--dry-run", "Show what it would do, and change nothing"};
+  const Parameter accept_redis{"--accept-redis",
+                               "First record that all writers now use this Redis"};
   const Parameter assume{"--assume OUTCOME",
                          "applied or not-applied, for a statement whose outcome is unknown",
                          Parameter::Kind::single, cli::one_of({"applied", "not-applied"})};
   const auto create = [options](Invocation& invocation) {
     const std::vector<std::string> files = create_migration(
         invocation.text("--dir").value_or(options->migrations), *invocation.text("NAME"));
-    invocation.answer(files, printable(files[0]) + '\n' + printable(files[1]));
+    std::string text = printable(files[0]);
+    if (files.size() > 1) text += '\n' + printable(files[1]);
+    invocation.answer(files, text);
     return 0;
   };
   return {
@@ -141,6 +148,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                   wait_parameter(),
                   {"--out-of-order", "Also apply versions older than the newest applied one"},
                   {"--accept-changed", "Record applied files that have been edited as they are"},
+                  accept_redis,
                   assume,
                   {"--abandon", "Forget a half-applied migration, undoing none of it"}},
                  {"clickhouse migrate", "clickhouse migrate --to 20270102150405 --dry-run"}},
@@ -153,6 +161,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                   steps,
                   dry_run,
                   wait_parameter(),
+                  accept_redis,
                   assume},
                  {"clickhouse rollback", "clickhouse rollback --steps 3"}},
                 roll_back),
@@ -166,7 +175,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                 {"clickhouse baseline",
                  "Record migrations as applied without running them",
                  {folder_parameter(),
-                  {"--to VERSION", "The last one (default: golang-migrate's version)"},
+                  {"--to VERSION", "The last one, or 0 for none (default: another tool's history)"},
                   dry_run},
                  {"clickhouse baseline", "clickhouse baseline --to 12"}},
                 baseline)};
