@@ -22,8 +22,9 @@ std::optional<Payload> Payload::try_parse(std::string_view text) {
 void Payload::read(std::string_view text) {
   text_ = text;
   unescaped_.clear();
-  constexpr std::size_t most_kept_arguments = 4096;
-  if (arguments_.capacity() > most_kept_arguments) arguments_ = std::vector<std::string_view>{};
+  constexpr std::size_t most_kept = 4096;
+  if (arguments_.capacity() > most_kept) arguments_ = std::vector<std::string_view>{};
+  if (fields_.capacity() > most_kept) fields_ = std::vector<Member>{};
   split_object(text, fields_, "args", arguments_);
   class_name_ = string("class").value_or("");
   if (class_name_.empty()) throw InvalidJob{"it has no class"};

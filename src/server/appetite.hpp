@@ -26,6 +26,8 @@ class Appetite {
   std::size_t most_per_fetch() const;
   /// With this much held besides the running jobs, no more are fetched.
   std::size_t most_bytes_waiting() const;
+  /// How many jobs of the usual size it takes to fill that.
+  std::size_t jobs_in(std::size_t bytes) const { return (bytes + job_bytes_ - 1) / job_bytes_; }
   /// A job that has waited here this long goes back to Redis.
   Duration hold_limit() const { return 4 * horizon_; }
   /// On jobs of a microsecond, a second thread would only contend with the first.

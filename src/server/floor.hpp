@@ -65,6 +65,7 @@ class Floor {
   /// Takes a batch that a doorbell brought. `life` is that of the agenda under which it was armed.
   void deliver(Source& source, store::Batch batch, std::uint64_t life);
   bool holds(const Source& source, std::int64_t batch);
+  std::vector<std::shared_ptr<const store::Lot>> lots_with_slots();
   /// Hands back a batch that Redis lists under this process, which does not know it.
   void disown(Source& source, store::Batch batch);
   void notice(std::span<const store::Lot> lots);
@@ -142,7 +143,7 @@ class Floor {
   void give_up_stale(const Census& census, SteadyTime now);
   void note_absences();
   std::size_t expected() const;
-  bool has_memory_to_spare() const;
+  std::size_t spare_bytes() const;
   bool is_fetching() const;
   std::size_t plan_intake(Agenda& agenda, const gates::Policy& policy, const Census& census,
                           bool queues_have_jobs, SteadyTime now);

@@ -138,6 +138,11 @@ bool Floor::holds(const Source& source, std::int64_t batch) {
   return source.ledger.holds(batch);
 }
 
+std::vector<std::shared_ptr<const store::Lot>> Floor::lots_with_slots() {
+  const Guard guard{*this};
+  return lanes_.with_slots();
+}
+
 void Floor::disown(Source& source, store::Batch batch) {
   const Guard guard{*this};
   receive(source, std::move(batch), false, steady_now());

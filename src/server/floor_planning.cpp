@@ -16,6 +16,10 @@ using store::LotRequest;
 /// A thread that has been on one job for this long is not about to take the next.
 constexpr Duration slow_job = 250us;
 constexpr Duration wait_for_next_trial = 5s;
+/// A running job takes about twice its size. With this, ten threads stay within 64 MiB.
+constexpr std::size_t bytes_per_thread = std::size_t{1200} << 10;
+/// One huge job must not keep all others from running.
+constexpr std::size_t most_bytes_counted_per_job = std::size_t{2} << 20;
 
 std::size_t jobs_wanted_by(std::span<const LotRequest> requests) {
   std::size_t jobs = 0;
@@ -96,8 +100,9 @@ std::size_t Floor::plan_intake(Agenda& agenda, const gates::Policy& policy, cons
     const std::size_t held = waiting() + coming;
     const std::size_t wanted = free_threads + ahead;
     // Waiting until half of the jobs have gone makes the batches large.
-    if (held <= free_threads + ahead / 2 && held < wanted && has_memory_to_spare())
-      room = wanted - held;
+    if (held <= free_threads + ahead / 2 && held < wanted) {
+      room = std::min(wanted - held, appetite_.jobs_in(spare_bytes()));
+    }
     if (room == 0 && coming <= ahead / 2) refill_level_ = ahead / 2 - coming;
   }
   agenda.has_room = room > 0;
@@ -134,22 +139,26 @@ std::size_t Floor::expected() const {
   return brisk + std::min(slow, (seats_.size() + 1) / 2);
 }
 
-// Running jobs need what they need. The rest is what waits for a thread or for Redis to hear of it,
-// and a primary that is stalled must not tie that up for the others.
-bool Floor::has_memory_to_spare() const {
+/// How much more it may hold. A primary that is stalled must not tie that up for the others.
+std::size_t Floor::spare_bytes() const {
   const auto counts = [](const Source& source) {
     return source.response < Source::Response::stalled && source.alive_until;
   };
-  std::size_t bytes = 0;
-  for (const Source& source : sources_) bytes += counts(source) ? source.ledger.bytes() : 0;
-  if (bytes < appetite_.most_bytes_waiting()) return true;
+  std::size_t waiting = 0;
+  for (const Source& source : sources_) waiting += counts(source) ? source.ledger.bytes() : 0;
+  const std::size_t most = std::max(seats_.size(), std::size_t{10}) * bytes_per_thread;
+  if (waiting < appetite_.most_bytes_waiting()) return most - waiting;
+
+  std::size_t running = 0;
   std::set<const HeldBatch*> in_use;
   for (const Seat& seat : seats_) {
-    if (seat.task && counts(seat.task->source()) && in_use.insert(seat.task->batch).second) {
-      bytes -= seat.task->batch->jobs.bytes->size();
-    }
+    if (!seat.task || !counts(seat.task->source()) || !in_use.insert(seat.task->batch).second)
+      continue;
+    const std::size_t bytes = seat.task->batch->jobs.bytes->size();
+    waiting -= bytes;
+    running += std::min(bytes, most_bytes_counted_per_job);
   }
-  return bytes < appetite_.most_bytes_waiting();
+  return waiting < appetite_.most_bytes_waiting() ? most - std::min(most, waiting + running) : 0;
 }
 
 bool Floor::is_fetching() const {

@@ -21,6 +21,8 @@ class Health {
   explicit Health(telemetry::Logger& logger) : logger_{logger} {}
 
   std::vector<store::Problem> problems() const;
+  /// For a failure whose end nothing sees. It counts until it has not been reported for that long.
+  void report_for(Duration duration, const std::string& activity, std::string_view cause);
 
  private:
   friend class Trouble;
@@ -28,6 +30,8 @@ class Health {
   telemetry::Logger& logger_;
   mutable std::mutex mutex_;
   std::map<const Trouble*, store::Problem> problems_;
+  /// By activity: the cause, and when it lapses.
+  std::map<std::string, std::pair<std::string, SteadyTime>> recent_;
 };
 
 /// Whether one activity works. It logs the first of a run of failures and then how long they

@@ -20,6 +20,7 @@ constexpr std::array<std::string_view, 15> not_copied{
 constexpr std::array<std::string_view, 5> times{"postponed_since", "created_at", "enqueued_at",
                                                 "failed_at", "retried_at"};
 constexpr std::size_t most_field_bytes = 1000;
+constexpr std::size_t most_line_bytes = 20'000;
 
 bool contains(const auto& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
@@ -46,7 +47,9 @@ void JobLog::describe_job() {
       .integer("retry", retry.count().value_or(retry.enabled() ? default_retries_ : 0))
       .text("correlation_id", payload.correlation_id())
       .integer("job_size_bytes", std::ssize(*payload.json("args")));
-  for (const job::Member& field : payload.fields()) add_payload_field(field);
+  for (const job::Member& field : payload.fields()) {
+    if (fields_.view().size() < most_line_bytes) add_payload_field(field);
+  }
 }
 
 void JobLog::add_payload_field(const job::Member& field) {

@@ -100,6 +100,14 @@ std::vector<Task> Lanes::evacuate(bool slots_lost) {
   return tasks;
 }
 
+std::vector<std::shared_ptr<const store::Lot>> Lanes::with_slots() const {
+  std::vector<std::shared_ptr<const store::Lot>> lots;
+  for (const auto& [lot, lane] : lanes_) {
+    if (lane.listed_in_slots || lane.asking) lots.push_back(lane.lot);
+  }
+  return lots;
+}
+
 bool Lanes::wants_to_take(SteadyTime now) const {
   return (!agenda_.empty() && agenda_.begin()->first <= now) ||
          std::ranges::any_of(changed_, &Lane::has_parked);

@@ -84,6 +84,8 @@ class Lanes {
   /// Gives up every waiting job, and with `slots_lost` every slot.
   std::vector<Task> evacuate(bool slots_lost);
 
+  /// The lots in which it holds slots, or may be about to.
+  std::vector<std::shared_ptr<const store::Lot>> with_slots() const;
   std::size_t waiting() const { return waiting_; }
   bool has_news() const { return !changed_.empty(); }
   bool wants_to_take(SteadyTime now) const;

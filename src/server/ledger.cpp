@@ -171,7 +171,8 @@ void Ledger::withhold_refusable(HeldBatch& batch) {
 }
 
 void Ledger::confirm(const Report& report) {
-  if (is_refused_ && report.any_fate(std::bind_front(&Ledger::is_refusable, this))) {
+  const auto was_refused = std::bind_front(&Ledger::is_refusable, this);
+  if (is_refused_ && !report.empty() && (withheld_.empty() || report.any_fate(was_refused))) {
     is_refused_ = clogged_ = false;
   }
   for (const Report::Part& part : report.parts_) {

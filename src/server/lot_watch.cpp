@@ -38,10 +38,9 @@ Duration LotWatch::operator()(const store::Partitions& partitions) {
 // Jobs of an unknown class are left for a server that has the worker. If none has, they are taken
 // and postponed, which puts them where Ruby can find them.
 bool LotWatch::is_ours(const store::ParkedClass& parked) const {
-  if (services_.workers.find(parked.class_name) != nullptr) {
-    return std::ranges::count(services_.queues.all(), parked.queue, &QueueOption::name) > 0;
-  }
-  if (!services_.queues.takes_from(parked.queue)) return false;
+  if (std::ranges::count(services_.queues.all(), parked.queue, &QueueOption::name) == 0)
+    return false;
+  if (services_.workers.find(parked.class_name) != nullptr) return true;
   const Peers::Taker taker = services_.peers.taker_of(parked.queue, parked.class_name);
   return taker == Peers::Taker::nobody || taker == Peers::Taker::ruby;
 }

@@ -52,7 +52,8 @@ FatePointer Runner::handle() {
 
   services_.routes.find({task.queue(), payload_.class_name(), task.source().keys.shard()}, route_);
   const Route& route = *route_;
-  if (route.worker == nullptr && services_.queues.leave_if_undeclared(task.queue())) {
+  if (route.worker == nullptr && !task.batch->lot &&
+      services_.queues.leave_if_undeclared(task.queue())) {
     return hand_back(task);
   }
   Execution execution{payload_, route.names.queue, route.worker, seat_.stop, *this, log_};

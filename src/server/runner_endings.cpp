@@ -6,6 +6,7 @@
 
 #include "server/fates.hpp"
 #include "server/runner.hpp"
+#include "support/descriptors.hpp"
 #include "support/random.hpp"
 
 namespace interlock::server {
@@ -42,6 +43,9 @@ Runner::Ending Runner::after_exception(const std::exception& error, const Route&
   const bool told_to_stop =
       seat_.stop.stop_requested() || (interrupted && seat_.stop_reason != StopReason::none);
   if (told_to_stop || (interrupted && execution.yielded())) return stopped(route, execution);
+  if (dynamic_cast<const Shortage*>(&error) != nullptr) {
+    services_.health.report_for(30s, "start commands", error.what());
+  }
   if (const auto reason = outside_cause_of(error))
     return postpone(*reason, error, route, execution);
   return fail(error, Next::retry, route, execution);

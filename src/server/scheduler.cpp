@@ -92,9 +92,9 @@ void Scheduler::note_results(const store::Partition& partition,
     }
   }
   for (const std::string& queue : blocked) {
-    services_.logger.write(LogLevel::error,
-                           fmt::format("due jobs wait, because the key {} is not a list",
-                                       in_quotes(partition.keys.queue(queue))));
+    services_.health.report_for(
+        10s, "enqueue the due jobs of the queue " + in_quotes(queue),
+        fmt::format("the key {} is not a list", in_quotes(partition.keys.queue(queue))));
   }
   if (buried == 0) return;
   services_.logger.write(LogLevel::error, "due jobs went to dead, because they are unreadable",

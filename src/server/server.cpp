@@ -1,4 +1,7 @@
 #include <condition_variable>
+#include <system_error>
+
+#include <fmt/format.h>
 
 #include <interlock/server.hpp>
 
@@ -110,7 +113,11 @@ class Server::Parts {
   void start() {
     services.floor.on_parked = [this](const JobView& job) { note_limited(services, job); };
     for (int seat = 0; seat < services.options.concurrency; ++seat) {
-      runners_.push_back(std::make_unique<Runner>(services, seat));
+      try {
+        runners_.push_back(std::make_unique<Runner>(services, seat));
+      } catch (const std::system_error& cause) {
+        throw Error{fmt::format("cannot start more than {} job threads: {}", seat, cause.what())};
+      }
     }
     if (services.options.listen) {
       listener_ = listen(*services.options.listen,

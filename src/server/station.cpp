@@ -1,6 +1,7 @@
 #include "server/station.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -192,20 +193,37 @@ void Station::note_restored(std::int64_t jobs) {
                          services_.logger.fields().integer("count", jobs));
 }
 
+// A failover or a restart can undo the end of a batch, and a doorbell's reply can be lost.
+void Station::hand_back_strays(const store::Holdings& holdings) {
+  for (const auto& [number, queue] : holdings.batches) {
+    const auto expects = [batch = number](const Doorbell& each) { return each.expects(batch); };
+    if (services_.floor.holds(source, number) || std::ranges::any_of(doorbells_, expects)) continue;
+    services_.floor.disown(source,
+                           store::read_batch(partition_, services_.identity, number, queue));
+  }
+}
+
+// They can undo the return of a slot too.
+void Station::free_stray_slots(const store::Holdings& holdings) {
+  if (holdings.slots.empty()) return;
+  std::set<store::SlotEntry> in_use;
+  for (const auto& lot : services_.floor.lots_with_slots()) {
+    in_use.insert(store::slot_entry(source.keys, services_.identity, *lot));
+  }
+  for (const store::SlotEntry& entry : holdings.slots) {
+    if (!in_use.contains(entry)) store::free_slots(partition_, services_.identity, entry);
+  }
+}
+
 void Station::do_housekeeping() {
   try {
     if (std::exchange(dead_has_grown_, false)) services_.trim_dead(partition_);
     if (steady_now() < next_audit_) return;
     next_audit_ = steady_now() + audit_interval;
     for (Doorbell& doorbell : doorbells_) doorbell.give_up_if_silent();
-    // A failover or a restart can undo the end of a batch, and a doorbell's reply can be lost.
-    for (auto& [number, queue] : store::read_holdings(partition_, services_.identity).batches) {
-      const auto expects = [batch = number](const Doorbell& each) { return each.expects(batch); };
-      if (services_.floor.holds(source, number) || std::ranges::any_of(doorbells_, expects))
-        continue;
-      services_.floor.disown(source,
-                             store::read_batch(partition_, services_.identity, number, queue));
-    }
+    const store::Holdings holdings = store::read_holdings(partition_, services_.identity);
+    hand_back_strays(holdings);
+    free_stray_slots(holdings);
     // In case a doorbell's connection has died unnoticed.
     if (!doorbells_.empty()) source.has_jobs = true;
   } catch (const Error&) {

@@ -46,6 +46,8 @@ class Station {
   void answer_doorbells();
   void note_oversized(const store::Batch& batch);
   void note_restored(std::int64_t jobs);
+  void hand_back_strays(const store::Holdings& holdings);
+  void free_stray_slots(const store::Holdings& holdings);
   void do_housekeeping();
 
   Services& services_;

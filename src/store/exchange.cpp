@@ -32,9 +32,8 @@ void add_demand(ScriptCall& call, const Keyspace& keys, std::string_view holder,
                 const LotRequest& request) {
   const Lot& lot = *request.lot;
   const auto& [concurrency, rate, key_argument] = request.limit;
-  std::string field = fmt::format("{} {}", holder, lot.owner.queue);
-  if (lot.owner.shard > 0) field += fmt::format("\n{}", lot.owner.shard);
-  call.add(concurrency ? call.position_of_new(keys.slots(lot)) : 0, field, concurrency.value_or(0));
+  const auto [slots, field] = slot_entry(keys, holder, lot);
+  call.add(concurrency ? call.position_of_new(slots) : 0, field, concurrency.value_or(0));
   const double spacing = rate ? to_seconds(rate->period) / static_cast<double>(rate->count) : 0;
   call.add(rate ? call.position_of_new(keys.rate(lot)) : 0, fmt::format("{}", spacing * 1000));
   call.add(request.slots_in_use, request.admitted, request.fresh, request.most_slots,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+
 #include "store/scripts.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -149,6 +151,19 @@ std::vector<std::uint32_t> unsettled_indexes(const Partition& partition, std::st
     }
   }
   return indexes;
+}
+
+SlotEntry slot_entry(const Keyspace& keys, std::string_view holder, const Lot& lot) {
+  std::string field = fmt::format("{} {}", holder, lot.owner.queue);
+  if (lot.owner.shard > 0) field += fmt::format("\n{}", lot.owner.shard);
+  return {keys.slots(lot), std::move(field)};
+}
+
+void free_slots(const Partition& partition, std::string_view holder, const SlotEntry& entry) {
+  const auto& [key, field] = entry;
+  const std::string reminder = fmt::format("slots {} {}{}", key.size(), key, field);
+  partition.database.call(std::array{Command{"HDEL", key, field},
+                                     Command{"HDEL", partition.keys.held(holder), reminder}});
 }
 
 bool leave(const Partition& partition, std::string_view holder, Duration delay) {

@@ -47,6 +47,10 @@ struct Trial {
   bool shared = false;
 };
 
+/// A hash of slots, and a holder's field there.
+using SlotEntry = std::pair<std::string, std::string>;
+SlotEntry slot_entry(const Keyspace& keys, std::string_view holder, const Lot& lot);
+
 /// What one holder has in Redis.
 struct Holdings {
   /// Each batch's queue, by batch number.
@@ -55,8 +59,7 @@ struct Holdings {
   std::optional<Trial> trial;
   /// Whether it said that it was leaving, so that no job of its own is to blame.
   bool orderly = false;
-  /// Each hash of slots that it is in, with its field there.
-  std::vector<std::pair<std::string, std::string>> slots;
+  std::vector<SlotEntry> slots;
 };
 
 /// What Redis says when a holder extends its life.
@@ -109,6 +112,8 @@ BatchPage read_batch_page(const Partition& partition, std::string_view holder, s
 /// The indexes of the batch's jobs that are not settled.
 std::vector<std::uint32_t> unsettled_indexes(const Partition& partition, std::string_view holder,
                                              std::int64_t number);
+
+void free_slots(const Partition& partition, std::string_view holder, const SlotEntry& entry);
 
 /// Removes this process. Any jobs that it still holds are recovered after `delay`. Returns whether
 /// it is gone.

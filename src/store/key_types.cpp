@@ -17,6 +17,7 @@ void add_expectations(std::vector<WrongType>& all, const Keyspace& keys,
     expect("set", {keys.processes()});
     expect("hash", {keys.controls()});
     expect("list", {keys.audit()});
+    expect("string", {keys.controls_version()});
   }
   for (const std::string& queue : queues) {
     if (keys.holds(queue)) expect("list", {keys.queue(queue)});

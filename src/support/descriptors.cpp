@@ -51,7 +51,9 @@ DescriptorPair open_spare(const char* failure, const auto& open) {
 }  // namespace
 
 void throw_system_failure(int error, const std::string& what) {
-  if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN) {
+  // A program cannot be run while a deploy is writing it, which passes too.
+  if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN ||
+      error == ETXTBSY) {
     throw Shortage{error, std::generic_category(), what};
   }
   throw Error{what + ": " + error_text(error)};

@@ -117,6 +117,10 @@ bool Logger::holds_up_jobs() const {
   return buffer_->holds_up_jobs();
 }
 
+bool Logger::is_losing_lines() const {
+  return buffer_->is_losing_lines();
+}
+
 void Logger::flush() {
   buffer_->flush();
 }

@@ -65,6 +65,8 @@ class Logger {
                    const std::stop_token& stop);
   /// Whether paced lines wait for a sink that has taken nothing for a second.
   bool holds_up_jobs() const;
+  /// Whether the last lines could not be written.
+  bool is_losing_lines() const;
   /// Fires with `finish_by`.
   const std::stop_token& shutdown_token() const { return shutdown_token_; }
 

@@ -1,11 +1,13 @@
 #include "telemetry/log_buffer.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <optional>
+#include <system_error>
 
 #include <unistd.h>
 
@@ -33,7 +35,7 @@ void write_to_standard_output(std::string_view lines) {
       pollfd output{STDOUT_FILENO, POLLOUT, 0};
       poll_until({&output, 1}, SteadyTime::max());
     } else if (errno != EINTR) {
-      return;
+      throw std::system_error{errno, std::generic_category()};
     }
   }
 }
@@ -97,8 +99,9 @@ struct LogBuffer::State {
       progress.notify_all();
       try {
         sink(lines);
+        has_failed = false;
       } catch (...) {
-        // ignored: there is nowhere left to report it.
+        has_failed = true;
       }
       const bool was_large = lines.size() > 2 * bytes_when_behind;
       lines.clear();
@@ -121,6 +124,7 @@ struct LogBuffer::State {
   std::optional<SteadyTime> delivering_since;
   std::optional<SteadyTime> finish_by;
   bool closing = false;
+  std::atomic<bool> has_failed = false;
 };
 
 LogBuffer::LogBuffer(Sink sink, ReportDrops report_drops)
@@ -163,6 +167,10 @@ void LogBuffer::add_paced(const AppendLine& append, const std::stop_token& stop)
 bool LogBuffer::holds_up_jobs() const {
   const std::lock_guard lock{state_->mutex};
   return state_->is_behind() && steady_now() >= state_->blocked_at();
+}
+
+bool LogBuffer::is_losing_lines() const {
+  return state_->has_failed;
 }
 
 void LogBuffer::flush() {

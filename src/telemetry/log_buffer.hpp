@@ -27,6 +27,7 @@ class LogBuffer {
   void add(const AppendLine& append);
   void add_paced(const AppendLine& append, const std::stop_token& stop);
   bool holds_up_jobs() const;
+  bool is_losing_lines() const;
   void flush();
   void finish_by(SteadyTime deadline);
 

@@ -126,6 +126,21 @@ TEST_F(DataLoss, ASettlementThatItsFetchOvertakesStillPutsJobsBack) {
   EXPECT_EQ(settling.send().restored, 1);
 }
 
+TEST_F(DataLoss, ASlotThatRedisBringsBackIsFreedAgain) {
+  add("A", {.limit = {.concurrency = 1}}, [&](Context&) { latch.wait(); });
+  Server& server = start();
+  enqueue("A", 0);
+  ASSERT_EVENTUALLY(started.size() == 1);
+  redis.call("SAVE");
+  latch.open();
+  ASSERT_EVENTUALLY(keys("interlock:slots:*").empty());
+  server.quiet();
+  restart_from_the_last_snapshot();
+  start();
+  enqueue("A", 1);
+  ASSERT_EVENTUALLY(finished.count({"1"}) == 1);
+}
+
 TEST_F(DataLoss, JobsThatAnotherServerRecoveredAreNotPutBackAgain) {
   add("A", {}, [&](Context& job) {
     if (started.size() > 1) return;

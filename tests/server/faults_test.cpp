@@ -208,6 +208,29 @@ TEST_F(Faults, ARetrySetThatIsUnusableHoldsUpOnlyFailedJobs) {
   EXPECT_EQ(started.size(), 2);
 }
 
+TEST_F(Faults, AScriptThatRedisCutsShortLosesNoJob) {
+  add("A");
+  Server& server = start();
+  for (const char* command : {"lpush", "hset", "ltrim", "evalsha"}) {
+    const std::size_t errors = log.count({R"("severity":"ERROR")"});
+    client.enqueue_in(1h, job_for("A", command));
+    redis.call("ACL", "SETUSER", "default", std::string{"-"} + command);
+    redis.call("ZADD", "schedule", 1, redis.strings("ZRANGE", "schedule", 0, 0).at(0));
+    ASSERT_EVENTUALLY(log.count({R"("severity":"ERROR")"}) > errors);
+    redis.call("ACL", "SETUSER", "default", "+@all");
+    ASSERT_EVENTUALLY(finished.count({command}) > 0 && nothing_in_flight() && server.ready())
+        << command;
+  }
+}
+
+TEST_F(Faults, ASpoiltCounterStopsNothing) {
+  add("A");
+  redis.call("SET", "stat:processed", "12.5");
+  const std::string process = store.home().keys.process(start().identity());
+  enqueue("A");
+  ASSERT_EVENTUALLY(redis.call("HGET", process, "processed").text == "1");
+}
+
 TEST_F(Faults, SuspectsUnderALimitEachGetTheirTrial) {
   add("A", {.limit = {.concurrency = 1, .rate = Rate{20}}});
   for (int number = 0; number < 6; ++number) {

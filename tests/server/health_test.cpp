@@ -121,6 +121,13 @@ TEST_F(Health, ALogThatNobodyReadsIsAProblem) {
   ASSERT_EVENTUALLY(server.ready() && finished.size() == 5000);
 }
 
+TEST_F(Health, ALogThatIsLostIsAWarning) {
+  options.log.sink = [](std::string_view) { throw std::runtime_error{"the disk is full"}; };
+  const Server& server = start();
+  ASSERT_EVENTUALLY(doctor_says("cannot write its log"));
+  EXPECT_TRUE(server.ready());
+}
+
 TEST_F(Health, AServerStartsOnceRedisCanSaveAgain) {
   // Saving fails while a folder has the snapshot's name.
   const std::filesystem::path snapshot =

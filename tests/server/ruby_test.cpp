@@ -148,6 +148,17 @@ TEST_F(BesideRuby, LeavesAQueueToRubyForAsLongAsRubyServesIt) {
   ASSERT_EVENTUALLY(finished.size() == 1);
 }
 
+TEST_F(BesideRuby, JobsThatWereForwardedToAServerThatIsGoneReachRuby) {
+  add("Native");
+  start_sidekiq();
+  const store::Lot lot = store::Lot::forwarded({"default", "Echo"});
+  redis.call("LPUSH", partition.keys.lot(lot), R"({"class":"Echo","args":[1],"jid":"a"})");
+  redis.call("ZADD", partition.keys.lots(lot.owner), 0, lot.name);
+  redis.call("SADD", partition.keys.parked_classes(), lot.owner.id());
+  servers.emplace_back(workers, options);
+  ASSERT_EVENTUALLY(redis.call("LLEN", "echoes").integer == 1);
+}
+
 TEST_F(BesideRuby, RubysJobsOnASharedQueueReachRuby) {
   add("Native");
   options.queues = {{"default"}};

@@ -32,9 +32,8 @@ local function admit(lot)
   -- With a wait, the holder asks again by itself.
   if is_out_of_bytes then wait = math.max(wait, 1) end
 
-  local taken, size = take(lot.jobs, math.min(most, starts), bytes, lot.batch, as_it_is)
+  local taken, size = take(lot.jobs, math.min(most, starts), bytes, held, lot.batch, as_it_is)
   bytes = bytes - size
-  if taken > 0 then redis.call('HSET', held, lot.number, lot.queue) end
   if parked > taken then
     local delay = math.min(is_full == 1 and math.huge or wait, recheck_ms(lot.index))
     redis.call('ZADD', lot.index, now + delay, lot.name)
@@ -46,14 +45,14 @@ end
 
 local function recall(lot)
   local slots = (lot.granted or recall_grant(lot.demand))[1]
-  return {slots, 0, redis.call('LLEN', lot.batch), redis.call('LLEN', lot.jobs), 0}
+  return {slots, 0, redis.call('LLEN', lot.batch.key), redis.call('LLEN', lot.jobs), 0}
 end
 
 local answers = {}
 while has_more() do
   local lot = {
-    jobs = read_key(), index = read_key(), name = read(), class_id = read(), queue = read(),
-    batch = read_key(), number = read(),
+    jobs = read_key(), index = read_key(), name = read(), class_id = read(),
+    batch = {queue = read(), key = read_key(), number = read()},
   }
   if read() == '1' then
     lot.granted = {read_number(), read_number(), read_number(), read_number()}

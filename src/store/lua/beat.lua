@@ -22,8 +22,9 @@ local function count(name, overall, today)
   local total, confirmed = read(), read_number()
   local increase = total - math.max(confirmed, tonumber(redis.call('HGET', process, name) or 0))
   if increase > 0 then
-    redis.call('INCRBY', overall, increase)
-    redis.call('INCRBY', today, increase)
+    -- A counter that somebody has spoilt must not stop the heartbeat.
+    redis.pcall('INCRBY', overall, increase)
+    redis.pcall('INCRBY', today, increase)
     redis.call('EXPIRE', today, statistics_ttl)
     redis.call('HSET', process, name, total)
   end

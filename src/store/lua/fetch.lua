@@ -99,11 +99,9 @@ for batch, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
     source[2] = #job
     return '\0settled'
   end
-  local taken, size = take(source[1], part.count, bytes, KEYS[2 + batch], on_large)
-  if taken > 0 then
-    redis.call('HSET', held, first_number + batch - 1, source[1])
-    sources[batch] = source
-  end
+  local into = {key = KEYS[2 + batch], number = first_number + batch - 1, queue = source[1]}
+  local taken, size = take(source[1], part.count, bytes, held, into, on_large)
+  if taken > 0 then sources[batch] = source end
   bytes = bytes - size
   -- In strict order, no job may pass those that were left behind.
   if taken < part.count or bytes <= 0 then return {1, sources} end

@@ -11,34 +11,45 @@ local source, queues, duplicate_count, dead = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local now, wait_when_blocked = now_ms() / 1000, 5
 local results = {}
 
-while has_more() do
-  local queue, name, count = read_key(), read(), read_number()
-  -- A failed push would lose what was already removed, so the key's type is checked first.
-  local kind = queue and redis.call('TYPE', queue).ok
-  local usable = kind == 'list' or kind == 'none'
-  if usable then redis.call('SADD', queues, name) end
+-- The members that have left the set and have no other place yet, and what each is to become.
+local members, payloads
 
-  local payloads = {}
-  for _ = 1, count do
-    local member, payload, claim = read(), read(), read_claim()
-    local result
-    if redis.call('ZREM', source, member) == 0 then
-      result = '-'
-    elseif not queue then
-      redis.call('ZADD', dead, now + #results / 1e6, member)
-      result = 'x'
-    elseif not usable then
-      redis.call('ZADD', source, now + wait_when_blocked + #results / 1e6, member)
-      result = 'b'
-    elseif claim and rival_of(claim, duplicate_count) then
-      result = 'd'
-    else
-      take_key(claim)
-      payloads[#payloads + 1] = payload
-      result = 'q'
-    end
-    results[#results + 1] = result
+local function promote_next(queue, is_usable)
+  local member, payload, claim = read(), read(), read_claim()
+  if redis.call('ZREM', source, member) == 0 then return '-' end
+  members[#members + 1] = member
+  local result, order = 'q', #results / 1e6
+  if not queue then
+    redis.call('ZADD', dead, now + order, member)
+    result = 'x'
+  elseif not is_usable then
+    redis.call('ZADD', source, now + wait_when_blocked + order, member)
+    result = 'b'
+  elseif claim and rival_of(claim, duplicate_count) then
+    result = 'd'
+  else
+    take_key(claim)
   end
+  if result == 'q' then payloads[#payloads + 1] = payload else members[#members] = nil end
+  return result
+end
+
+local function promote_group()
+  local queue, name, count = read_key(), read(), read_number()
+  local kind = queue and redis.call('TYPE', queue).ok
+  local is_usable = kind == 'list' or kind == 'none'
+  if is_usable then redis.call('SADD', queues, name) end
+  for _ = 1, count do results[#results + 1] = promote_next(queue, is_usable) end
   if #payloads > 0 then redis.call('LPUSH', queue, unpack(payloads)) end
+end
+
+while has_more() do
+  members, payloads = {}, {}
+  local succeeded, failure = pcall(promote_group)
+  if not succeeded then
+    -- Redis does not undo a script that fails.
+    for order, member in ipairs(members) do redis.call('ZADD', source, now - 1 + order / 1e6, member) end
+    return redis.error_reply(type(failure) == 'table' and failure.err or failure)
+  end
 end
 return table.concat(results)

@@ -28,19 +28,29 @@ local function copy_unread(source, count, bytes, batch)
   redis.call('DEL', batch)
 end
 
+local function copy_through_lua(source, count, bytes, batch, on_large)
+  local jobs, too_large = list_page(source, -1, count, bytes, true)
+  if #jobs == 0 and too_large then jobs[1] = on_large(too_large) end
+  local size = 0
+  for _, job in ipairs(jobs) do size = size + #job end
+  if #jobs > 0 then redis.call('RPUSH', batch, unpack(jobs)) end
+  return #jobs, size
+end
+
 -- Moves up to `count` jobs of a list, and about `bytes` at most, into a new batch, the next one
--- first. If that job alone is larger, `on_large(job)` returns what to put into the batch, or nil to
--- take nothing. Returns how many it took, and their size.
-local function take(source, count, bytes, batch, on_large)
-  local taken, size = copy_unread(source, count, bytes, batch)
-  if not taken then
-    local jobs, too_large = list_page(source, -1, count, bytes, true)
-    if #jobs == 0 and too_large then jobs[1] = on_large(too_large) end
-    if #jobs == 0 then return 0, 0 end
-    taken, size = #jobs, 0
-    for _, job in ipairs(jobs) do size = size + #job end
-    redis.call('RPUSH', batch, unpack(jobs))
+-- first. `batch` has its key, number and queue. If the next job alone is larger, `on_large(job)`
+-- returns what to put into the batch, or nil to take nothing. Returns how many it took, and their
+-- size.
+local function take(source, count, bytes, held, batch, on_large)
+  if count == 0 then return 0, 0 end
+  -- First, so that a script that fails leaves no job in a batch that nobody knows of.
+  redis.call('HSET', held, batch.number, batch.queue)
+  local taken, size = copy_unread(source, count, bytes, batch.key)
+  if not taken then taken, size = copy_through_lua(source, count, bytes, batch.key, on_large) end
+  if taken > 0 then
+    redis.call('LTRIM', source, 0, -taken - 1)
+  else
+    redis.call('HDEL', held, batch.number)
   end
-  redis.call('LTRIM', source, 0, -taken - 1)
   return taken, size
 end
