@@ -3,6 +3,7 @@
 // key has to be the same on both sides, however busy the table is.
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -25,7 +26,7 @@ constexpr std::size_t most_range_bytes = std::size_t{16} << 20;
 
 /// ClickHouse sorts strings by their bytes, and UUIDs by their second half first.
 std::string in_clickhouse_order(const SourceTable::Column& column, std::size_t place) {
-  const std::string name = fmt::format("key_{}", place + 1);
+  std::string name = fmt::format("key_{}", place + 1);
   if (column.type.name == "uuid") return fmt::format("substr(uuid_send({0}), 9), {0}", name);
   if (column.type.name == "bytea" || column.fitting_type() != "String") return name;
   return fmt::format("convert_to(format('%s', {}), 'UTF8')", name);
@@ -131,10 +132,10 @@ class Comparison {
   /// Spelled out, because ClickHouse uses no index to compare tuples.
   std::string is_after(const Values& key) const {
     std::string condition = "0";
-    for (auto place = order_.rbegin(); place != order_.rend(); ++place) {
+    for (const std::size_t place : std::views::reverse(order_)) {
       condition =
-          fmt::format("({0} > {1} OR ({0} = {1} AND {2}))", quote_name(format_.names()[*place]),
-                      literal(*place, key[*place]), condition);
+          fmt::format("({0} > {1} OR ({0} = {1} AND {2}))", quote_name(format_.names()[place]),
+                      literal(place, key[place]), condition);
     }
     return condition;
   }

@@ -11,6 +11,11 @@
 namespace interlock::clickhouse {
 namespace {
 
+/// A transaction commits only when its inserts have landed, so it takes several large pieces of
+/// work, and reads each while ClickHouse stores the one before.
+constexpr int most_pieces = 5;
+constexpr std::int64_t rows_worth_overlapping = 20'000;
+
 /// The run has to look at the tables again.
 class SourceChanged : public Error {
  public:
@@ -27,6 +32,7 @@ class MirrorRun {
       : site_{site},
         options_{sync_named(site.options, name)},
         observer_{observer},
+        is_balanced_{site.topology().is_balanced()},
         postgres_{postgres},
         mirror_{postgres, name, options_},
         destination_{mirror_.destination(site)} {
@@ -54,7 +60,8 @@ class MirrorRun {
 
   /// Returns false if it was stopped.
   bool send_all(SyncResult& total, const StopCheck& should_stop) {
-    RowSender sender{postgres_, mirror_.state.sync, destination_, mirror_.source};
+    // Staying on one node takes a session, which runs one statement at a time.
+    RowSender sender{postgres_, mirror_.state.sync, destination_, mirror_.source, !is_balanced_};
     const auto repeat = [&](const Choice& choose) {
       while (const std::optional<SyncResult> sent = step(sender, choose)) {
         total += *sent;
@@ -82,9 +89,16 @@ class MirrorRun {
     SyncTransaction transaction{postgres_};
     mirror_.capture.lock();
     mirror_.state = unchanged_mirror().state;
-    const std::optional<std::string> query = choose(mirror_.capture.next_version());
-    if (!query) return std::nullopt;
-    const SyncResult sent = sender.send(read(*query));
+    std::optional<SyncResult> sent;
+    for (int piece = 0; piece < most_pieces; ++piece) {
+      const std::optional<std::string> query = choose(mirror_.capture.next_version());
+      if (!query) break;
+      const SyncResult counts = sender.send(read(*query));
+      if (!sent) sent.emplace();
+      *sent += counts;
+      if (counts.records_inserted < rows_worth_overlapping) break;
+    }
+    sender.wait();
     transaction.commit();
     return sent;
   }
@@ -146,10 +160,19 @@ class MirrorRun {
     Patience{observer_, site_.options.wait}.await_statements(
         site_.clickhouse(), site_.topology(),
         fmt::format("startsWith(query, {})", quote_string(fmt::format("INSERT INTO {} ", table))));
-    destination_.client().execute(
-        {fmt::format("ALTER TABLE {} DELETE WHERE {} < {}", table, version_column, below),
-         {},
-         {{"mutations_sync", "2"}}});
+    const Client& client = destination_.client();
+    const std::string is_stale = fmt::format("{} < {}", version_column, below);
+    // A mutation is slow even with nothing to do, but another replica may have rows that this
+    // lacks.
+    if (is_replicated_engine(destination_.table().engine) ||
+        !client
+             .select(destination_.query(fmt::format(
+                 "SELECT 1 FROM {} WHERE {} LIMIT 1 SETTINGS final = 0", table, is_stale)))
+             .empty()) {
+      client.execute({fmt::format("ALTER TABLE {} DELETE WHERE {}", table, is_stale),
+                      {},
+                      {{"mutations_sync", "2"}}});
+    }
     SyncTransaction transaction{postgres_};
     mirror_.capture.lock();
     MirrorState state = unchanged_mirror().state;
@@ -161,6 +184,7 @@ class MirrorRun {
   const Site& site_;
   const SyncOptions& options_;
   const Observer& observer_;
+  bool is_balanced_;
   postgres::Connection& postgres_;
   InstalledMirror mirror_;
   Destination destination_;

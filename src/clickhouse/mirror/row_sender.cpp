@@ -8,18 +8,16 @@
 namespace interlock::clickhouse {
 
 RowSender::RowSender(postgres::Connection& postgres, const std::string& sync,
-                     const Destination& destination, const SourceTable& source)
+                     const Destination& destination, const SourceTable& source, bool overlaps)
     : destination_{destination},
       key_size_{source.key_size},
+      overlaps_{overlaps},
       rejects_{postgres, sync},
       row_format_{destination, row_columns(source)},
       deletion_format_{destination, deletion_columns(source)},
       rows_{destination,
             row_format_,
-            {.keep =
-                 [this](std::string_view lines) {
-                   destination_.send(random_hex(16), row_format_.column_list(), lines);
-                 },
+            {.keep = [this](std::string_view lines) { insert(row_format_, lines); },
              .set_aside = [this](auto copied, auto why) { set_aside(copied, why); }}} {}
 
 SyncResult RowSender::send(const Spool& rows) {
@@ -39,6 +37,19 @@ SyncResult RowSender::send(const Spool& rows) {
   return counts;
 }
 
+void RowSender::insert(const RowFormat& format, std::string_view lines) {
+  wait();
+  in_flight_ = lines;
+  insert_ = std::async(std::launch::async, [this, &format] {
+    destination_.send(random_hex(16), format.column_list(), in_flight_);
+  });
+  if (!overlaps_) wait();
+}
+
+void RowSender::wait() {
+  if (insert_.valid()) insert_.get();
+}
+
 // An earlier version would otherwise pass for the row as it is now.
 void RowSender::set_aside(std::string_view copied, std::string_view why) {
   rejects_.add(row_format_.column_list(), copied, why, first_fields(copied, key_size_));
@@ -53,7 +64,7 @@ void RowSender::add_deletion(std::string_view copied) {
 
 void RowSender::flush_deletions() {
   if (deletions_.empty()) return;
-  destination_.send(random_hex(16), deletion_format_.column_list(), deletions_);
+  insert(deletion_format_, deletions_);
   deletions_.clear();
 }
 

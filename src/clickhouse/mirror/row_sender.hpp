@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <string>
 
 #include "clickhouse/mirror/source_table.hpp"
@@ -12,27 +13,34 @@ namespace interlock::clickhouse {
 /// Inserts a mirror's rows and deletions.
 class RowSender {
  public:
+  /// With `overlaps`, an insert goes on while the caller reads the next rows.
   RowSender(postgres::Connection& postgres, const std::string& sync, const Destination& destination,
-            const SourceTable& source);
+            const SourceTable& source, bool overlaps);
   RowSender(const RowSender&) = delete;
   RowSender& operator=(const RowSender&) = delete;
 
   /// `rows` have the columns of `select_row`. It records those that it sets aside in the caller's
   /// transaction, and forgets what was set aside earlier for any of the keys.
   SyncResult send(const Spool& rows);
+  /// Until all that was sent has landed.
+  void wait();
 
  private:
+  void insert(const RowFormat& format, std::string_view lines);
   void set_aside(std::string_view copied, std::string_view why);
   void add_deletion(std::string_view copied);
   void flush_deletions();
 
   const Destination& destination_;
   std::size_t key_size_;
+  bool overlaps_;
   Rejects rejects_;
   RowFormat row_format_;
   RowFormat deletion_format_;
   Batcher rows_;
   std::string deletions_;
+  std::string in_flight_;
+  std::future<void> insert_;
 };
 
 }  // namespace interlock::clickhouse

@@ -50,7 +50,7 @@ std::int64_t setting_of(const Client& client, const Table& table, const std::str
 
 Destination::Destination(const Client& client, const Topology& topology, const TableName& name,
                          Repeats repeats)
-    : client_{topology.is_balanced() ? client.on_one_node() : client} {
+    : client_{(topology.is_balanced() ? client.on_one_node() : client).for_this_job()} {
   add({.table = Table::read(client_, name), .identity = ""}, topology, 0);
   if (repeats == Repeats::must_be_dropped) require_deduplication();
   read_settings();
