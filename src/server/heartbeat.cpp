@@ -188,11 +188,19 @@ void Heartbeat::beat() {
   must_list_queues_ = false;
 }
 
+// Reading a large job takes a while, and the others must be free to leave memory meanwhile.
 std::vector<store::RunningJob> Heartbeat::describe_running_jobs() const {
+  std::vector<Running> running = services_.floor.running();
+  std::vector<std::weak_ptr<const std::string>> bytes;
+  bytes.reserve(running.size());
+  for (Running& job : running) bytes.emplace_back(std::exchange(job.bytes, nullptr));
+
   std::vector<store::RunningJob> jobs;
-  for (const Running& job : services_.floor.running()) {
-    jobs.push_back({std::to_string(job.seat), job.queue(), abridged(job.payload),
-                    services_.clock.at(job.started)});
+  for (std::size_t index = 0; const Running& job : running) {
+    if (const auto still_there = bytes[index++].lock()) {
+      jobs.push_back({std::to_string(job.seat), job.queue(), abridged(job.payload),
+                      services_.clock.at(job.started)});
+    }
   }
   return jobs;
 }

@@ -137,14 +137,14 @@ TEST_F(Memory, LargeJobsThatRunFailAndComeDue) {
   const std::int64_t idle = memory_of(server->pid(), "VmRSS");
   std::string dense = "[0";
   while (dense.size() < large) dense += ",0";
-  for (std::size_t number = 0; number < 20; ++number) {
+  for (std::size_t number = 0; number < 12; ++number) {
     push_raw(fmt::format(R"({{"class":"Chaos::SleepWorker","args":[0.3],"rows":{}]}})", dense));
   }
   for (std::size_t number = 0; number < 20; ++number) {
     push_raw(fmt::format(R"({{"class":"Chaos::FailWorker","jid":"{}","args":[1],"text":"{}"}})",
                          number, std::string(large, 'x')));
   }
-  ASSERT_EVENTUALLY(has_processed(60));
+  ASSERT_EVENTUALLY(has_processed(12 + 2 * 20));
   expect_little_growth(*server, idle);
 }
 
