@@ -30,6 +30,9 @@ std::int64_t audited(Store& store, const Change& entry,
       if (entry.watcher) entry.watcher(count);
       if (total > many && total - count <= many) record(" so far, and going on");
     });
+  } catch (const Interrupted&) {
+    if (total > 0) record(", and then it was stopped");
+    return total;
   } catch (const Error& cause) {
     if (total == 0) throw;
     try {

@@ -29,7 +29,7 @@ struct Author {
 };
 
 /// Runs a bulk change and records its total, also if it fails midway. One that takes a while is
-/// recorded as begun too, in case this process is killed. Returns the total.
+/// recorded as begun too, in case this process is killed. `Interrupted` ends it. Returns the total.
 std::int64_t audited(Store& store, const Change& entry,
                      const std::function<void(const Tally&)>& change);
 

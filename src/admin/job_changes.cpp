@@ -110,22 +110,13 @@ void require_retryable(JobSet set) {
 }
 
 std::int64_t delete_jobs(Store& store, const Author& author, const JobFilter& filter) {
-  require_deletable(filter.set);
-  return audited(store, author.entry("jobs delete", filter.describe()),
-                 [&](const Tally& tally) { delete_matches(store, filter, tally); });
+  BulkProgress unwatched;
+  return delete_selected(store, author, {{filter}, filter.describe()}, unwatched);
 }
 
 Retried retry_jobs(Store& store, const Author& author, const JobFilter& filter) {
-  require_retryable(filter.set);
-  const Time started = std::chrono::floor<std::chrono::microseconds>(wall_now());
-  Retried retried;
-  audited(store, author.entry("jobs retry", filter.describe()), [&](const Tally& tally) {
-    for_each_page(store, filter, [&](std::span<FoundJob> page) {
-      tally(retry_page(page, started, retried));
-      return true;
-    });
-  });
-  return retried;
+  BulkProgress unwatched;
+  return retry_selected(store, author, {{filter}, filter.describe()}, unwatched);
 }
 
 FoundJob cancel_job(Store& store, const Author& author, const std::string& jid) {

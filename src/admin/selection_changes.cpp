@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+
+#include <interlock/errors.hpp>
 
 #include "job/payload.hpp"
 #include "store/clock.hpp"
 #include "store/editing.hpp"
 #include "store/list_deletion.hpp"
+#include "store/list_reader.hpp"
 
 namespace interlock::admin {
 namespace {
@@ -28,6 +32,49 @@ bool came_since(Time start, Time now, const FoundJob& job) {
                         fields, [&](const char* field) { return is_since(payload->time(field)); });
 }
 
+/// Where each list ended when a deletion began. A list is read from its newest job, so that job
+/// parts the newcomers from the old ones whatever their producers' clocks say.
+class ListEnds {
+ public:
+  enum class Age { newcomer, old, unknown };
+
+  ListEnds(Store& store, const JobFilter& source) {
+    for_each_list(store, source, [&](const JobList& list) {
+      const std::vector<std::string> page = store::newest_page(store.database, list.key);
+      if (!page.empty()) ends_[list.key] = hash_(page.front());
+      return true;
+    });
+  }
+
+  /// Returns false if the list had no jobs.
+  bool begin(const JobList& list) {
+    const auto found = ends_.find(list.key);
+    if (found == ends_.end()) return false;
+    end_ = found->second;
+    age_ = Age::newcomer;
+    return true;
+  }
+
+  Age age_of(std::string_view payload) {
+    if (age_ != Age::old && hash_(payload) == end_) age_ = Age::old;
+    return age_;
+  }
+
+  /// The reading may go on from any job.
+  void lose_place() {
+    if (age_ == Age::old) age_ = Age::unknown;
+  }
+
+  /// Returns whether the list must be read again, because the job at its end is gone.
+  bool begin_again() { return std::exchange(age_, Age::unknown) == Age::newcomer; }
+
+ private:
+  std::hash<std::string_view> hash_;
+  std::map<std::string, std::size_t> ends_;
+  std::size_t end_ = 0;
+  Age age_ = Age::unknown;
+};
+
 /// Decides job by job, and keeps the count.
 class Picker {
  public:
@@ -43,11 +90,16 @@ class Picker {
     }
   }
 
-  bool picks(const FoundJob& job) {
+  bool picks(const FoundJob& job, ListEnds::Age age = ListEnds::Age::unknown) {
     ++progress_.read;
     is_past_last_ = job.at > last_;
-    if (!wants_more() || !selection_.includes(job)) return false;
-    if (!picks_) return !start_ || !came_since(*start_, clock_.now(), job);
+    if (age == ListEnds::Age::newcomer || !wants_more() || !selection_.includes(job)) return false;
+    if (!picks_) {
+      const bool is_spared =
+          age == ListEnds::Age::unknown && start_ && came_since(*start_, clock_.now(), job);
+      if (is_spared) ++progress_.spared;
+      return !is_spared;
+    }
     auto name = picks_->names.extract(picks_->name_of(job));
     if (!name.empty()) found_.push_back(std::move(name.value()));
     return !name.empty();
@@ -98,8 +150,16 @@ class Picker {
 };
 
 Author watched(Author author, BulkProgress& progress) {
-  author.watcher = [&progress](std::int64_t count) { progress.changed += count; };
+  author.watcher = [&progress, watcher = author.watcher](std::int64_t count) {
+    progress.changed += count;
+    if (watcher) watcher(count);
+  };
   return author;
+}
+
+/// Tells `audited` that the change did not get to its end.
+void note_stop(const BulkProgress& progress) {
+  if (progress.stop.stop_requested()) throw Interrupted{"it was stopped"};
 }
 
 }  // namespace
@@ -108,17 +168,28 @@ void delete_selection(Store& store, const BulkChange& change, BulkProgress& prog
                       const Tally& tally) {
   const JobFilter source = change.selection.source();
   Picker picker{store, change, progress};
-  if (!change.picks && !change.selection.filter.jid) picker.spare_newcomers();
+  const bool spares = !change.picks && !change.selection.filter.jid;
+  if (spares) picker.spare_newcomers();
   if (as_sorted_set(source.set)) {
     return picker.for_each_page([&](std::span<const FoundJob> page) { tally(delete_page(page)); });
   }
   const auto wants_more = [&] { return picker.wants_more(); };
+  auto ends = spares ? std::make_optional<ListEnds>(store, source) : std::nullopt;
   for_each_list(store, source, [&](const JobList& list) {
+    if (ends && !ends->begin(list)) return wants_more();
     const auto doomed = [&](std::string_view payload) {
-      return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.lot});
+      return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.lot},
+                          ends ? ends->age_of(payload) : ListEnds::Age::unknown);
     };
-    const auto reconsider = [&](std::int64_t count) { picker.reconsider(count); };
-    store::delete_from_list(list.partition, list.key, {doomed, tally, wants_more, reconsider});
+    const auto reconsider = [&](std::int64_t count) {
+      picker.reconsider(count);
+      if (ends) ends->lose_place();
+    };
+    const store::Deletion deletion{doomed, tally, wants_more, reconsider};
+    store::delete_from_list(list.partition, list.key, deletion);
+    if (ends && ends->begin_again() && wants_more()) {
+      store::delete_from_list(list.partition, list.key, deletion);
+    }
     return wants_more();
   });
 }
@@ -128,7 +199,10 @@ std::int64_t delete_selected(Store& store, const Author& author, const BulkChang
   require_deletable(change.selection.filter.set);
   if (change.selection.names_unknown_queue(store)) return 0;
   return audited(store, watched(author, progress).entry("jobs delete", change.description),
-                 [&](const Tally& tally) { delete_selection(store, change, progress, tally); });
+                 [&](const Tally& tally) {
+                   delete_selection(store, change, progress, tally);
+                   note_stop(progress);
+                 });
 }
 
 Retried retry_selected(Store& store, const Author& author, const BulkChange& change,
@@ -140,6 +214,7 @@ Retried retry_selected(Store& store, const Author& author, const BulkChange& cha
   audited(store, entry, [&](const Tally& tally) {
     Picker{store, change, progress}.for_each_page(
         [&](std::span<const FoundJob> page) { tally(retry_page(page, started, retried)); });
+    note_stop(progress);
   });
   return retried;
 }

@@ -20,6 +20,8 @@ struct BulkProgress {
   std::atomic<std::int64_t> total = 0;
   std::atomic<std::int64_t> read = 0;
   std::atomic<std::int64_t> changed = 0;
+  /// Jobs that a deletion left because their own times say that they came after its start.
+  std::atomic<std::int64_t> spared = 0;
   /// Ends the change early, and leaves the other jobs as they were.
   std::stop_source stop;
 };

@@ -40,20 +40,24 @@ Claim destroyed_claim(const CellState& cell, const Claimable& claimable, const R
   };
   // With any other number, the destroy would miss the claim and leave it for ever.
   const auto require = [&](const char* name, int declared) {
-    if (key_in(field(name)) == std::to_string(declared)) return;
+    const std::string given = key_in(field(name));
+    if (given == std::to_string(declared)) return;
+    // Logs show numbers, and hide the rest of a payload.
+    const std::string shown = parse_number<int>(given) ? in_quotes(given) : "[FILTERED]";
     throw ArgumentError{fmt::format("destroy_metadata has the {} {}, and {}.{} of cell {} has {}",
-                                    name, in_quotes(key_in(field(name))), claimable.model,
-                                    claimable.column, cell.options.id, declared)};
+                                    name, shown, claimable.model, claimable.column, cell.options.id,
+                                    declared)};
   };
   require("bucket_type", claimable.bucket);
   require("source_type", claimable.source);
   const RawJson& value = field("bucket_value");
   const std::string_view type = job::json_type(value.text);
-  if (type == "array" || type == "object" || type == "boolean") {
-    throw ArgumentError{"destroy_metadata has a bucket_value that is neither text nor a number: " +
-                        in_quotes(value.text)};
+  if (type != "string" && type != "integer" && type != "float") {
+    throw ArgumentError{fmt::format(
+        "destroy_metadata has a bucket_value that is neither text nor a number, but JSON's {}",
+        type)};
   }
-  Bucket bucket{claimable.bucket, type == "null" ? "" : key_in(value)};
+  Bucket bucket{claimable.bucket, key_in(value)};
   if (claimable.ignore_case) bucket.value = lowercase(bucket.value);
   // The claim was lowered by the database, which knows more letters.
   if (claimable.ignore_case && !is_plain_ascii(bucket.value)) {
@@ -100,7 +104,9 @@ Suspects suspects_in(const CellState& cell, const Claimable& claimable,
   std::vector<postgres::Parameter> ids;
   for (const auto& [kind, entries] : payload) {
     if (kind == "create_record_ids") {
-      for (const RawJson& id : entries) ids.emplace_back(key_in(id));
+      // Checked here, because PostgreSQL would quote a bad one.
+      for (const RawJson& id : entries)
+        ids.emplace_back(key_text(source_of(claimable, key_in(id))));
     } else if (kind == "destroy_metadata") {
       std::vector<Claim> claims;
       for (const RawJson& entry : entries) {

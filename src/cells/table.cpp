@@ -94,9 +94,9 @@ Source source_of(const Claimable& claimable, std::string_view id) {
     return {claimable.source, integer_key(*number)};
   }
   if (const auto bytes = uuid_key(id); bytes && !is_integer) return {claimable.source, *bytes};
-  throw Error{fmt::format("the key of {} is declared as {}, which {} is not",
-                          in_quotes(claimable.model), is_integer ? "an integer" : "a UUID",
-                          in_quotes(id))};
+  // The key stays out of the message, which reaches logs, where arguments are hidden.
+  throw Error{fmt::format("the key of {} is declared as {}, and was given as something else",
+                          in_quotes(claimable.model), is_integer ? "an integer" : "a UUID")};
 }
 
 std::map<Bucket, std::vector<Claim>> holders_of(const CellState& cell,

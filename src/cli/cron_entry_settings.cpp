@@ -87,9 +87,20 @@ std::string read_name(const Setting& entry) {
   return space && ruby_text(space) != "default" ? ruby_text(space) + ':' + name : name;
 }
 
+void refuse_scheduler_keys(const Setting& entry) {
+  for (const Setting& member : entry.members()) {
+    const std::string key = member.key();
+    if (key != "every" && key != "interval" && key != "at" && key != "in") continue;
+    member.refuse(
+        "this is a key of sidekiq-scheduler, and only sidekiq-cron's entries are read; write "
+        "`class:` and an expression, such as `cron: \"*/5 * * * *\"`");
+  }
+}
+
 }  // namespace
 
 CronEntry read_cron_entry(const Setting& entry, const Configuration& configuration) {
+  refuse_scheduler_keys(entry);
   CronEntry cron{read_name(entry), parsed(entry.required("cron"), cron::Expression::parse).text(),
                  read_job(entry, configuration)};
   if (const auto value = entry["catch_up"]) cron.catch_up = value.boolean();

@@ -25,7 +25,9 @@ bool has_value(const Setting& map, std::string_view key) {
          });
 }
 
+/// One of sidekiq-scheduler's counts, so that it is refused as what it is.
 bool is_whole_entry(const Setting& value) {
+  if (has_value(value, "every")) return true;
   return has_value(value, "cron") && (has_value(value, "class") || has_value(value, "klass"));
 }
 

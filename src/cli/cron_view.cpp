@@ -5,6 +5,7 @@
 #include <interlock/errors.hpp>
 
 #include "cron/expression.hpp"
+#include "store/ruby_cron.hpp"
 #include "support/time.hpp"
 
 namespace interlock::cli {
@@ -41,12 +42,22 @@ EntryZones read_entry_zones(Session& session) {
   return zones;
 }
 
+CronState read_cron_state(Session& session) {
+  CronState state{read_entry_zones(session)};
+  for (const CronEntry& entry : session.workers().cron_entries()) {
+    const auto ruby = store::find_ruby_cron_entry(session.store(), entry);
+    if (entry.enabled && ruby && !ruby->enabled) state.disabled_in_ruby.insert(entry.name);
+  }
+  return state;
+}
+
 std::string ListedEntry::describe_zone() const {
   if (source == ZoneSource::entry) return zone;
   return zone + (source == ZoneSource::servers ? " (the servers')" : " (this host's)");
 }
 
-std::vector<ListedEntry> list_cron(const Workers& workers, const EntryZones& zones) {
+std::vector<ListedEntry> list_cron(const Workers& workers, const CronState& state) {
+  const EntryZones& zones = state.zones;
   const auto now = std::chrono::floor<std::chrono::seconds>(wall_now());
   std::vector<ListedEntry> all;
   for (const CronEntry& entry : workers.cron_entries()) {
@@ -58,7 +69,9 @@ std::vector<ListedEntry> list_cron(const Workers& workers, const EntryZones& zon
       if (found != zones.end()) listed.zone = found->second.in_force;
     }
     const std::optional<Expression> fired = in_zone(expression, listed.zone);
-    if (entry.enabled && fired) listed.next = fired->next_after(now);
+    listed.is_disabled_in_ruby = state.disabled_in_ruby.contains(entry.name);
+    if (listed.is_disabled_in_ruby) listed.entry.enabled = false;
+    if (listed.entry.enabled && fired) listed.next = fired->next_after(now);
     all.push_back(std::move(listed));
   }
   return all;

@@ -11,6 +11,7 @@
 
 #include "cli/session.hpp"
 #include "store/cron_ticks.hpp"
+#include "support/spelling.hpp"
 
 namespace interlock::cli {
 
@@ -19,6 +20,14 @@ using EntryZones = std::map<std::string, store::CronZones>;
 
 /// Asks Redis only if some entry of the session has no zone.
 EntryZones read_entry_zones(Session& session);
+
+/// What only Redis knows of the entries.
+struct CronState {
+  EntryZones zones{};
+  Names disabled_in_ruby{};
+};
+
+CronState read_cron_state(Session& session);
 
 enum class ZoneSource : std::uint8_t {
   entry,
@@ -35,10 +44,12 @@ struct ListedEntry {
   CronEntry entry;
   std::string zone;
   ZoneSource source = ZoneSource::entry;
+  /// Then `entry` is disabled too.
+  bool is_disabled_in_ruby = false;
   /// No value if it is disabled, or if the servers' zone is not known here.
   std::optional<std::chrono::sys_seconds> next{};
 };
 
-std::vector<ListedEntry> list_cron(const Workers& workers, const EntryZones& zones);
+std::vector<ListedEntry> list_cron(const Workers& workers, const CronState& state);
 
 }  // namespace interlock::cli

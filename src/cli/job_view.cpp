@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "job/payload.hpp"
 #include "job/visible_fields.hpp"
 #include "support/text.hpp"
 
@@ -90,8 +89,8 @@ Record job_row(const Configuration& configuration, const admin::FoundJob& job,
 }
 
 Record job_details(const Configuration& configuration, const admin::FoundJob& job,
-                   Arguments arguments) {
-  const job::Payload payload{job.payload};
+                   const job::Payload& payload, Arguments arguments) {
+  constexpr std::size_t most_fields = 1000;
   Record record{{"jid", payload.jid()},
                 {"class", payload.class_name()},
                 {"args", arguments_of(configuration, payload, arguments)},
@@ -100,13 +99,16 @@ Record job_details(const Configuration& configuration, const admin::FoundJob& jo
   if (job.at) record.emplace_back(time_name(job.set), job.at);
   if (!job.place.empty()) record.emplace_back(place_name(job.set), place_of(job, arguments));
   const Record own = record;
-  for (const job::Member& field : payload.fields()) {
+  const std::span<const job::Member> fields = payload.fields();
+  for (const job::Member& field : fields.first(std::min(fields.size(), most_fields))) {
     if (std::ranges::find(own, field.name, &Record::value_type::first) == own.end()) {
       record.emplace_back(field.name, shows_field(configuration, field.name, arguments)
                                           ? field_value(payload, field)
                                           : Value{filtered});
     }
   }
+  if (fields.size() > most_fields)
+    record.emplace_back("fields_left_out", fields.size() - most_fields);
   return record;
 }
 

@@ -4,6 +4,7 @@
 
 #include "admin/jobs.hpp"
 #include "cli/configuration.hpp"
+#include "job/payload.hpp"
 
 namespace interlock::cli {
 
@@ -15,8 +16,8 @@ bool shows_field(const Configuration& configuration, std::string_view name, Argu
 
 /// The text of each value is cut to fit a table; its JSON is whole.
 Record job_row(const Configuration& configuration, const admin::FoundJob& job, Arguments arguments);
-/// Every field. Throws InvalidJob for a job that cannot be read.
+/// Every field of the job's parsed `payload`, up to a thousand.
 Record job_details(const Configuration& configuration, const admin::FoundJob& job,
-                   Arguments arguments);
+                   const job::Payload& payload, Arguments arguments);
 
 }  // namespace interlock::cli

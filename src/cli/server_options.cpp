@@ -108,7 +108,8 @@ LogFormat parse_log_format(std::string_view text) {
 }
 
 std::optional<Rate> parse_pace(std::string_view text) {
-  if (lowercase(text) == "unlimited") return std::nullopt;
+  if (const std::string word = lowercase(text); word == "unlimited" || word == ":unlimited")
+    return std::nullopt;
   return parse_rate(text);
 }
 

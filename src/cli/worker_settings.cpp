@@ -57,14 +57,14 @@ void read_options(const Setting& entry, WorkerOptions& options) {
   if (const auto value = entry["queue"]) options.queue = ruby_text(value);
   if (const auto value = entry["active_job"]) options.active_job = value.boolean();
   if (const auto value = entry["idempotent"]) options.idempotent = value.boolean();
-  if (const auto value = entry["pause_strategy"]) options.pause_strategy = value.text();
+  if (const auto value = entry["pause_strategy"]) options.pause_strategy = ruby_text(value);
   if (const auto value = entry["writes_to_clickhouse"]) {
     options.writes_to_clickhouse = value.boolean();
   }
   if (const auto value = entry["time_budget"]) options.time_budget = value.duration();
   if (const auto value = entry["tags"]) options.tags = ruby_texts(value);
-  if (const auto value = entry["urgency"]) options.urgency = value.text();
-  if (const auto value = entry["feature_category"]) options.feature_category = value.text();
+  if (const auto value = entry["urgency"]) options.urgency = ruby_text(value);
+  if (const auto value = entry["feature_category"]) options.feature_category = ruby_text(value);
   if (const auto value = entry["loggable_arguments"]) {
     options.loggable_arguments.clear();
     for (const Setting& position : value.elements()) {

@@ -218,6 +218,12 @@ std::string_view damage_in(std::string_view line) {
   if (line.find(":\u00A0") != std::string_view::npos || line.starts_with("\u00A0")) {
     return "replace the no-break space with an ordinary one";
   }
+  if (const std::size_t key = line.find("cron: "); key < line.find('#')) {
+    const std::size_t value = line.find_first_not_of(' ', key + 5);
+    if (value < line.size() && line[value] == '*' && line.find_first_of("/ ", value) == value + 1) {
+      return "put the cron expression in quotes, because YAML takes a leading * for an alias";
+    }
+  }
   return "";
 }
 

@@ -1,17 +1,35 @@
 #include "job/canonical_json.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
+#include <interlock/arguments.hpp>
+
 #include "job/json.hpp"
+#include "support/text.hpp"
 
 namespace interlock::job {
 namespace {
 
+bool is_digit(char each) {
+  return each >= '0' && each <= '9';
+}
+
+/// No value if a double would lose some of it, for then two different numbers could look equal.
+std::optional<double> as_double(std::string_view number) {
+  constexpr std::ptrdiff_t most_digits = 17;
+  std::string_view digits = number.substr(0, number.find_first_of("eE"));
+  digits = digits.substr(0, digits.find_last_not_of("0.") + 1);
+  digits.remove_prefix(std::min(digits.find_first_not_of("-0."), digits.size()));
+  if (std::ranges::count_if(digits, is_digit) > most_digits) return std::nullopt;
+  return parse_number<double>(number);
+}
+
 /// Copies checked JSON in one pass. Splitting it level by level would parse it once for each level.
-class Sorter {
+class Canonicalizer {
  public:
-  explicit Sorter(std::string_view json) : rest_{json} { out_.reserve(json.size()); }
+  explicit Canonicalizer(std::string_view json) : rest_{json} { out_.reserve(json.size()); }
 
   std::string run() && {
     copy_value();
@@ -51,14 +69,27 @@ class Sorter {
       case '{':
         return copy_object();
       default:
-        return copy(std::min(rest_.find_first_of(",]} \t\r\n"), rest_.size()));
+        return copy_word();
+    }
+  }
+
+  void copy_word() {
+    const std::string_view word = rest_.substr(0, rest_.find_first_of(",]} \t\r\n"));
+    rest_.remove_prefix(word.size());
+    if (const auto number = json_type(word) == "float" ? as_double(word) : std::nullopt) {
+      detail::encode_float(out_, *number);
+    } else {
+      out_ += word == "-0" ? "0" : word;
     }
   }
 
   void copy_string() {
     std::size_t end = 1;
     while (rest_[end] != '"') end += rest_[end] == '\\' ? 2 : 1;
-    copy(end + 1);
+    const std::string_view string = rest_.substr(0, end + 1);
+    if (string.find('\\') == std::string_view::npos) return copy(string.size());
+    append_json_string(out_, unescape(string));
+    rest_.remove_prefix(string.size());
   }
 
   void copy_array() {
@@ -116,7 +147,17 @@ class Sorter {
 }  // namespace
 
 std::string canonical_json(std::string_view json) {
-  return Sorter{json}.run();
+  return Canonicalizer{json}.run();
+}
+
+bool is_plainly_canonical(std::string_view compact_json) {
+  char previous = 0;
+  for (const char each : compact_json) {
+    const bool is_float = (each == '.' || each == 'e' || each == 'E') && is_digit(previous);
+    if (is_float || each == '{' || each == '\\' || (each == '0' && previous == '-')) return false;
+    previous = each;
+  }
+  return true;
 }
 
 }  // namespace interlock::job

@@ -23,9 +23,9 @@ DeduplicationKey DeduplicationKey::for_job(const Job& job, std::string_view comp
   };
   DeduplicationKey key{name_for(compact_args), job.jid, job.deduplication->strategy,
                        job.deduplication->ttl};
-  if (compact_args.find('{') == std::string_view::npos) return key;
-  if (const std::string sorted = canonical_json(compact_args); sorted != compact_args) {
-    key.unsorted_name = std::exchange(key.name, name_for(sorted));
+  if (is_plainly_canonical(compact_args)) return key;
+  if (const std::string canonical = canonical_json(compact_args); canonical != compact_args) {
+    key.unsorted_name = std::exchange(key.name, name_for(canonical));
   }
   return key;
 }

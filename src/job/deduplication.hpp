@@ -13,7 +13,7 @@ namespace interlock::job {
 /// What equal jobs compete for. It travels in the payload, so that whoever ends a job can free
 /// it without knowing the worker.
 struct DeduplicationKey {
-  /// `compact_args` has no spaces. The order of an object's members does not tell jobs apart.
+  /// `compact_args` has no spaces. Neither spelling nor the order of members tells jobs apart.
   static DeduplicationKey for_job(const Job& job, std::string_view compact_args);
   /// No value if the job is not deduplicated.
   static std::optional<DeduplicationKey> of(const Payload& payload);
@@ -26,7 +26,7 @@ struct DeduplicationKey {
   std::string jid;
   Deduplication::Strategy strategy;
   Duration ttl;
-  /// The name that the arguments give in the order of their writing, if that is another one. Jobs
+  /// The name that the arguments give just as they were written, if that is another one. Jobs
   /// from an earlier release hold such keys, and still turn this job away.
   std::string unsorted_name{};
 };

@@ -7,6 +7,7 @@
 #include "client/prepare.hpp"
 #include "job/json.hpp"
 #include "server/rounds.hpp"
+#include "store/processes.hpp"
 #include "store/shards.hpp"
 
 namespace interlock::server {
@@ -17,6 +18,8 @@ using std::chrono::sys_seconds;
 
 /// A tick that is older than this was missed.
 constexpr Duration on_time = 60s;
+/// sidekiq-cron fires a tick for a minute, by a clock that may differ from Redis's.
+constexpr std::chrono::seconds rubys_turn = 75s;
 /// What it holds in memory is never trusted for much longer than this.
 constexpr Duration sync_interval = 2s;
 
@@ -61,10 +64,13 @@ sys_seconds CronClock::fire_due(const store::Partition& partition, Time now) {
 
   const auto second = std::chrono::floor<std::chrono::seconds>(now);
   sys_seconds next = sys_seconds::max();
+  std::optional<bool> ruby_is_alive;
   for (Entry& entry : table.entries) {
     if (entry.next <= second) {
-      fire(entry, entry.expression.latest_at_or_before(second), now);
-      entry.next = entry.expression.next_after(second);
+      std::optional<Tick> tick = due_tick(entry, now, ruby_is_alive);
+      if (!tick) continue;
+      fire(entry, *tick, now);
+      entry.next = entry.expression.next_after(tick->time);
     }
     next = std::min(next, entry.next);
   }
@@ -96,14 +102,39 @@ sys_seconds CronClock::next_tick(const Entry& entry, const store::CronPosition& 
   return expression.next_after_move(position.last, position.wall_clock);
 }
 
-void CronClock::fire(const Entry& entry, sys_seconds time, Time now) {
-  Tick tick{entry.definition.job};
-  const bool skips = now - time > on_time && !entry.definition.catch_up;
-  const bool has_job = !skips && prepare(entry, now, tick);
+// Only sidekiq-cron can see whether a Ruby class is an ActiveJob, so it has the first turn.
+std::optional<CronClock::Tick> CronClock::due_tick(const Entry& entry, Time now,
+                                                   std::optional<bool>& ruby_is_alive) {
+  const auto second = std::chrono::floor<std::chrono::seconds>(now);
+  Tick tick{entry.definition.job, entry.expression.latest_at_or_before(second)};
+  Time our_turn = now;
+  if (const auto ruby = store::find_ruby_cron_entry(services_.store, entry.definition)) {
+    const auto is_owed = [&] {
+      // A time from the future must not stop the entry.
+      return ruby->enabled &&
+             (ruby->last_enqueued < tick.time || ruby->last_enqueued > second + rubys_turn);
+    };
+    if (!ruby_is_alive) ruby_is_alive = !store::read_ruby_processes(services_.store, now).empty();
+    if (*ruby_is_alive && is_owed()) {
+      our_turn -= rubys_turn;
+      tick.time = entry.expression.latest_at_or_before(second - rubys_turn);
+      if (tick.time < entry.next) return std::nullopt;
+    }
+    tick.is_skipped = !is_owed();
+    tick.ruby_key = ruby->key;
+    if (services_.workers.find(tick.job.class_name) == nullptr) ruby->complete(tick.job);
+  }
+  if (our_turn - tick.time > on_time && !entry.definition.catch_up) tick.is_skipped = true;
+  return tick;
+}
+
+void CronClock::fire(const Entry& entry, Tick& tick, Time now) {
+  const sys_seconds time = tick.time;
+  const bool has_job = !tick.is_skipped && prepare(entry, now, tick);
   const cron::Expression& expression = entry.expression;
   const store::CronTick record{entry.id, time,
                                expression.varies_by_host() ? expression.zone() : std::string_view{},
-                               expression.wall_clock_at(time), entry.definition.job.class_name};
+                               expression.wall_clock_at(time), tick.ruby_key};
   // Middleware may have chosen another queue, and the tick has to be recorded with its job.
   const std::string& queue = has_job ? tick.job.queue : entry.definition.job.queue;
   if (services_.store.database.is_cluster()) store::enlist_queue(services_.store, queue);

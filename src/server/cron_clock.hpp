@@ -11,6 +11,7 @@
 #include "job/new_job.hpp"
 #include "server/services.hpp"
 #include "store/cron_ticks.hpp"
+#include "store/ruby_cron.hpp"
 
 namespace interlock::server {
 
@@ -45,6 +46,9 @@ class CronClock {
 
   struct Tick {
     Job job;
+    std::chrono::sys_seconds time;
+    bool is_skipped = false;
+    std::string ruby_key{};
     job::NewJob encoded{};
   };
 
@@ -52,7 +56,10 @@ class CronClock {
   static void sync(const store::Partition& partition, Table& table);
   static std::chrono::sys_seconds next_tick(const Entry& entry,
                                             const store::CronPosition& position);
-  void fire(const Entry& entry, std::chrono::sys_seconds time, Time now);
+  /// No value while the entry's due ticks are sidekiq-cron's to fire. `ruby_is_alive` is found out
+  /// at the first need.
+  std::optional<Tick> due_tick(const Entry& entry, Time now, std::optional<bool>& ruby_is_alive);
+  void fire(const Entry& entry, Tick& tick, Time now);
   bool prepare(const Entry& entry, Time now, Tick& tick);
 
   Services& services_;

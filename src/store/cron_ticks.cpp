@@ -57,8 +57,7 @@ std::optional<Receipt> record_tick(const Partition& partition, const CronTick& t
   PushCall call{scripts::cron_tick, partition.keys};
   call.keys(partition.keys.cron_ticks())
       .add(tick.id, tick.time.time_since_epoch().count(), tick.local_zone,
-           tick.wall_clock.time_since_epoch().count(), tick.class_name,
-           partition.keys.is_whole() ? ruby_name(tick.time) : "");
+           tick.wall_clock.time_since_epoch().count(), tick.ruby_key, ruby_name(tick.time));
   if (job != nullptr) call.add_job(*job);
   const redis::Reply rival = partition.database.call(call);
   if (rival.is_nil()) return std::nullopt;

@@ -48,7 +48,8 @@ struct CronTick {
   /// The server's zone and what its clocks show, if servers elsewhere would find other ticks.
   std::string_view local_zone;
   std::chrono::local_seconds wall_clock;
-  std::string_view class_name;
+  /// The key of sidekiq-cron's hash, if it has the entry too.
+  std::string_view ruby_key{};
 };
 
 /// Records a tick and enqueues its job, if it has one. No value if another server or sidekiq-cron

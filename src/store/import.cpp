@@ -44,6 +44,20 @@ void add_restored_traces(ScriptCall& call, const Keyspace& keys, const Restorati
 
 }  // namespace
 
+std::optional<EarlierImport> find_import(Store& store, const std::string& digest) {
+  const redis::Reply record = store.database.call(
+      Command{"HMGET", store.home().keys.import_run(digest), "run", "finished", "again"});
+  if (record[0].is_nil()) return std::nullopt;
+  EarlierImport earlier{.is_finished = !record[1].is_nil(), .is_again = record[2].text == "1"};
+  const auto read_count = [&](const Keyspace& keys) {
+    return Command{"HGET", keys.import_progress(record[0].text), "jobs"};
+  };
+  for (const redis::Reply& count : ask_each(partitions_of(store), read_count)) {
+    earlier.added += static_cast<std::int64_t>(count.number());
+  }
+  return earlier;
+}
+
 Import::Import(Store& store, const std::string& digest, bool again)
     : store_{store}, record_{store.home().keys.import_run(digest)} {
   Command begin{scripts::begin_import};

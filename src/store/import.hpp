@@ -24,6 +24,15 @@ struct Restoration {
   Traces traces{};
 };
 
+struct EarlierImport {
+  std::int64_t added = 0;
+  bool is_finished = false;
+  bool is_again = false;
+};
+
+/// The latest import of the file that has this digest, if Redis remembers one. It changes nothing.
+std::optional<EarlierImport> find_import(Store& store, const std::string& digest);
+
 class Import {
  public:
   /// Goes on with the import of the file that has this digest, or begins it. With `again`, the jobs

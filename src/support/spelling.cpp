@@ -52,7 +52,9 @@ std::string did_you_mean(std::string_view name, const Names& known) {
 }
 
 std::size_t choose(std::string_view word, std::span<const std::string_view> choices) {
-  const auto found = std::ranges::find(choices, lowercase(word));
+  // Ruby's files write a choice as a symbol.
+  const auto found =
+      std::ranges::find(choices, lowercase(word.substr(word.starts_with(':') ? 1 : 0)));
   if (found != choices.end()) return found - choices.begin();
   throw ConfigError{
       fmt::format("expected one of {}, not {}", fmt::join(choices, ", "), in_quotes(word))};

@@ -81,7 +81,9 @@ bool JobText::has_id(const admin::FoundJob& job, std::string_view id) const {
 
 std::vector<std::optional<std::string_view>> JobText::arguments_of(const job::Payload& payload,
                                                                    Arguments arguments) const {
-  const auto all = payload.arguments();
+  // More than the logs' filter lets through.
+  constexpr std::size_t most = 10'000;
+  const auto all = payload.arguments().first(std::min(payload.arguments().size(), most));
   std::vector<std::optional<std::string_view>> shown{all.begin(), all.end()};
   if (arguments == Arguments::revealed) return shown;
   // Those that come through the logs' filter unchanged.
@@ -113,7 +115,11 @@ bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
         add(json);
       }
     }
-    for (const auto& json : arguments_of(*payload, arguments)) add(json.value_or(""));
+    if (arguments == Arguments::revealed) {
+      std::ranges::for_each(payload->arguments(), add);
+    } else {
+      for (const auto& json : arguments_of(*payload, arguments)) add(json.value_or(""));
+    }
   } else if (arguments == Arguments::revealed) {
     seen += job.payload;
   }

@@ -33,7 +33,7 @@ class JobText {
   std::string deduplication_key_of(const job::Payload& payload, Arguments arguments) const;
   std::string place_of(const admin::FoundJob& job, Arguments arguments) const;
 
-  /// The JSON of each argument, and no value for one that is hidden.
+  /// The JSON of the first thousands of arguments, and no value for one that is hidden.
   std::vector<std::optional<std::string_view>> arguments_of(const job::Payload& payload,
                                                             Arguments arguments) const;
   /// Whether what can be seen of the job holds this lower-case text.

@@ -204,6 +204,22 @@ TEST_F(Deleting, TwoAtOnceAreBothComplete) {
   EXPECT_TRUE(queued() == numbers_below(pushed, [](int job) { return job % 3 == 2; }));
 }
 
+TEST_F(Deleting, AnInterruptedDeletionOrRetrySaysHowFarItGot) {
+  for (const auto& [verb, done] : {std::pair{"delete", "Deleted"}, {"retry", "Enqueued"}}) {
+    redis::Command fill{"ZADD", redis.key("dead")};
+    for (int number = 0; number < long_queue; ++number) fill.add(number, numbered(number));
+    redis.database().call(fill);
+    const auto gone = [&] { return long_queue - redis.call("ZCARD", "dead").integer; };
+    test::Program running{interlock.command({"jobs", verb, "--set", "dead", "--yes"})};
+    ASSERT_EVENTUALLY(gone() > 1);
+    running.signal(SIGINT);
+    EXPECT_EQ(running.wait().code, 1);
+    EXPECT_THAT(running.errors(), ::testing::HasSubstr(fmt::format("{} {} jobs", done, gone())));
+    EXPECT_EQ(store::read_audit(store, 1).at(0).details,
+              fmt::format("{} jobs, and then it was stopped", gone()));
+  }
+}
+
 TEST_F(Deleting, AKilledOneLeavesTheOrderAndARerunCompletesIt) {
   test::Program killed{interlock.command(delete_class("C0"))};
   ASSERT_EVENTUALLY(is_copying() || !killed.running());

@@ -85,6 +85,23 @@ TEST_F(Importing, AFinishedFileIsAddedAgainOnlyOnRequest) {
   }
 }
 
+TEST_F(Importing, ADryRunAndAgainSayWhatAnEarlierImportHasAdded) {
+  const std::string file = file_of(numbered_jobs(600));
+  std::stop_source stop;
+  std::istringstream checked{file};
+  std::istringstream in{file};
+  store::Store store{redis.url()};
+  EXPECT_THROW(
+      import_jobs(store, {"test", "", [&](std::int64_t) { stop.request_stop(); }},
+                  admin::check_import(checked), in, {.source = "a file", .stop = stop.get_token()}),
+      Error);
+  const Words dry_run{"jobs", "import", "-", "--dry-run"};
+  EXPECT_THAT(interlock(dry_run, file), HasSubstr("Would import 350 jobs"));
+  EXPECT_THAT(interlock.attempt({"jobs", "import", "-", "--yes", "--again"}, file),
+              FailsWith(0, "an unfinished import has added 250 of these jobs, and --again adds"));
+  EXPECT_THAT(interlock(dry_run, file), HasSubstr("Would import 0 jobs"));
+}
+
 TEST_F(Importing, JobsBeforeARefusedOneAreNotRepeated) {
   const Words jobs = numbered_jobs(5, 2);
   const std::string other = redis.key("queue:other", "other");

@@ -157,6 +157,35 @@ TEST_F(LargeSets, ADeletionFromAQueueEndsAndSparesWhatAFasterProducerPushes) {
   EXPECT_EQ(std::ssize(left), pushed - left.front());
 }
 
+TEST_F(LargeSets, AListsNewcomersAreToldByTheirPlaceAndNotByTheirTimes) {
+  redis.call("SADD", "queues", "default", "other");
+  const std::string fast =
+      R"(,"enqueued_at":)" + epoch_seconds(wall_now() + std::chrono::seconds{4});
+  const std::array lists{redis.key("queue:default"), redis.key("queue:other", "other")};
+  const auto push_to_each = [&](const std::string& job) {
+    for (const std::string& list : lists) redis.database().call(redis::Command{"LPUSH", list, job});
+  };
+  push_to_each(numbered(1, fast));
+  push_to_each(numbered(2, fast));
+  BulkProgress progress;
+  std::int64_t deleted = 0;
+  delete_selection(store, {{JobSet::queue}}, progress, [&](std::int64_t count) {
+    if (std::exchange(deleted, deleted + count) == 0) push_to_each(numbered(3));
+  });
+  EXPECT_EQ(deleted, 4);
+  EXPECT_EQ(count_jobs(store, {JobSet::queue}), 2);
+}
+
+TEST_F(LargeSets, ADeletionCountsTheJobsThatTheirTimesSpare) {
+  add("retry", 250, "5");
+  add("retry", 2, "7");
+  BulkProgress progress;
+  delete_selection(store, {{JobSet::retry}}, progress, [&](std::int64_t) {
+    if (pushed == 252) add("retry", 3, "6", R"(,"retried_at":)" + epoch_seconds(wall_now()));
+  });
+  EXPECT_EQ(progress.spared, 3);
+}
+
 TEST_F(LargeSets, ADeletionFromASetSparesJobsThatComeMeanwhile) {
   Client{redis.url()}.enqueue(Job{.class_name = "Mail"});
   const auto delete_while = [&](JobSet set, const std::function<void()>& arrive) {

@@ -113,12 +113,26 @@ TEST_F(Releases, AnotherDatabaseWithTheSameIdsChangesNothingInASmallCell) {
   EXPECT_EQ(claims(), before);
 }
 
+TEST_F(Releases, AFailureQuotesNoHiddenArgument) {
+  for (const std::string& arguments : {
+           destroy_job(R"(["secret"])", "7", 1),
+           destroy_job(R"("r1")", R"("secret")", 1),
+           std::string{R"(["RedirectRoute", "path", {"create_record_ids": ["secret"]}])"},
+           std::string{R"(["RedirectRoute", "path", {"destroy_metadata": [{"bucket_type": 3,
+               "bucket_value": "r1", "source_type": 7, "primary_key": "secret"}]}])"},
+       }) {
+    EXPECT_THAT([&] { one.run(arguments); },
+                ::testing::ThrowsMessage<Error>(::testing::Not(HasSubstr("secret"))));
+  }
+}
+
 TEST_F(Releases, AJobThatWouldMissItsClaimFailsOrFindsIt) {
   claim_redirects(2);
   one.database.script("DELETE FROM redirect_routes WHERE id = 1");
   EXPECT_REFUSED(one.run(destroy_job(R"("r1")", "3", 1)), Error, "source_type \"3\"");
   EXPECT_REFUSED(one.run(destroy_job(R"("r1")", "null", 1)), Error, "source_type");
   EXPECT_REFUSED(one.run(destroy_job(R"(["r1"])", "7", 1)), Error, "bucket_value");
+  EXPECT_REFUSED(one.run(destroy_job("null", "7", 1)), Error, "bucket_value");
   EXPECT_THAT(claims(), SizeIs(2));
   EXPECT_TRUE(one.run(destroy_job(R"("r1")", "7", 99)));
   EXPECT_TRUE(one.run(destroy_job(R"("r2")", "7", 99)));

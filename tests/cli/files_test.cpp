@@ -47,11 +47,38 @@ TEST(SidekiqsFile, WhatRubyWouldReadOtherwiseIsRefused) {
            {":tag: 'shop #1 <%= ENV[\"A\"] %>'", ":1: ERB"},
            {"a: {cron: '@daily', class: A, args: [.inf]}", "put it in quotes"},
            {"a: {cron: '@daily', class: A, queue_name_prefix: shop}", "add `active_job: true`"},
+           {"a:\n  cron: */5 * * * *\n  class: A", ":2: put the cron expression in quotes"},
+           {"a:\n  cron: * * * * *\n  class: A", ":2: put the cron expression in quotes"},
+           {"A: {every: 5m}", "every: this is a key of sidekiq-scheduler"},
+           {"cron: {A: {at: '3001/01/01'}}", "at: this is a key of sidekiq-scheduler"},
            {"a: {cron: '@daily', class: A}\nb: {corn: '@daily', class: B}", "corn: unknown key"},
        }) {
     interlock.configure(yaml);
     EXPECT_THAT(interlock.attempt({"cron", "list"}), FailsWith(2, message)) << yaml;
   }
+}
+
+TEST(SidekiqsFile, AChoiceMayBeASymbol) {
+  const Console interlock;
+  interlock.configure(R"(:log_level: :warn
+log_format: :json
+workers:
+  A:
+    deduplication: :until_executed)");
+  EXPECT_EQ(interlock.attempt({"cron", "list"}).code, 0);
+}
+
+TEST(Schedule, ItsListHidesArgumentsAndNamesWhatSidekiqCronHasDisabled) {
+  RedisServer redis{{}};
+  redis.call("HSET", "cron_job:a", "klass", "A", "status", "disabled");
+  Console interlock;
+  interlock.environment["REDIS_URL"] = redis.url();
+  interlock.configure(
+      "cron: {a: {cron: '@daily', class: A, args: [secret, open]}}\n"
+      "workers: {A: {loggable_arguments: [1]}}");
+  EXPECT_THAT(interlock({"cron", "list"}),
+              AllOf(HasSubstr(R"(["[FILTERED]","open"])"), HasSubstr("disabled in sidekiq-cron")));
+  EXPECT_THAT(interlock({"cron", "list", "--reveal"}), HasSubstr("secret"));
 }
 
 TEST(Schedule, MayBeTheWholeFileAndHaveASectionForEachEnvironment) {

@@ -22,6 +22,14 @@ struct HiddenFields : Engine {
   Console interlock;
 };
 
+TEST_F(HiddenFields, AreCountedPastAThousand) {
+  std::string job = R"({"class":"A","args":[],"jid":"wide")";
+  for (int number = 0; number < 1200; ++number) job += ",\"f" + std::to_string(number) + "\":0";
+  push_raw(job + '}');
+  EXPECT_THAT(interlock({"jobs", "show", "wide", "--json"}),
+              HasSubstr(R"("f996":"[FILTERED]","fields_left_out":203)"));
+}
+
 TEST_F(HiddenFields, NoDigestOfAnArgumentShows) {
   interlock.configure(R"(loggable_fields: ['*']
 workers:

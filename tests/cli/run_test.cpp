@@ -210,7 +210,7 @@ TEST(Configuration, CronComesFromAScheduleInEitherForm) {
        "no}]",
        R"([{name: digest, cron: 0 0 29 2 *, klass: Mail, args: '[18446744073709551616, 1.0, "2", {"a": false}]'}])"}) {
     interlock.folder.write("schedule.yml", schedule);
-    EXPECT_THAT(interlock({"cron", "list", "--json"}),
+    EXPECT_THAT(interlock({"cron", "list", "--json", "--reveal"}),
                 HasSubstr(R"("name":"digest","cron":"0 0 29 2 *","class":"Mail",)"
                           R"("args":[18446744073709551616,1.0,"2",{"a":false}],"queue":"mail")"));
   }

@@ -35,9 +35,15 @@ TEST(CanonicalJson, AgreesWithALibraryThatSortsNames) {
   }
 }
 
-TEST(CanonicalJson, KeepsSpellingAndTheOrderOfEqualNames) {
-  EXPECT_EQ(canonical_json(R"({"b":1.0,"a":"\u00e9","b":18446744073709551616})"),
-            R"({"a":"\u00e9","b":1.0,"b":18446744073709551616})");
+TEST(CanonicalJson, KeepsIntegersAndTheOrderOfEqualNames) {
+  EXPECT_EQ(canonical_json(R"({"b":1.0,"a":1,"b":18446744073709551617})"),
+            R"({"a":1,"b":1.0,"b":18446744073709551617})");
+}
+
+TEST(CanonicalJson, KeepsAFloatThatNoDoubleHolds) {
+  for (const char* number : {"1e999", "1e-999", "1.000000000000000000001"}) {
+    EXPECT_EQ(canonical_json(number), number);
+  }
 }
 
 TEST(CanonicalJson, NamesTheLotOfALimitsKey) {
@@ -65,6 +71,29 @@ TEST_F(EqualObjects, AreDuplicatesInAnyOrder) {
                                      sha256_hex(R"(A:[{"a":{"x":0,"y":[1,2]},"b":2}])")));
   EXPECT_EQ(test::field(queued().at(0), "args"), R"([{"b":2,"a":{"y":[1,2],"x":0}}])");
   EXPECT_TRUE(enqueue_with(R"([{"b":2,"a":{"y":[2,1],"x":0}}])"));
+}
+
+TEST_F(EqualObjects, AreDuplicatesInAnySpelling) {
+  for (const auto& [first, second] : std::vector<std::pair<const char*, const char*>>{
+           {R"(["é/<"])", R"(["\u00e9\/\u003c"])"},
+           {R"(["\ud83d\ude00\u000A"])", R"(["😀\n"])"},
+           {R"([{"a":1}])", R"([{"\u0061":1}])"},
+           {"[1.50]", "[1.5]"},
+           {"[100.0]", "[1e2]"},
+           {"[1E22]", "[10000000000000000000000.0]"},
+           {"[0]", "[-0]"}}) {
+    EXPECT_TRUE(enqueue_with(first)) << first;
+    EXPECT_FALSE(enqueue_with(second)) << second;
+    EXPECT_EQ(store::Lot::limited({}, first).name, store::Lot::limited({}, second).name);
+  }
+  for (const char* other : {"[1]", "[1.0]", "[18446744073709551616]", "[18446744073709551617]"}) {
+    EXPECT_TRUE(enqueue_with(other)) << other;
+  }
+}
+
+TEST_F(EqualObjects, AKeyForTheWrittenSpellingStillHolds) {
+  redis.call("SET", "interlock:dedup:default:" + sha256_hex(R"(A:["\/",1.50])"), "earlier");
+  EXPECT_EQ(enqueue_with(R"(["\/",1.50])").jid, "earlier");
 }
 
 TEST_F(EqualObjects, AKeyForUnsortedArgumentsStillHoldsAndIsFreed) {

@@ -23,11 +23,11 @@ class Cron : public test::Engine {
   sys_seconds now() { return std::chrono::floor<std::chrono::seconds>(store::redis_now(ticks_)); }
 
   /// As a server does whose Redis shows that time.
-  bool fire(const std::string& id, sys_seconds time) {
+  bool fire(const std::string& id, sys_seconds time, std::string_view ruby_key = "") {
     Job tick = job("A");
     tick.jid = job::new_jid();
     const job::NewJob encoded = job::encode(tick, time);
-    return store::record_tick(ticks_, {id, time, "", {}, "A"}, &encoded).has_value();
+    return store::record_tick(ticks_, {id, time, "", {}, ruby_key}, &encoded).has_value();
   }
 
   sys_seconds sync(const store::CronSetting& setting, bool is_starting = false) {
@@ -149,7 +149,78 @@ TEST_F(Cron, ABadEntryIsRefusedWhenItIsAdded) {
   EXPECT_REFUSED(workers.add_cron({"a", "@daily", {"A", "{"}}), ConfigError, "argument list");
 }
 
-using BesideSidekiqCron = Cron;
+class BesideSidekiqCron : public Cron {
+ protected:
+  static constexpr const char* each_second = "* * * * * * UTC";
+
+  void in_ruby(const std::string& code) {
+    test::ruby(redis.url(), R"(
+      require "sidekiq/cron/job"
+      Sidekiq.logger = nil
+      Entry = Sidekiq::Cron::Job
+      class Report
+        include Sidekiq::Worker
+        sidekiq_options queue: "reports", retry: 4
+      end
+      )" + code);
+  }
+
+  /// It stays alive however slow the test is.
+  void list_ruby_process() {
+    redis.call("HSET", "ruby:1", "info", "{}", "beat", (now() + 1h).time_since_epoch().count());
+    redis.call("SADD", "processes", "ruby:1");
+  }
+
+  void start_with_witness() {
+    workers.add_cron({"witness", each_second, job("Witness")});
+    start();
+    ASSERT_EVENTUALLY(queued("ticks").size() >= 3);
+  }
+};
+
+TEST_F(BesideSidekiqCron, TicksAreRubysUntilItIsGoneAndThenHaveItsClassesOptions) {
+  in_ruby(R"(Entry.create(name: "a", namespace: "billing", cron: "* * * * * * UTC", class: "Report")
+             Entry.create(name: "b", cron: "* * * * * * UTC", class: "Active", queue: "active",
+                          active_job: true))");
+  list_ruby_process();
+  workers.add_cron({"billing:a", each_second, {"Report"}});
+  workers.add_cron({"b", each_second, {"Active"}});
+  workers.add_cron({"shop:a", each_second, {"Report", "[1]", "namesake"}});
+  start_with_witness();
+  EXPECT_THAT(keys("queue:*"), ::testing::UnorderedElementsAre("queue:ticks", "queue:namesake"));
+
+  redis.call("DEL", "ruby:1");
+  ASSERT_EVENTUALLY(!queued("reports").empty() && !queued("active").empty());
+  EXPECT_EQ(field(queued("reports")[0], "retry"), "4");
+  EXPECT_EQ(field(queued("active")[0], "wrapped"), R"("Active")");
+  EXPECT_EQ(field(queued("active")[0], "retry"), "true");
+}
+
+TEST_F(BesideSidekiqCron, ATickThatRubyHasMissedFires) {
+  const std::string yearly = "0 0 1 1 * UTC";
+  in_ruby(R"(%w[missed served].each { Entry.create(name: _1, cron: "0 0 1 1 * UTC", class: "Report",
+                                                   queue: _1) }
+             Entry.find("served").enque!)");
+  list_ruby_process();
+  for (const std::string name : {"missed", "served"}) {
+    redis.call("DEL", "cron_job:" + name + ":enqueued");
+    set_last_tick(store::cron_id(name, yearly), sys_seconds{1'500'000'000s});
+    workers.add_cron({name, yearly, {"Report"}});
+  }
+  start_with_witness();
+  EXPECT_EQ(queued("missed").size(), 1);
+  EXPECT_EQ(queued("served").size(), 1);
+}
+
+TEST_F(BesideSidekiqCron, AnEntryThatIsDisabledThereDoesNotFire) {
+  in_ruby(R"(Entry.create(name: "a", cron: "* * * * * * UTC", class: "Report")
+             Entry.find("a").disable!)");
+  workers.add_cron({"a", each_second, {"Report"}});
+  start_with_witness();
+  EXPECT_THAT(keys("queue:*"), ::testing::ElementsAre("queue:ticks"));
+  in_ruby(R"(Entry.find("a").enable!)");
+  ASSERT_EVENTUALLY(!queued("reports").empty());
+}
 
 TEST_F(BesideSidekiqCron, EachTickOfASharedEntryFiresOnce) {
   // Returns how many jobs there are once Ruby has looked at that tick.
@@ -166,8 +237,8 @@ TEST_F(BesideSidekiqCron, EachTickOfASharedEntryFiresOnce) {
   const std::string id = store::cron_id("a", "0 * * * * UTC");
   const sys_seconds first = std::chrono::floor<std::chrono::hours>(now()) + 2h;
   EXPECT_EQ(poll(first), "1");
-  EXPECT_FALSE(fire(id, first));
-  EXPECT_TRUE(fire(id, first + 1h));
+  EXPECT_FALSE(fire(id, first, "cron_job:a"));
+  EXPECT_TRUE(fire(id, first + 1h, "cron_job:a"));
   EXPECT_EQ(poll(first + 1h), "2");
 }
 

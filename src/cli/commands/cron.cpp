@@ -6,6 +6,7 @@
 #include "cli/parsing.hpp"
 #include "cli/session.hpp"
 #include "cron/expression.hpp"
+#include "job/payload.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -30,29 +31,42 @@ std::string tick_text(sys_seconds tick) {
 }
 
 /// The list is worth having without a Redis too.
-EntryZones servers_zones(Session& session) {
+CronState state_in_redis(Session& session) {
   try {
-    return read_entry_zones(session);
+    return read_cron_state(session);
   } catch (const Error& cause) {
     if (!session.server_options().redis_url.empty()) {
-      session.note(fmt::format("cannot ask the servers for their time zone: {}", cause.what()));
+      session.note(
+          fmt::format("cannot ask Redis for the servers' time zone and sidekiq-cron's entries: {}",
+                      cause.what()));
     }
     return {};
   }
 }
 
+RawJson arguments_of(Session& session, const Job& job) {
+  if (session.has("--reveal")) return {job.args};
+  const std::string text =
+      fmt::format(R"({{"class":{},"args":{}}})", json_string(job.class_name), job.args);
+  const WorkerOptions* options = session.configuration().options_for(job.class_name);
+  return {job::filtered_arguments(job::Payload{text}, options != nullptr
+                                                          ? options->loggable_arguments
+                                                          : std::vector<std::size_t>{})};
+}
+
 void list(Session& session) {
   std::vector<Record> rows;
-  for (const ListedEntry& listed : list_cron(session.workers(), servers_zones(session))) {
+  for (const ListedEntry& listed : list_cron(session.workers(), state_in_redis(session))) {
     const CronEntry& entry = listed.entry;
     const Value next = listed.next ? Value{tick_text(*listed.next)} : Value{};
+    const char* off = listed.is_disabled_in_ruby ? "disabled in sidekiq-cron" : "disabled";
     rows.push_back({{"name", entry.name},
                     {"cron", entry.cron},
                     {"class", entry.job.class_name},
-                    {"args", RawJson{entry.job.args}},
+                    {"args", arguments_of(session, entry.job)},
                     {"queue", entry.job.queue},
                     {"zone", Value{listed.zone}.shown_as(listed.describe_zone())},
-                    {"next", entry.enabled ? next : next.shown_as("disabled")},
+                    {"next", entry.enabled ? next : next.shown_as(off)},
                     {"description", entry.description}});
   }
   session.print_table(rows, "Neither the program nor its configuration has a cron entry.");
@@ -73,7 +87,7 @@ std::vector<Command> cron_commands() {
   return {{"cron", "Look at cron entries and expressions"},
           {"cron list",
            "List the entries of this program and its configuration",
-           {},
+           {{"--reveal", "Show the arguments that logs hide"}},
            {"cron list"},
            with_session(list)},
           {"cron next",

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "admin/job_changes.hpp"
+#include "admin/selection_changes.hpp"
 #include "admin/transfer.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
@@ -13,6 +13,7 @@
 #include "cli/parsing.hpp"
 #include "cli/signals.hpp"
 #include "cli/streams.hpp"
+#include "store/import.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
@@ -82,7 +83,8 @@ void show(Session& session) {
   const Progress progress = session.progress("searching for the job");
   const auto job = admin::find_job(session.store(), jid);
   if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
-  session.print_record(job_details(session.configuration(), *job, arguments_of(session)));
+  session.print_record(job_details(session.configuration(), *job, job::Payload{job->payload},
+                                   arguments_of(session)));
 }
 
 void cancel(Session& session) {
@@ -138,20 +140,36 @@ std::optional<Progress> begin_change(Session& session, std::string_view verb,
   return progress;
 }
 
+/// The first signal asks a change to stop, and the second ends the process.
+SignalWatcher stop_on_signal(std::stop_source& stop) {
+  return {{SIGINT, SIGTERM}, [&stop](int) {
+            if (!stop.request_stop()) std::_Exit(1);
+          }};
+}
+
+/// Says what a bulk change did, as an error if it was cut short.
+void report(const Session& session, const admin::BulkProgress& bulk, const Record& record,
+            const std::string& text) {
+  if (!bulk.stop.stop_requested()) return session.answer(record, text);
+  throw Error{fmt::format("it was interrupted. {} The same command goes on with the rest", text)};
+}
+
 void retry(Session& session) {
   const admin::JobFilter filter = filter_of(session);
   admin::require_retryable(filter.set);
   const auto progress = begin_change(session, "retry", "enqueueing jobs", filter);
   if (!progress) return;
-  const auto [enqueued, duplicates, unusable] =
-      admin::retry_jobs(session.store(), author_of(session, *progress), filter);
+  admin::BulkProgress bulk;
+  const SignalWatcher watcher = stop_on_signal(bulk.stop);
+  const auto [enqueued, duplicates, unusable] = admin::retry_selected(
+      session.store(), author_of(session, *progress), {{filter}, filter.describe()}, bulk);
   std::string text = fmt::format("Enqueued {}.", count_of(enqueued, "job"));
   if (duplicates > 0)
     text += fmt::format(" Removed {} of waiting jobs.", count_of(duplicates, "duplicate"));
   if (unusable > 0)
     text += fmt::format(" Kept {} that cannot be enqueued.", count_of(unusable, "job"));
-  session.answer(Record{{"enqueued", enqueued}, {"duplicates", duplicates}, {"unusable", unusable}},
-                 text);
+  report(session, bulk,
+         {{"enqueued", enqueued}, {"duplicates", duplicates}, {"unusable", unusable}}, text);
 }
 
 void delete_jobs(Session& session) {
@@ -159,9 +177,17 @@ void delete_jobs(Session& session) {
   admin::require_deletable(filter.set);
   const auto progress = begin_change(session, "delete", "deleting jobs", filter);
   if (!progress) return;
-  const std::int64_t count =
-      admin::delete_jobs(session.store(), author_of(session, *progress), filter);
-  session.answer(Record{{"deleted", count}}, fmt::format("Deleted {}.", count_of(count, "job")));
+  admin::BulkProgress bulk;
+  const SignalWatcher watcher = stop_on_signal(bulk.stop);
+  const std::int64_t count = admin::delete_selected(session.store(), author_of(session, *progress),
+                                                    {{filter}, filter.describe()}, bulk);
+  Record record{{"deleted", count}};
+  std::string text = fmt::format("Deleted {}.", count_of(count, "job"));
+  if (const std::int64_t spared = bulk.spared; spared > 0) {
+    record.emplace_back("spared", spared);
+    text += fmt::format(" Spared {} with a time after the start.", count_of(spared, "job"));
+  }
+  report(session, bulk, record, text);
 }
 
 void export_jobs(Session& session) {
@@ -179,6 +205,21 @@ void export_jobs(Session& session) {
   session.note("exported " + count_of(admin::export_jobs(session.store(), filter, out), "job"));
 }
 
+/// Says how an earlier import of the file bears on this one. Returns how many jobs this one adds.
+std::int64_t count_to_import(Session& session, const admin::ImportFile& file) {
+  const auto earlier = store::find_import(session.store(), file.digest);
+  if (!earlier || earlier->added == 0) return file.jobs;
+  const std::string fact =
+      fmt::format("{} import has added {} of these jobs",
+                  earlier->is_finished ? "a finished" : "an unfinished", earlier->added);
+  if (session.has("--again") && (earlier->is_finished || !earlier->is_again)) {
+    session.note(fmt::format("warning: {}, and --again adds them a second time", fact));
+    return file.jobs;
+  }
+  if (session.has("--dry-run") || !session.has("--yes")) session.note(fact);
+  return file.jobs - earlier->added;
+}
+
 void import_jobs(Session& session) {
   const std::string name = session.text("FILE").value_or("-");
   const std::string source = name == "-" ? "standard input" : name;
@@ -187,15 +228,13 @@ void import_jobs(Session& session) {
     const Progress progress = session.progress("checking " + source);
     return admin::check_import(input);
   }();
-  if (!approved(session, "import", source, file.jobs)) return;
+  if (!approved(session, "import", source, count_to_import(session, file))) return;
   const Progress progress = session.progress("importing jobs");
   progress.set(0, file.jobs);
   input.clear();
   input.seekg(0);
   std::stop_source stop;
-  const SignalWatcher watcher{{SIGINT, SIGTERM}, [&](int) {
-                                if (!stop.request_stop()) std::_Exit(1);
-                              }};
+  const SignalWatcher watcher = stop_on_signal(stop);
   const auto [now, before] =
       admin::import_jobs(session.store(), author_of(session, progress), file, input,
                          {source, session.has("--again"), stop.get_token()});

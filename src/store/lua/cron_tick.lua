@@ -2,7 +2,7 @@
 -- Records a tick and enqueues its job, unless this tick or a later one is already recorded.
 -- KEYS: queues, duplicate count, cron ticks, then any.
 -- ARGV: entry; tick; the zone that it was found in, or "" if all servers find the same; what the
--- clocks show there; its class and its name in sidekiq-cron's records, or ""; then a job or nothing.
+-- clocks show there; sidekiq-cron's key for the entry, or ""; its name for the tick; then a job or nothing.
 -- Returns nil if the tick is not this server's to fire, else what push.lua returns for the job.
 -- include arguments
 -- include clock
@@ -10,20 +10,12 @@
 -- include deduplication
 -- include push
 local id, tick, zone, wall_clock = read(), read_number(), read(), read_number()
-local class, ruby_tick = read(), read()
+local ruby_key, ruby_tick = read(), read()
 
--- Where sidekiq-cron has the same entry, whoever first adds a tick to this sorted set fires it. The
--- keys are not declared, so that a user who may not read them can still run the script.
-local function ruby_ticks_key()
-  if ruby_tick == '' then return nil end
-  for _, prefix in ipairs({'cron_job:', 'cron_job:default:'}) do
-    local key = prefix .. id:match('^[^\n]*')
-    local ruby_class = redis.pcall('HGET', key, 'klass')
-    if ruby_class == class or ruby_class == '::' .. class then return key .. ':enqueued' end
-  end
-end
+-- Where sidekiq-cron has the same entry, whoever first adds a tick to this sorted set fires it.
+local ruby_ticks = ruby_key ~= '' and ruby_key .. ':enqueued'
 
-local function has_fired(entry, ruby_ticks)
+local function has_fired(entry)
   for _, fired in ipairs(entry.fired) do
     if fired == tick then return true end
   end
@@ -33,9 +25,8 @@ end
 local entry, stored = load_entry(KEYS[3], id, math.floor(now_ms() / 1000), tick - 1)
 if entry.last >= tick or (zone ~= '' and (entry.zone or zone) ~= zone) then return nil end
 
-local ruby_ticks = ruby_ticks_key()
 local rival = nil
-if not has_fired(entry, ruby_ticks) then
+if not has_fired(entry) then
   rival = ''
   if has_more() then
     rival = push_next(KEYS[1], KEYS[2])

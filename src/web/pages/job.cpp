@@ -37,7 +37,7 @@ List field_rows(const Dashboard& dashboard, admin::FoundJob job, const job::Payl
   List rows;
   job.place = dashboard.job_text.place_of(job, arguments);
   for (const auto& [name, value] :
-       cli::job_details(dashboard.session.configuration(), job, arguments)) {
+       cli::job_details(dashboard.session.configuration(), job, payload, arguments)) {
     if (shown_apart.contains(name) || rows.size() == most_items) continue;
     const std::string text = name == deduplication_field
                                  ? dashboard.job_text.deduplication_key_of(payload, arguments)

@@ -61,7 +61,11 @@ std::string start(const Visit& visit, std::string_view doing, Tasks::Kind kind,
                   const admin::BulkChange& change, Perform perform) {
   auto work = [&store = visit.dashboard.store, author = visit.author(), change,
                perform](admin::BulkProgress& progress) {
-    const std::string outcome = perform(store, author, change, progress);
+    std::string outcome = perform(store, author, change, progress);
+    if (progress.spared > 0) {
+      outcome += fmt::format(" Spared {} with a time after the start.",
+                             counted(progress.spared.load(), "job"));
+    }
     if (progress.stop.stop_requested()) return outcome + " Then it was stopped.";
     const bool missed = change.picks && std::ssize(change.picks->names) > progress.changed;
     return missed ? outcome + " The rest had moved on, or could not be changed." : outcome;

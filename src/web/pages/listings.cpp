@@ -76,13 +76,14 @@ Data cron_row(const JobText& jobs, const cli::ListedEntry& listed) {
                 {"queue", entry.job.queue},
                 {"zone", listed.source == cli::ZoneSource::entry ? "" : listed.describe_zone()},
                 {"disabled", !entry.enabled},
+                {"in_ruby", listed.is_disabled_in_ruby},
                 {"next", listed.next ? moment(std::min(*listed.next, horizon)) : Data{}}};
 }
 
 Page cron_page(const Visit& visit) {
   List rows;
   cli::Session& session = visit.dashboard.session;
-  for (const auto& listed : cli::list_cron(session.workers(), cli::read_entry_zones(session))) {
+  for (const auto& listed : cli::list_cron(session.workers(), cli::read_cron_state(session))) {
     rows.push_back(cron_row(visit.dashboard.job_text, listed));
   }
   return {.title = "Cron", .view = "cron", .fields = {{"entries", rows_of(rows)}}, .live = true};
