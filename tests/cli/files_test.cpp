@@ -64,6 +64,7 @@ TEST(SidekiqsFile, AChoiceMayBeASymbol) {
 log_format: :json
 workers:
   A:
+    idempotent: true
     deduplication: :until_executed)");
   EXPECT_EQ(interlock.attempt({"cron", "list"}).code, 0);
 }

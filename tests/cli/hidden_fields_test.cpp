@@ -25,6 +25,7 @@ struct HiddenFields : Engine {
 TEST_F(HiddenFields, AreCountedPastAThousand) {
   std::string job = R"({"class":"A","args":[],"jid":"wide")";
   for (int number = 0; number < 1200; ++number) job += ",\"f" + std::to_string(number) + "\":0";
+  redis.call("SADD", "queues", "default");
   push_raw(job + '}');
   EXPECT_THAT(interlock({"jobs", "show", "wide", "--json"}),
               HasSubstr(R"("f996":"[FILTERED]","fields_left_out":203)"));
