@@ -15,6 +15,8 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
+constexpr std::size_t many_elements = 4096;
+
 struct Scratch {
   ondemand::parser parser;
   std::vector<char> padded;
@@ -181,7 +183,11 @@ class Walk {
   void visit_elements(ondemand::array array, int depth, std::vector<std::string_view>* elements) {
     for (auto each : array) {
       const std::string_view element = visit(checked(each), depth + 1, nullptr);
-      if (elements != nullptr) elements->push_back(element);
+      if (elements == nullptr) continue;
+      // Doubling again and again would leave as much memory behind as a long list needs.
+      if (elements->size() == many_elements)
+        elements->reserve(std::ranges::count(original_, ',') + 1);
+      elements->push_back(element);
     }
   }
 
