@@ -158,7 +158,9 @@ TEST_F(LargeSets, ADeletionFromAQueueEndsAndSparesWhatAFasterProducerPushes) {
 }
 
 TEST_F(LargeSets, AListsNewcomersAreToldByTheirPlaceAndNotByTheirTimes) {
-  redis.call("SADD", "queues", "default", "other");
+  for (const char* name : {"default", "other"}) {
+    Client{redis.url()}.enqueue(Job{.class_name = "Mail", .queue = name});
+  }
   const std::string fast =
       R"(,"enqueued_at":)" + epoch_seconds(wall_now() + std::chrono::seconds{4});
   const std::array lists{redis.key("queue:default"), redis.key("queue:other", "other")};
@@ -172,7 +174,7 @@ TEST_F(LargeSets, AListsNewcomersAreToldByTheirPlaceAndNotByTheirTimes) {
   delete_selection(store, {{JobSet::queue}}, progress, [&](std::int64_t count) {
     if (std::exchange(deleted, deleted + count) == 0) push_to_each(numbered(3));
   });
-  EXPECT_EQ(deleted, 4);
+  EXPECT_EQ(deleted, 6);
   EXPECT_EQ(count_jobs(store, {JobSet::queue}), 2);
 }
 
