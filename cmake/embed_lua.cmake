@@ -1,5 +1,6 @@
 # Writes `header`, which holds a redis::Script named after each .lua file in `folder`.
-# A line "-- include NAME" is replaced by the file shared/NAME.lua of that folder.
+# A line "-- include NAME" is replaced by the file shared/NAME.lua of that folder. The assembled
+# scripts are also written beside the header, for the linter.
 function(interlock_embed_lua folder namespace header)
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/*.lua)
   file(GLOB fragments CONFIGURE_DEPENDS ${folder}/shared/*.lua)
@@ -13,6 +14,8 @@ function(interlock_embed_lua folder namespace header)
       file(READ ${folder}/shared/${CMAKE_MATCH_1}.lua fragment)
       string(REPLACE "${CMAKE_MATCH_0}" "${fragment}" source "${source}")
     endwhile()
+    cmake_path(REPLACE_FILENAME header ${name}.lua OUTPUT_VARIABLE assembled)
+    file(WRITE ${assembled} "${source}")
     string(SHA1 digest "${source}")
     string(APPEND text
            "inline constexpr redis::Script ${name}{\"${name}\", \"${digest}\", R\"lua(${source})lua\"};\n\n")

@@ -24,7 +24,7 @@ module Bench
     # The exit status, or nil while it runs.
     def status = @status ||= Process.wait2(pid, Process::WNOHANG)&.last
 
-    def wait = @status ||= Process.wait2(pid).last
+    def wait = @status || (@status = Process.wait2(pid).last)
     def signal(name) = Process.kill(name, pid)
 
     def kill

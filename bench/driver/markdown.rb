@@ -21,10 +21,11 @@ module Bench
     # Leaves out a column that is empty in every row.
     def table(header, rows)
       columns = [header, *rows].transpose.reject { |_, *cells| cells.all?(&:empty?) }
-      columns.map do |title, *cells|
+      padded = columns.map do |title, *cells|
         width = [title, *cells].map(&:size).max
         [title, "-" * width, *cells].map { |cell| cell.ljust(width) }
-      end.transpose.map { |row| "| #{row.join(" | ")} |" }.join("\n")
+      end
+      padded.transpose.map { |row| "| #{row.join(" | ")} |" }.join("\n")
     end
   end
 end

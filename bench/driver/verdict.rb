@@ -28,7 +28,8 @@ module Bench
     def result
       return if met.nil?
 
-      Markdown.bold_unless(met, ratio ? "#{Markdown.number(ratio)}×" : (met ? "met" : "missed"))
+      word = met ? "met" : "missed"
+      Markdown.bold_unless(met, ratio ? "#{Markdown.number(ratio)}×" : word)
     end
 
     def to_h = { target: wording, ratio:, met: }

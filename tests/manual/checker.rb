@@ -8,7 +8,7 @@ module Manual
   # Decides how each part of a page is checked.
   class Checker
     # These change the machine or build the project, so a block that has one is not run.
-    NEVER_RUN = %r{\A(sudo|apt|apt-get|dpkg|systemctl|journalctl|git|cmake|ctest|cpack)\z|#{Usage::OUR_SCRIPT}}
+    NEVER_RUN = /\A(sudo|apt|apt-get|dpkg|systemctl|journalctl|git|cmake|ctest|cpack)\z|#{Usage::OUR_SCRIPT}/
     # Nor may an example that is run reach past the test's own folder and services.
     OUTSIDE = %r{(?<![\w:/.@-])/(etc|usr|var|opt|run|srv|home|tmp)\b|redis-server|redis-cli.* -[hps] }
     ACTIONS = { "yaml" => "load_yaml", "ruby" => "run_ruby", "cmake" => "configure_project",
@@ -71,7 +71,7 @@ module Manual
       raise Mistake, "running it would touch #{text[OUTSIDE]}; mark it `unrun`" if text.match?(OUTSIDE)
 
       parts.each do |command, line, output|
-        @walkthrough.add(block, output.strip.empty? ? "run_shell" : "record_shell", command, line: line, output: output)
+        @walkthrough.add(block, output.strip.empty? ? "run_shell" : "record_shell", command, line:, output:)
       end
     end
 

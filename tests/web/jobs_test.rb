@@ -63,9 +63,10 @@ class JobsTest < Minitest::Test
   end
 
   def test_hidden_arguments_are_neither_shown_nor_searched_until_an_operator_reveals_them
-    wrapped = [{ job_class: "Mail", arguments: ["s3cret", "shown"] }]
+    wrapped = [{ job_class: "Mail", arguments: %w[s3cret shown] }]
     put("dead", job("j1", "Mail", "s3cret", "shown", 4711), job("j2", "Other", { key: "s3cret filtered" }),
-        job("j3", "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", *wrapped, wrapped: "Mail"), "s3cret, not JSON")
+        job("j3", "ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper", *wrapped, wrapped: "Mail"),
+        "s3cret, not JSON")
     unreadable = reader.jobs("dead").first.first
     pages = ["dead", *%W[j1 j2 j3 #{unreadable}].map { "job?id=#{_1}" }]
     hidden_from = lambda do |client|
@@ -137,7 +138,7 @@ class JobsTest < Minitest::Test
   def test_a_cluster_reads_and_changes_as_one_redis_does
     move_to_cluster
     lines = assorted(200).map.with_index do |payload, index|
-      { set: "dead", score: "#{4_000_000_000 + index}", payload: payload.sub("default", "q#{index % 3}") }.to_json
+      { set: "dead", score: (4_000_000_000 + index).to_s, payload: payload.sub("default", "q#{index % 3}") }.to_json
     end
     File.write(path("dead.jsonl"), lines.join("\n"))
     interlock("jobs", "import", "dead.jsonl", "--yes")
@@ -172,7 +173,8 @@ class JobsTest < Minitest::Test
     change("delete-jobs", "Deleted 3 jobs.", set: "schedule", scope: "selected",
                                              job: [late, seventh.sub("7", "2950"), unreadable])
     assert_equal names(0...3000) - %w[j7 j2900], jids("schedule")
-    change("retry-jobs", "Enqueued 1 job. The rest had moved on", set: "schedule", scope: "selected", job: [first, seventh])
+    change("retry-jobs", "Enqueued 1 job. The rest had moved on", set: "schedule", scope: "selected",
+                                                                  job: [first, seventh])
     assert_equal ["j1"], jids("queue:default")
 
     assert_includes Web::Client.text_of(find("job?id=j1&set=schedule&near=1").body), "Enqueued Sms j1"

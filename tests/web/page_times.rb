@@ -42,7 +42,8 @@ class PageTimes
     start_server
     lot = eventually { redis.keys("interlock:lot:*").first }
     stop(@children.last)
-    { "queue:default" => "list", lot => "list", "schedule" => "set", "retry" => "set", "dead" => "set" }.each do |key, kind|
+    { "queue:default" => "list", lot => "list", "schedule" => "set", "retry" => "set",
+      "dead" => "set" }.each do |key, kind|
       pattern = job("#{key[0, 4]}%020d", "Shop::Job%d", "NUMBER", "buyer%d@example.com",
                     retry: true, retry_count: 3, created_at: 1_700_000_000.5, error_class: "Net::ReadTimeout",
                     error_message: "no answer from the payment service within 30 seconds").sub('"NUMBER"', "%d")

@@ -19,7 +19,8 @@ class PagesTest < Minitest::Test
     operator.post("pause", class: SLEEPER, reason: "on fire", expiry: "2h")
     assert_shows(operator, "pulse", "are parked for 2h. Applied by 1 of 1 server.")
     parked = Array.new(2) { interlock("enqueue", SLEEPER, "[0]")["jid"] }
-    assert_shows(reader, CLASS_PAGE, /It is paused on fire operator@127.0.0.1 \(dashboard\) .* ends in (2h|1h59m)/, "Parked 2")
+    assert_shows(reader, CLASS_PAGE, /It is paused on fire operator@127.0.0.1 \(dashboard\) .* ends in (2h|1h59m)/,
+                 "Parked 2")
     assert_equal parked, reader.all_jobs("parked?class=#{SLEEPER}")
     assert_shows(reader, "", "paused #{SLEEPER} on fire")
     operator.post("delete-jobs", set: "parked", scope: "all", q: parked[0])
@@ -39,7 +40,8 @@ class PagesTest < Minitest::Test
   end
 
   def test_history_comes_from_the_counters_that_ruby_shares
-    redis.hset((Time.now.utc - 180).strftime("j|%y%m%d|%-H:%M"), "RubyJob|p", 600, "RubyJob|f", 120, "RubyJob|ms", 240_000)
+    redis.hset((Time.now.utc - 180).strftime("j|%y%m%d|%-H:%M"), "RubyJob|p", 600, "RubyJob|f", 120, "RubyJob|ms",
+               240_000)
     start_dashboard
     assert_shows(reader, "classes", "RubyJob – 600 120 500ms")
     ["?range=1h", "class?name=RubyJob"].each do |page|
@@ -78,7 +80,8 @@ class PagesTest < Minitest::Test
     jid = interlock("enqueue", SLEEPER, "[600]")["jid"]
 
     assert_shows(reader, "processes", /Ruby · shop running 1 of 2 ruby/, /Interlock \S+ running 1 of 3 default/)
-    refute_includes assert_shows(reader, "running", /Slow only r1 filtered \S+ ruby/, /#{jid} 600 \S+ default/), "s3cret"
+    refute_includes assert_shows(reader, "running", /Slow only r1 filtered \S+ ruby/, /#{jid} 600 \S+ default/),
+                    "s3cret"
     assert_shows(reader, "queues", /forgotten 1 \S+ 0 nobody/, /ruby 0 0s 0 1 Ruby/)
     assert_shows(reader, "", "unserved queue forgotten")
     assert_shows(reader, "class?name=Slow", "Ruby's Sidekiq may take these jobs too")
@@ -124,7 +127,8 @@ class PagesTest < Minitest::Test
     assert_shows(reader, "leases", /deploy \h{8}-/)
     eventually { reader.html("leases").include?('aria-current="step">Both stores') }
 
-    assert_shows(reader, "audit", /lease phase 2 .* flag remove search .* flag enable search 25% of actors trial operator@/)
+    assert_shows(reader, "audit",
+                 /lease phase 2 .* flag remove search .* flag enable search 25% of actors trial operator@/)
     refute_includes assert_shows(reader, "audit?q=TRIAL", "flag enable"), "flag remove"
   end
 

@@ -24,7 +24,7 @@ if first then
   if #positions == count and first == 0 then
     redis.call('LTRIM', list, count, -1)
   elseif #positions > 0 then
-    for _, position in ipairs(positions) do redis.call('LSET', list, first + position - 1, mark) end
+    for _, place in ipairs(positions) do redis.call('LSET', list, first + place - 1, mark) end
     redis.call('LREM', list, 2 * first < redis.call('LLEN', list) and #positions or -#positions, mark)
   end
   following = first + count - #positions

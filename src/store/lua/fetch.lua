@@ -8,7 +8,7 @@
 -- Returns whether the budget left jobs behind, and for each batch the key of its queue and the size
 -- of a job that went to dead instead; or nil if the holder is not registered.
 -- include clock
--- include oversized
+-- include bury
 -- include registration
 -- include request
 -- include take

@@ -4,7 +4,7 @@
 -- Returns the jobs, how many went to dead, whether more are due, the time in seconds, and the score
 -- of the next job that is due within a second, if no more are due now.
 -- include clock
--- include oversized
+-- include bury
 -- include page
 local set, dead = KEYS[1], KEYS[2]
 local now = string.format('%.6f', now_ms() / 1000)

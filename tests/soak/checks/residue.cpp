@@ -15,7 +15,8 @@ bool is_permanent(const std::string& key) {
   static const std::regex permanent{
       "queues|stat:.*|[jh]\\|.*|interlock:(audit|controls|controls:version|cron|duplicates|shards)|"
       "flipper_features|(drop|run)_sidekiq_jobs_.*|.*_exclusive_lease.*|rebuild_.*|"
-      "interlock:clickhouse:(caught_up|has_syncs|redis_id|views)|interlock:(token|marker|rate|recovered):.*|"
+      "interlock:clickhouse:(caught_up|has_syncs|redis_id|views)|interlock:(token|marker|rate|"
+      "recovered):.*|"
       "gitlab:exclusive_lease:soak:.*"};
   static const std::regex hash_tag{R"(\{[^}]*\}:?)"};
   return std::regex_match(std::regex_replace(key, hash_tag, ""), permanent);

@@ -21,11 +21,11 @@ local function pick_doomed(page)
     local payload = read()
     doomed[payload] = {traces = read_traces(), copies = (doomed[payload] and doomed[payload].copies or 0) + 1}
   end
-  for position, whole in ipairs(page) do
+  for place, whole in ipairs(page) do
     local payload = abridged(whole)
     local job = doomed[payload]
     if job and job.copies > 0 then
-      job.copies, gone[payload], positions[#positions + 1] = job.copies - 1, job.traces, position
+      job.copies, gone[payload], positions[#positions + 1] = job.copies - 1, job.traces, place
     else
       gone[payload], kept[#kept + 1] = nil, whole
     end
