@@ -84,16 +84,18 @@ void Scratch::drop_views(const Client& client, const std::set<std::string>& keep
 
 std::vector<std::string> Scratch::sweep(const Client& client, std::set<std::string> keep,
                                         const std::vector<std::string>& keep_not,
-                                        const std::string& target) const {
-  const std::vector<Table> tables = list(client);
+                                        const std::string& target,
+                                        const std::function<void()>& drain) const {
+  std::vector<Table> tables = list(client);
   for (const Table& table : tables) {
     if (table.engine == "MaterializedView") keep.insert({table.name.name, table.target().name});
   }
+  std::erase_if(tables, [&](const Table& table) { return keep.contains(table.name.name); });
+  if (!tables.empty()) drain();
   std::vector<std::string> kept;
   std::vector<std::string> spare;
   for (const Table& table : tables) {
     const std::string& name = table.name.name;
-    if (keep.contains(name)) continue;
     const std::string start = prefix_ + successor_role(table);
     if (!name.starts_with(start) || std::ranges::count(keep_not, table.uuid) > 0) {
       spare.push_back(name);

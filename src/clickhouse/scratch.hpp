@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -28,14 +29,16 @@ class Scratch {
   std::string create_successor(const Client& client, const Table& target) const;
 
   std::vector<Table> list(const Client& client) const;
-  /// Do this during a pause, because an insert that races it can fail.
   void drop_views(const Client& client, const std::set<std::string>& keep = {}) const;
   /// Drops the tables that are not named in `keep` and that no view writes to. A former target
   /// becomes an old table instead, unless its uuid is in `keep_not`; returns those. `target` names
-  /// one whose own name does not say whose it was.
+  /// one whose own name does not say whose it was. `drain` has to wait out the inserts that are
+  /// under way, since they still use the views that there were when they began, and those views'
+  /// tables.
   std::vector<std::string> sweep(const Client& client, std::set<std::string> keep,
                                  const std::vector<std::string>& keep_not,
-                                 const std::string& target) const;
+                                 const std::string& target,
+                                 const std::function<void()>& drain) const;
 
  private:
   std::string tag_;

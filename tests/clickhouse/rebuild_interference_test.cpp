@@ -1,5 +1,7 @@
 // What others do to the tables while a rebuild is under way.
 
+#include <future>
+
 #include "clickhouse/rebuild_fixture.hpp"
 
 namespace interlock::test::rebuilds {
@@ -65,6 +67,48 @@ TEST_F(Rebuild, LeavesNothingBehindIfItsQueryFails) {
   create({plain.definition, "SELECT id, intDiv(1, id) AS n FROM events", ""});
   EXPECT_REFUSED(warehouse().rebuild("mv"), Error, "Division by zero");
   EXPECT_THAT(select("SHOW TABLES LIKE 'interlock%'"), IsEmpty());
+}
+
+TEST_F(Rebuild, KeepsItsTablesForAnInsertThatIsUnderWay) {
+  create(summing);
+  sql("CREATE TABLE overall (n UInt64) ENGINE = SummingMergeTree ORDER BY tuple();"
+      "CREATE MATERIALIZED VIEW overall_mv TO overall AS SELECT sum(n) AS n FROM target");
+  begin();
+  auto insert = std::async(std::launch::async, [&] {
+    ch.execute({"INSERT INTO events SELECT number, 1, 5 + sleep(3) FROM numbers(1)"});
+  });
+  ASSERT_EVENTUALLY(insert.wait_for(Duration{}) == std::future_status::ready ||
+                    value("SELECT count() FROM system.processes WHERE query_kind = 'Insert' AND "
+                          "current_database = currentDatabase() AND elapsed > 0.2") == "1");
+  warehouse().abandon_rebuild("mv");
+  EXPECT_NO_THROW(insert.get());
+  EXPECT_EQ(value("SELECT sum(n) FROM overall"), "5");
+  EXPECT_THAT(select("SHOW TABLES LIKE 'interlock%'"), IsEmpty());
+}
+
+TEST_F(Rebuild, SaysWhenAReplacingSourceWasUpdatedMeanwhile) {
+  sql("CREATE OR REPLACE TABLE events (id UInt64, kind UInt8, n UInt32, deleted UInt8) ENGINE = "
+      "ReplacingMergeTree(n, deleted) ORDER BY id;"
+      "INSERT INTO events SELECT number, number % 5, 3, 0 FROM numbers(2000)");
+  create(summing);
+  const auto notes_after = [&](const std::string& row) {
+    begin();
+    sql("INSERT INTO events VALUES " + row);
+    std::string notes;
+    warehouse().rebuild("mv", {}, {.note = [&](std::string_view note) { notes += note; }});
+    return notes;
+  };
+  EXPECT_THAT(notes_after("(5000, 1, 3, 0)"), ::testing::Not(HasSubstr("updated or deleted")));
+  EXPECT_THAT(notes_after("(1, 1, 4, 0)"), HasSubstr("updated or deleted"));
+  EXPECT_THAT(notes_after("(2, 2, 4, 1)"), HasSubstr("updated or deleted"));
+}
+
+TEST_F(Rebuild, WarnsAgainstRetryingAnInsertThatItHasMadeUpFor) {
+  create(summing);
+  sql(windows);
+  const char* const warning = "do not retry it";
+  EXPECT_THAT(cli({"clickhouse", "rebuild", "mv"}).text, HasSubstr(warning));
+  EXPECT_THAT(cli({"clickhouse", "rebuild", "mv"}).text, ::testing::Not(HasSubstr(warning)));
 }
 
 class RebuildBesideAStranger : public RebuildUnderKills {

@@ -50,6 +50,18 @@ TEST_F(Rebuild, RefusesByNameWhatDependsOnBatchesOrderOrTime) {
        "SELECT kind, id FROM events", "inserted last"},
       {replacing.definition, "SELECT id, countIf(kind = 1) AS n FROM events GROUP BY id",
        "countIf()"},
+      {"(kind UInt8, day Date) ENGINE = ReplacingMergeTree(day) ORDER BY kind",
+       "SELECT kind, max(toDateTime(id)) AS day FROM events GROUP BY kind", "has the type Date"},
+      {"(kind UInt8, n SimpleAggregateFunction(min, UInt32)) ENGINE = AggregatingMergeTree "
+       "PARTITION BY n % 2 ORDER BY kind",
+       "SELECT kind, min(n) AS n FROM events GROUP BY kind", "partition key n % 2"},
+      {"(kind UInt8, n UInt64, half Float64 MATERIALIZED n / 2) ENGINE = SummingMergeTree(n) ORDER "
+       "BY kind",
+       "SELECT kind, count() AS n FROM events GROUP BY kind", "make it an ALIAS"},
+      {summing.definition, "SELECT kind, toUInt8(count()) AS n FROM events GROUP BY kind",
+       "from UInt64 to UInt8"},
+      {"(kind UInt8, n Nullable(Int64)) ENGINE = SummingMergeTree ORDER BY kind",
+       "SELECT kind, sum(nullIf(id, 0)) - count() AS n FROM events GROUP BY kind", "write ifNull"},
       {"(id UInt64, n UInt64) ENGINE = Log", plain.query, "has the engine Log"}};
   for (const Target& each : refusals) {
     SCOPED_TRACE(each.query);

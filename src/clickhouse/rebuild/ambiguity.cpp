@@ -1,6 +1,9 @@
 #include "clickhouse/rebuild/ambiguity.hpp"
 
+#include <algorithm>
+
 #include "clickhouse/rebuild/merged_rows.hpp"
+#include "clickhouse/rebuild/partial_values.hpp"
 #include "clickhouse/rebuild/tie_guards.hpp"
 #include "clickhouse/rebuild/unfit.hpp"
 #include "clickhouse/rebuild/whole_query.hpp"
@@ -11,11 +14,29 @@ namespace {
 
 constexpr int thrown_by_query = 395;
 
+bool has_any(const Term::Pointer& term) {
+  return (term->kind == Term::Kind::aggregate && term->name.starts_with("any")) ||
+         std::ranges::any_of(term->arguments, has_any);
+}
+
+/// Whether the NULL that any() gives for a batch of NULLs always yields to another batch's value.
+bool merges_skip_nulls(const View& view) {
+  return view.target.merging == Merging::combining &&
+         std::ranges::none_of(view.shape.conditions, has_any) &&
+         std::ranges::all_of(view.shape.outputs, [&](const auto& output) {
+           const LayoutColumn* column = view.target.find(output.first);
+           return !has_any(output.second) ||
+                  (without_conversions(*output.second).kind == Term::Kind::aggregate &&
+                   column->function.starts_with("any") &&
+                   (column->type.is_nullable || column->role == LayoutColumn::Role::state));
+         });
+}
+
 void check_choices(const Client& client, const View& view, const std::string& table) {
   if (view.shape.choices == 0) return;
   // A group of one row has nothing to choose from.
   if (view.facts.is_row_by_row && view.shape.lookups.empty()) return;
-  const GuardedQuery guarded = guard_choices(view.select(table));
+  const GuardedQuery guarded = guard_choices(view.select(table), merges_skip_nulls(view));
   if (guarded.guards < view.shape.choices) {
     refuse(
         "ties in the query of {} cannot be looked for; spell out each any(), anyLast(), argMin() "

@@ -41,6 +41,86 @@ std::string both_sides(const Layout& layout, const Rows& before, const Rows& aft
   return side(before, 0) + " UNION ALL " + side(after, 1);
 }
 
+/// The pieces of SQL that compare a layout's measures. For each key, `b3` and `a3` are the amounts
+/// of the measure 3 before and after.
+struct Terms {
+  explicit Terms(const Layout& layout) {
+    for (std::size_t at = 0; const Measure& measure : measures_of(layout)) add(measure, at++);
+  }
+
+  void add(const Measure& measure, std::size_t at) {
+    const std::string value = fmt::format("interlock_{}", at);
+    if (measure.precision == Precision::exact) exact.push_back(value);
+    if (measure.precision == Precision::estimate) {
+      estimates.push_back(value);
+      estimated.insert(measure.column->name);
+    }
+    if (measure.precision != Precision::rounded && !measure.is_total) return;
+    amounts += fmt::format(", {} AS v{}", as_amount(value), at);
+    sums.emplace_back(fmt::format("b{}", at), fmt::format("if(is_after, 0, v{})", at));
+    sums.emplace_back(fmt::format("a{}", at), fmt::format("if(is_after, v{}, 0)", at));
+    std::string has_moved = fmt::format(" OR a{0} != b{0}", at);
+    if (measure.precision == Precision::rounded) {
+      exact.push_back(fmt::format("isFinite(toFloat64({}))", value));
+      has_moved = fmt::format(" OR abs(a{0} - b{0}) > 1e-9 + {1} * greatest(abs(a{0}), abs(b{0}))",
+                              at, measure.column->type.name == "Float32" ? "1e-4" : "1e-9");
+      differs += has_moved;
+    }
+    if (!measure.is_total) return;
+    has_moved_total += has_moved;
+    has_additive_total |= measure.is_additive;
+    totals.push_back(std::string{measure.prefix} + measure.column->name);
+    overall += fmt::format(
+        ", sum(b{0}), sum(a{0}), sum(least(greatest((b{0} - a{0}) * sign(b{0}), 0), abs(b{0}))), "
+        "sum(abs(b{0}))",
+        at);
+  }
+
+  std::string columns() const {
+    return fmt::format("cityHash64(tuple({})) AS exact, cityHash64(tuple({})) AS estimate{}",
+                       fmt::join(exact, ", "), fmt::join(estimates, ", "), amounts);
+  }
+
+  /// Where a key keeps many rows, equal ones are paired off first.
+  std::string for_each_key(const std::string& sides, bool keeps_rows) const {
+    std::string of_rows;
+    std::string of_pairs;
+    for (const auto& [name, value] : sums) {
+      of_rows += fmt::format(", sum({}) AS {}{}", value, keeps_rows ? "own_" : "", name);
+      of_pairs += fmt::format(", sum(own_{0}) AS {0}", name);
+    }
+    if (!keeps_rows) return fmt::format("SELECT key{} FROM ({}) GROUP BY key", of_rows, sides);
+    return fmt::format(
+        "SELECT key, sum(greatest(own_rows_before - own_rows_after, 0)) AS rows_lost{} FROM "
+        "(SELECT key{} FROM ({}) GROUP BY key, exact) GROUP BY key",
+        of_pairs, of_rows, sides);
+  }
+
+  /// An estimate may differ by chance, if a count or a sum shows that it has seen the same rows.
+  std::string is_unexplained(bool keeps_rows) const {
+    if (keeps_rows) return "NOT differs AND estimate_gap != 0";
+    return fmt::format("(differs{}) AND NOT ({})",
+                       has_additive_total ? "" : " OR estimate_gap != 0", has_moved_total);
+  }
+
+  std::vector<std::string> exact{"interlock_has_two_labels"};
+  std::vector<std::string> estimates{"0"};
+  std::string amounts;
+  /// What is added up for each key, by name.
+  std::vector<std::pair<std::string, std::string>> sums{
+      {"rows_before", "toInt64(NOT is_after)"},
+      {"rows_after", "toInt64(is_after)"},
+      {"exact_gap", "if(is_after, -toInt64(exact), toInt64(exact))"},
+      {"estimate_gap", "if(is_after, -toInt64(estimate), toInt64(estimate))"}};
+  std::string differs = "rows_before != rows_after OR exact_gap != 0";
+  std::string has_moved_total = "0";
+  bool has_additive_total = false;
+  /// Four sums over all keys for each of the totals.
+  std::string overall;
+  std::vector<std::string> totals;
+  Names estimated;
+};
+
 }  // namespace
 
 /// The stored rows of the keys whose hashes leave one remainder.
@@ -56,52 +136,21 @@ Comparer::Comparer(const Client& client, const Layout& layout, Rows before, Rows
     : client_{client}, layout_{layout}, before_{std::move(before)}, after_{std::move(after)} {}
 
 Comparison Comparer::by_key(const std::string& keys) const {
-  std::vector<std::string> exact{"interlock_has_two_labels"};
-  std::vector<std::string> estimates{"0"};
-  std::string columns;
-  std::string per_key;
-  std::string overall;
-  std::string differs = "rows_before != rows_after OR exact_gap != 0";
-  Comparison found{{layout_.table.name.text()}};
-  const std::vector<Measure> measures = measures_of(layout_);
-  for (std::size_t at = 0; at < measures.size(); ++at) {
-    const Measure& measure = measures[at];
-    const std::string value = fmt::format("interlock_{}", at);
-    if (measure.precision == Precision::exact) exact.push_back(value);
-    if (measure.precision == Precision::estimate) {
-      estimates.push_back(value);
-      found.unjudged.push_back(measure.column->name);
-    }
-    if (measure.precision != Precision::rounded && !measure.is_total) continue;
-    columns += fmt::format(", {} AS v{}", as_amount(value), at);
-    per_key +=
-        fmt::format(", sumIf(v{0}, NOT is_after) AS b{0}, sumIf(v{0}, is_after) AS a{0}", at);
-    if (measure.precision == Precision::rounded) {
-      const bool is_short = measure.column->type.name == "Float32";
-      exact.push_back(fmt::format("isFinite(toFloat64({}))", value));
-      differs += fmt::format(" OR abs(a{0} - b{0}) > 1e-9 + {1} * greatest(abs(a{0}), abs(b{0}))",
-                             at, is_short ? "1e-4" : "1e-9");
-    }
-    if (measure.is_total) {
-      overall += fmt::format(", sum(b{0}), sum(a{0})", at);
-      found.counts.totals.push_back({measure.column->name});
-    }
-  }
-  columns = fmt::format("cityHash64(tuple({})) AS exact, cityHash64(tuple({})) AS estimate{}",
-                        fmt::join(exact, ", "), fmt::join(estimates, ", "), columns);
+  const Terms terms{layout_};
+  const bool keeps_rows = layout_.merging == Merging::none;
   const Row row = client_.select(whole_query(fmt::format(
-      "WITH ({}) AS differs, differs AND rows_before = rows_after AS is_altered SELECT "
+      "WITH ({0}) AS differs, rows_before > 0 AND rows_after > 0 AS is_kept SELECT "
       "countIf(rows_before > 0), countIf(rows_before = 0), countIf(rows_after = 0), "
-      "countIf(differs AND rows_before > 0 AND rows_after > 0), sum(rows_before), sum(rows_after), "
-      "sum(greatest(rows_after - rows_before, 0) + is_altered), "
-      "sum(greatest(rows_before - rows_after, 0) + is_altered), "
+      "countIf(differs AND is_kept), sum(rows_before), sum(rows_after), "
+      "sum({1} + rows_after - rows_before), sum({1}), "
       "countIf(NOT differs AND estimate_gap != 0), arraySlice(arrayDistinct(arrayConcat("
-      "groupArraySortedIf(5)(key, rows_after = 0), groupArraySortedIf(5)(key, differs))), 1, 5){} "
-      "FROM (SELECT key, countIf(NOT is_after) AS rows_before, countIf(is_after) AS rows_after, "
-      "sum(if(is_after, -toInt64(exact), toInt64(exact))) AS exact_gap, "
-      "sum(if(is_after, -toInt64(estimate), toInt64(estimate))) AS estimate_gap{} FROM ({}) GROUP "
-      "BY key)",
-      differs, overall, per_key, both_sides(layout_, before_, after_, keys, columns))))[0];
+      "groupArraySortedIf(5)(key, rows_after = 0), groupArraySortedIf(5)(key, differs))), 1, 5), "
+      "countIf(is_kept AND {2}){3} FROM ({4})",
+      terms.differs, keeps_rows ? "rows_lost" : "(differs AND rows_before > 0)",
+      terms.is_unexplained(keeps_rows), terms.overall,
+      terms.for_each_key(both_sides(layout_, before_, after_, keys, terms.columns()),
+                         keeps_rows))))[0];
+  Comparison found{{layout_.table.name.text()}};
   found.counts.keys = row.integer(0);
   found.counts.added = row.integer(1);
   found.counts.removed = row.integer(2);
@@ -109,14 +158,17 @@ Comparison Comparer::by_key(const std::string& keys) const {
   found.rows = row.integer(4);
   found.gained = row.integer(6);
   found.lost = row.integer(7);
-  if (row.integer(8) == 0) found.unjudged.clear();
+  if (row.integer(8) > 0) found.unjudged.assign(terms.estimated.begin(), terms.estimated.end());
   found.example_keys = row.text(9);
-  for (std::size_t at = 10; TableDifferences::Total & total : found.counts.totals) {
-    total.before = number(row, at++);
-    total.after = number(row, at++);
+  found.unexplained = row.integer(10);
+  for (std::size_t at = 11; const std::string& name : terms.totals) {
+    found.counts.totals.push_back({name, number(row, at), number(row, at + 1)});
+    found.shrinkages.push_back({number(row, at + 2), number(row, at + 3)});
+    at += 4;
   }
-  if (layout_.merging == Merging::none) {
+  if (keeps_rows) {
     found.counts.totals.push_back({"rows", number(row, 4), number(row, 5)});
+    found.shrinkages.push_back({number(row, 7), number(row, 4)});
   }
   return found;
 }
@@ -191,7 +243,8 @@ Comparison Comparer::compare(bool may_sample) const {
   counts.is_sampled = chosen.size() < differing;
   const double factor =
       counts.is_sampled ? static_cast<double>(differing) / static_cast<double>(chosen.size()) : 1;
-  for (std::int64_t* count : {&counts.keys, &counts.added, &counts.removed, &counts.changed}) {
+  for (std::int64_t* count :
+       {&counts.keys, &counts.added, &counts.removed, &counts.changed, &found.unexplained}) {
     *count = std::llround(static_cast<double>(*count) * factor);
   }
   std::vector<bool> is_additive;
@@ -204,7 +257,10 @@ Comparison Comparer::compare(bool may_sample) const {
     TableDifferences::Total& total = counts.totals[at];
     total.before *= is_additive[at] ? 0 : factor;
     total.after *= is_additive[at] ? 0 : factor;
+    found.shrinkages[at].lost *= factor;
+    found.shrinkages[at].whole *= factor;
     for (const Bucket& bucket : all) {
+      if (bucket.is_same) found.shrinkages[at].whole += std::abs(bucket.totals[at].before);
       if (!bucket.is_same && !is_additive[at]) continue;
       total.before += bucket.totals[at].before;
       total.after += bucket.totals[at].after;

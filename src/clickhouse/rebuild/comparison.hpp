@@ -21,14 +21,26 @@ struct Rows {
   bool is_table = false;
 };
 
+/// How much of a total goes from the keys that lose some, whatever the others gain.
+struct Shrinkage {
+  double lost = 0;
+  /// The sum of the keys' amounts before, without their signs.
+  double whole = 0;
+};
+
 struct Comparison {
   bool is_same() const { return counts.added + counts.removed + counts.changed == 0; }
+  bool may_lose_anything() const { return lost + counts.removed + unexplained > 0; }
 
   TableDifferences counts;
   /// In rows: before, only after, and only before.
   std::int64_t rows = 0;
   std::int64_t gained = 0;
   std::int64_t lost = 0;
+  /// One for each of the totals.
+  std::vector<Shrinkage> shrinkages{};
+  /// The keys that differ in a way that no total accounts for, so that anything may be lost.
+  std::int64_t unexplained = 0;
   /// The columns of estimates, if those differ for a key whose other columns do not.
   std::vector<std::string> unjudged{};
   /// The hashes of a few keys that differ, those that were removed first.

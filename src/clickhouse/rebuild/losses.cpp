@@ -46,7 +46,8 @@ std::string describe(const TableDifferences& differences) {
   return text;
 }
 
-std::string excess_loss(const TableDifferences& differences, double share) {
+std::string excess_loss(const Comparison& comparison, double share) {
+  const TableDifferences& differences = comparison.counts;
   const auto say = [&](double lost, std::string_view what) {
     return fmt::format("{:.3g}% of {} in {} would go, and {:.3g}% may", 100 * lost, what,
                        differences.table, 100 * share);
@@ -54,10 +55,19 @@ std::string excess_loss(const TableDifferences& differences, double share) {
   const auto keys = static_cast<double>(differences.keys);
   const auto removed = static_cast<double>(differences.removed);
   if (removed > share * keys) return say(removed / keys, "the keys");
-  for (const auto& [name, before, after] : differences.totals) {
-    if (std::abs(before) < rounding) continue;
-    const double lost = std::min((before - after) / before, 1.0);
+  for (std::size_t at = 0; const auto& [name, before, after] : differences.totals) {
+    const Shrinkage& shrinkage = comparison.shrinkages.at(at++);
+    const double overall = std::abs(before) < rounding ? 0 : (before - after) / before;
+    const double by_key = shrinkage.whole < rounding ? 0 : shrinkage.lost / shrinkage.whole;
+    const double lost = std::min(std::max(overall, by_key), 1.0);
     if (lost > share + rounding) return say(lost, "the total of " + name);
+  }
+  const double doubtful = std::min(removed + static_cast<double>(comparison.unexplained), keys);
+  if (doubtful > share * keys) {
+    return fmt::format(
+        "{:.3g}% of the keys in {} would go, or change with no total to show what they keep, and "
+        "{:.3g}% may",
+        100 * doubtful / keys, differences.table, 100 * share);
   }
   return "";
 }

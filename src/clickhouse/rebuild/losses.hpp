@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "clickhouse/rebuild/comparison.hpp"
 #include "clickhouse/rebuild/rebuild_plan.hpp"
 
 namespace interlock::clickhouse::rebuild {
@@ -21,6 +22,6 @@ struct Allowance {
 std::string describe(const TableDifferences& differences);
 
 /// What would go, if that is more than this share of the keys or of a total. Otherwise empty.
-std::string excess_loss(const TableDifferences& differences, double share);
+std::string excess_loss(const Comparison& comparison, double share);
 
 }  // namespace interlock::clickhouse::rebuild

@@ -125,15 +125,29 @@ class Rules {
     }
   }
 
+  void check_label(const LayoutColumn& column, const Term& value) const {
+    const std::string place = "the column " + column.name;
+    for (const std::string& key : target_.keys) {
+      if (!target_.columns_in(key).contains(column.name)) continue;
+      require_fixed(
+          value,
+          fmt::format("{}, which is in the target's sorting or partition key {},", place, key),
+          "base that key on columns that the query groups by");
+    }
+    if (column.kind == "MATERIALIZED") {
+      require_fixed(value, place + ", which is MATERIALIZED for each batch and not after a merge,",
+                    "make it an ALIAS column");
+    }
+    require_fixed(value, place + ", of which a merge keeps any one value,",
+                  "fill it with any(), or store a -State aggregate");
+  }
+
   void check_column(const LayoutColumn& column, const Term& value) const {
     const std::string place = "the column " + column.name;
     if (column.role == Role::key) {
       return require_fixed(value, place, "it is in the target's key, so GROUP BY it");
     }
-    if (column.role == Role::label) {
-      return require_fixed(value, place + ", of which a merge keeps any one value,",
-                           "fill it with any(), or store a -State aggregate");
-    }
+    if (column.role == Role::label) return check_label(column, value);
     if (column.role == Role::value) return;
     const Term* partial = partials_.find_in(value);
     if (partials_.combiner(value, column.type) == combiner_of(column)) return;
@@ -143,6 +157,9 @@ class Rules {
           "{} would be merged with {}() once for each batch, as it holds no aggregate; put it into "
           "the target's key, or fill it with count() or sum()",
           place, column.function);
+    }
+    if (const std::string cause = partials_.obstacle(value, column.type); !cause.empty()) {
+      refuse("{} {}", place, cause);
     }
     refuse(
         "the target merges {} with {}(), which does not make one right value out of what the query "
@@ -161,6 +178,11 @@ class Rules {
       const Term& highest = without_conversions(*value);
       if (highest.kind == Kind::aggregate && highest.name == "max") {
         version = highest.arguments.at(0).get();
+      } else if (partials_.combiner(*value, ValueType::parse(value->type)) == "max") {
+        refuse(
+            "the version {} has the type {}, in which different values of its max() become equal; "
+            "give it the type of what max() reads",
+            target_.version, value->type);
       } else {
         require_fixed(*value, "the version " + target_.version, "fill it with max()");
       }

@@ -1,9 +1,13 @@
 #include "clickhouse/rebuild/merged_rows.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "clickhouse/rebuild/state_contents.hpp"
 
 namespace interlock::clickhouse::rebuild {
 namespace {
@@ -44,22 +48,47 @@ Measure measure_of(const Layout& layout, const LayoutColumn& column) {
   return measure;
 }
 
+/// What the sums in a map or an array add up to, if the column has such sums.
+std::optional<Measure> sum_of_elements(const LayoutColumn& column) {
+  if (column.role != Role::combined && column.role != Role::state) return std::nullopt;
+  if (!column.aggregate || column.aggregate->has("Distinct")) return std::nullopt;
+  static const std::map<std::string, std::string> elements{{"sumMap", "mapValues({})"},
+                                                           {"sumMappedArrays", "({}).2"},
+                                                           {"sumForEach", "{}"},
+                                                           {"countForEach", "{}"}};
+  std::string function = column.function;
+  if (function.ends_with("If")) function.resize(function.size() - 2);
+  if (function == "sumMap" && column.declared_type.find(" Map(") == std::string::npos) {
+    function = "sumMappedArrays";
+  }
+  if (!elements.contains(function)) return std::nullopt;
+  const std::string list =
+      fmt::format(fmt::runtime(elements.at(function)),
+                  column.role == Role::state ? "finalizeAggregation({0})" : "{0}");
+  return Measure{&column,
+                 fmt::format("arraySum(element -> ifNull(toFloat64(element), 0), {})", list),
+                 Measure::Precision::rounded, true, true};
+}
+
 }  // namespace
 
 std::string Measure::stored() const {
+  if (!reading.empty()) return fmt::format(fmt::runtime(reading), column->sql());
   if (column->type.name != "AggregateFunction") return in_order(*column, column->sql());
   return in_order(*column, fmt::format("finalizeAggregation({})", column->sql()));
 }
 
 std::string Measure::merged(const Layout& layout) const {
-  if (column->role == Role::state) {
-    return in_order(
-        *column, fmt::format("{}Merge{}({})", column->function, column->parameters, column->sql()));
-  }
-  if (column->role == Role::combined) {
-    const bool wraps = column->function == "sum" && !column->type.is_float();
-    return in_order(*column, fmt::format("{}{}({})", wraps ? "sumWithOverflow" : column->function,
-                                         column->parameters, column->sql()));
+  if (column->role == Role::state || column->role == Role::combined) {
+    const bool wraps =
+        column->role == Role::combined && column->function == "sum" && !column->type.is_float();
+    const auto call = [&](std::string_view for_states) {
+      return fmt::format("{}{}{}({})", wraps ? "sumWithOverflow" : column->function,
+                         column->role == Role::state ? for_states : "", column->parameters,
+                         column->sql());
+    };
+    return reading.empty() ? in_order(*column, call("Merge"))
+                           : fmt::format(fmt::runtime(reading), call("MergeState"));
   }
   if (layout.version.empty()) return fmt::format("any({})", stored());
   // The tuple keeps a NULL from being skipped.
@@ -69,7 +98,12 @@ std::string Measure::merged(const Layout& layout) const {
 std::vector<Measure> measures_of(const Layout& layout) {
   std::vector<Measure> measures;
   for (const LayoutColumn& column : layout.columns) {
-    if (column.is_stored()) measures.push_back(measure_of(layout, column));
+    if (!column.is_stored()) continue;
+    measures.push_back(measure_of(layout, column));
+    if (auto sum = sum_of_elements(column)) measures.push_back(std::move(*sum));
+    if (column.type.name == "AggregateFunction") {
+      std::ranges::move(contents_of(column), std::back_inserter(measures));
+    }
   }
   return measures;
 }

@@ -9,7 +9,10 @@
 
 namespace interlock::clickhouse::rebuild {
 
-/// How a stored column is compared.
+/// For a Measure's reading: a state as ClickHouse stores it.
+inline constexpr std::string_view state_bytes = "CAST({0}, 'String')";
+
+/// How a stored column, or one thing that it holds, is compared.
 struct Measure {
   enum class Precision { exact, rounded, estimate };
 
@@ -18,11 +21,15 @@ struct Measure {
   std::string merged(const Layout& layout) const;
 
   const LayoutColumn* column = nullptr;
+  /// SQL in which `{0}` stands for the column's value or state. Empty for the finalized value.
+  std::string reading{};
   Precision precision = Precision::exact;
   /// Whether its sum over all keys says how much the table holds.
   bool is_total = false;
   /// Whether merges leave that sum as it is.
   bool is_additive = false;
+  /// What goes before the column's name in the name of that total.
+  std::string_view prefix{};
 };
 
 std::vector<Measure> measures_of(const Layout& layout);

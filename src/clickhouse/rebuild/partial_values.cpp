@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 namespace interlock::clickhouse::rebuild {
 namespace {
 
@@ -72,6 +74,26 @@ std::string PartialValues::combiner(const Term& term, const ValueType& column) c
   if (term.kind == Kind::function) return of_function(term, column);
   const LayoutColumn* stored = source_.find(term.name);
   return stored == nullptr ? "" : combiner_of(*stored);
+}
+
+std::string PartialValues::obstacle(const Term& term, const ValueType& column) const {
+  if (term.kind != Kind::function || !combiner(term, column).empty()) return "";
+  const auto combines = [&](const Term::Pointer& each) { return !combiner(*each, column).empty(); };
+  if (is_conversion(term) && combines(term.arguments.at(0))) {
+    return fmt::format(
+        "converts each batch's value from {} to {}, which can round it or cut it off; keep the "
+        "first type, or a wider one",
+        term.arguments[0]->type, term.type);
+  }
+  if ((term.name == "plus" || term.name == "minus") && ValueType::parse(term.type).is_nullable &&
+      std::ranges::all_of(term.arguments, combines)) {
+    return "adds or subtracts a sum that is NULL for a batch without values, which wipes out the "
+           "other side; write ifNull(..., 0) around each sum";
+  }
+  for (const Term::Pointer& argument : term.arguments) {
+    if (std::string found = obstacle(*argument, column); !found.empty()) return found;
+  }
+  return "";
 }
 
 std::string PartialValues::of_aggregate(const Term& term, const ValueType& column) const {

@@ -21,6 +21,8 @@ class PartialValues {
   /// The function that makes the whole out of the term's partial values, in a column of this type:
   /// the base of an Aggregate, or `state`. Empty if none is known.
   std::string combiner(const Term& term, const ValueType& column) const;
+  /// If a conversion or a NULL is why the term has no combiner, the cause and its remedy.
+  std::string obstacle(const Term& term, const ValueType& column) const;
 
  private:
   std::string of_aggregate(const Term& term, const ValueType& column) const;

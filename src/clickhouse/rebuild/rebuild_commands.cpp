@@ -106,7 +106,8 @@ int verify(Invocation& invocation, Operation& operation) {
                         count_of(found.missing, "row"), found.unexpected);
   } else {
     text +=
-        printable(fmt::format(" cannot be judged: it differs only in the estimates of {}, which "
+        printable(fmt::format(" cannot be judged: it differs only in the estimates of {}, or in "
+                              "how their states are stored, which "
                               "may do so without being wrong.",
                               fmt::join(found.unjudged, ", ")));
   }

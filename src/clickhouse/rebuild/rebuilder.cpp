@@ -71,6 +71,7 @@ Plan Rebuilder::plan(const RebuildOptions& options) {
   Plan found = Plan::for_rebuild(
       site_, client(),
       {name_, request.query, !request.skip_dependents && !options_.skip_dependents});
+  sources_ = found.source_names();
   // The last attempt of a rebuild that ended is a real target now, and must not be inherited.
   if (!state_.is_clean) clean_up();
   state_.request = request;
@@ -130,6 +131,7 @@ void Rebuilder::finish(const Plan& plan) {
             .attempts = state_.attempts};
   save();
   clean_up();
+  for (const std::string& caution : cautions_) note(observer_, caution);
   if (!drops_old_tables(site_)) return;
   for (const Stage& stage : plan.stages) {
     for (const OldTable& old : old_tables(client(), stage.name().name))
@@ -142,9 +144,16 @@ void Rebuilder::sweep() {
   const std::vector<Table> view =
       find_tables(client(), "database = currentDatabase() AND name = " + quote_string(name_));
   const std::string target = view.empty() ? name_ : view[0].target().name;
+  const auto drain = [&] {
+    // Without a plan, any insert that can reach the target may have met a shadow view.
+    const std::vector<TableName> tables =
+        sources_.empty() && !view.empty() ? std::vector{view[0].target()} : sources_;
+    if (tables.empty()) return;
+    Patience{observer_, wait_}.await_statements(client(), inserts_into(client(), tables));
+  };
   for (std::string& name :
        scratch_.sweep(client(), state_.work ? state_.work->tables() : std::set<std::string>{},
-                      state_.attempts, target)) {
+                      state_.attempts, target, drain)) {
     if (is_old_table_of(name, target)) result_.old_table = std::move(name);
   }
 }

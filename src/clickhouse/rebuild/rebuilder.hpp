@@ -97,6 +97,10 @@ class Rebuilder {
   Tenure tenure_;
   RebuildState state_;
   RebuildResult result_;
+  /// Those of the latest plan.
+  std::vector<TableName> sources_;
+  /// What the last review found that the user should know once the rebuild has finished.
+  std::vector<std::string> cautions_;
   /// Whether this run has swapped, and whether a review since has found the targets right.
   bool has_swapped_ = false;
   bool is_confirmed_ = false;

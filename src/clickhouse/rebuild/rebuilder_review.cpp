@@ -4,10 +4,12 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "clickhouse/rebuild/comparison.hpp"
 #include "clickhouse/rebuild/losses.hpp"
 #include "clickhouse/rebuild/rebuilder.hpp"
+#include "clickhouse/rebuild/whole_query.hpp"
 
 namespace interlock::clickhouse::rebuild {
 namespace {
@@ -37,6 +39,19 @@ Layout as_read(const Plan& plan, Layout source) {
     return column.role != LayoutColumn::Role::key && !read.contains(column.name);
   });
   return source;
+}
+
+/// How many rows of a ReplacingMergeTree's tail replace or delete another row.
+std::int64_t count_updates(const Client& client, const Layout& source, const std::string& snapshot,
+                           const std::string& tail) {
+  return client
+      .select(whole_query(fmt::format(
+          "SELECT count() - uniqExactIf({0}, {1} = 0) + (SELECT uniqExact({0}) FROM {2} WHERE "
+          "({3}) "
+          "IN (SELECT {3} FROM {4} WHERE {1} = 0)) FROM {4}",
+          source.key_hash(), source.is_deleted.empty() ? "0" : quote_name(source.is_deleted),
+          snapshot, fmt::join(source.keys, ", "), tail)))[0]
+      .integer(0);
 }
 
 }  // namespace
@@ -94,6 +109,18 @@ std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
     save();
     return std::nullopt;
   }
+  if (!has_swapped_) cautions_.clear();
+  for (const Layout& source : plan.sources) {
+    const std::string name = source.table.name.text();
+    if (has_swapped_ || source.merging != Merging::replacing || !copies.contains(name)) continue;
+    if (count_updates(client(), source, state_.work->snapshots.at(name), tails[name]) == 0)
+      continue;
+    cautions_.push_back(fmt::format(
+        "rows of {} were updated or deleted during the rebuild. The views took those changes as a "
+        "live view does, without taking back the earlier versions, so verify can find differences "
+        "until the next rebuild",
+        name));
+  }
   weigh(plan, live, rebuilt);
   return reviewed;
 }
@@ -127,12 +154,18 @@ void Rebuilder::weigh(const Plan& plan, const Tables& live, const Tables& rebuil
     is_same &= found.is_same();
     all.push_back(found.counts);
     if (has_swapped_) continue;
+    if (stage.deduplicates() && found.gained > 0) {
+      cautions_.push_back(fmt::format(
+          "{} has gained rows. If they are from an insert that failed in a view, do not retry it: "
+          "the target does not know its token, and would count it twice",
+          stage.name().text()));
+    }
     const std::size_t earlier = reasons.size();
-    if (std::string loss = excess_loss(found.counts, allowance.share); !loss.empty()) {
+    if (std::string loss = excess_loss(found, allowance.share); !loss.empty()) {
       reasons.push_back(std::move(loss));
       flags.insert("--accept-differences");
     }
-    if (!allowance.forgetting.empty() && (found.lost > 0 || found.counts.removed > 0)) {
+    if (!allowance.forgetting.empty() && found.may_lose_anything()) {
       reasons.push_back(fmt::format("{}, so what would go from {} may be its only record",
                                     allowance.forgetting, stage.name().text()));
       flags.insert("--allow-history-loss");

@@ -9,15 +9,16 @@ namespace interlock::clickhouse::rebuild {
 namespace {
 
 /// The condition under which rows tie in this call. Empty if it chooses no row.
-std::string tie_in(const Call& call) {
+std::string tie_in(const Call& call, bool skips_nulls) {
   const auto aggregate = Aggregate::named(call.name);
   if (!aggregate || aggregate->kind != Aggregate::Kind::choice) return "";
   const bool has_order = aggregate->base.starts_with("arg");
   const bool has_condition = aggregate->has("If");
   if (call.arguments.size() != 1U + (has_order ? 1 : 0) + (has_condition ? 1 : 0)) return "";
   const std::string hash = fmt::format("cityHash64(tuple({}))", call.arguments[0]);
-  const std::string counts =
+  std::string counts =
       has_condition ? fmt::format("ifNull(({}) != 0, 0)", call.arguments.back()) : "1";
+  if (!has_order && skips_nulls) counts += fmt::format(" AND isNotNull({})", call.arguments[0]);
   if (!has_order) return fmt::format("minIf({0}, {1}) != maxIf({0}, {1})", hash, counts);
   const auto winner = [&](const std::string& tie_break) {
     return fmt::format(
@@ -29,7 +30,7 @@ std::string tie_in(const Call& call) {
 
 }  // namespace
 
-GuardedQuery guard_choices(std::string_view sql) {
+GuardedQuery guard_choices(std::string_view sql, bool skips_nulls) {
   const std::vector<Token> tokens = tokenize(sql);
   const char* copied = sql.begin();
   GuardedQuery guarded;
@@ -37,7 +38,7 @@ GuardedQuery guard_choices(std::string_view sql) {
     if (tokens[at].kind != Token::Kind::word || !Aggregate::named(tokens[at].text)) continue;
     const Tokens rest = Tokens{tokens}.subspan(at);
     const Call call = Call::at(rest);
-    const std::string tie = tie_in(call);
+    const std::string tie = tie_in(call, skips_nulls);
     if (tie.empty()) continue;
     const std::string text = text_of(rest.first(call.length));
     guarded.sql.append(copied, tokens[at].text.begin());

@@ -16,6 +16,7 @@ struct GuardedQuery {
 
 /// The query with each call of `any`, `argMax` and the like made to throw if rows with different
 /// values have an equal claim.
-GuardedQuery guard_choices(std::string_view sql);
+/// With `skips_nulls`, a NULL does not tie with a value in `any()` and `anyLast()`.
+GuardedQuery guard_choices(std::string_view sql, bool skips_nulls);
 
 }  // namespace interlock::clickhouse::rebuild

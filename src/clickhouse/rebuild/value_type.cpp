@@ -15,6 +15,17 @@ int scale_of(const ValueType& type) {
   return type.is_time() && type.name != "DateTime" ? -1 : 0;
 }
 
+bool keeps_element_as(const std::string& from, const std::string& to) {
+  // Named elements are matched by their names, and not by their order.
+  const auto is_named = [](const std::string& text) {
+    return Call::parse(text).length != tokenize(text).size();
+  };
+  if (is_named(from) || is_named(to)) return from == to;
+  const ValueType before = ValueType::parse(from);
+  const ValueType after = ValueType::parse(to);
+  return before.is_nullable == after.is_nullable && before.keeps_values_as(after);
+}
+
 }  // namespace
 
 ValueType ValueType::parse(std::string_view text) {
@@ -40,6 +51,9 @@ bool ValueType::starts_at_default() const {
 
 bool ValueType::keeps_values_as(const ValueType& to) const {
   if (name == to.name && (arguments == to.arguments || name == "AggregateFunction")) return true;
+  if (name == to.name && (name == "Tuple" || name == "Array")) {
+    return std::ranges::equal(arguments, to.arguments, keeps_element_as);
+  }
   if (is_time() && to.is_time()) return scale_of(to) >= scale_of(*this);
   if (name == "DateTime") return ValueType{"UInt32", {}}.keeps_values_as(to);
   if (name == "Decimal" && to.name == name) return scale_of(to) >= scale_of(*this);

@@ -1,0 +1,157 @@
+#include "clickhouse/rebuild/state_contents.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "support/text.hpp"
+
+namespace interlock::clickhouse::rebuild {
+namespace {
+
+using Precision = Measure::Precision;
+
+/// In bytes, or 0 if that is not fixed or not known.
+int width_of(const ValueType& type) {
+  static const std::map<std::string, int> widths{{"Bool", 1},     {"Enum8", 1},      {"Enum16", 2},
+                                                 {"Date", 2},     {"Date32", 4},     {"IPv4", 4},
+                                                 {"DateTime", 4}, {"DateTime64", 8}, {"Float32", 4},
+                                                 {"Float64", 8},  {"UUID", 16},      {"IPv6", 16}};
+  if (type.name == "Decimal") {
+    const int digits = parse_number<int>(type.arguments.at(0)).value_or(0);
+    for (const auto& [most, width] : {std::pair{9, 4}, {18, 8}, {38, 16}}) {
+      if (digits <= most) return width;
+    }
+    return 32;
+  }
+  return widths.contains(type.name) ? widths.at(type.name) : type.bits() / 8;
+}
+
+bool value_tells_all(const Aggregate& aggregate) {
+  static const Names bases{"count",      "minMap",      "maxMap",         "groupBitAnd",
+                           "groupBitOr", "groupBitXor", "groupUniqArray", "groupArraySorted"};
+  if (aggregate.has("Distinct")) return false;
+  if (aggregate.base == "min" || aggregate.base == "max") return aggregate.combinators.empty();
+  return aggregate.base.starts_with("sum") || bases.contains(aggregate.base);
+}
+
+class State {
+ public:
+  explicit State(const LayoutColumn& column) : column_{column}, aggregate_{*column.aggregate} {
+    // The function comes first, or after the version of its format.
+    const std::vector<std::string>& all = column.type.arguments;
+    for (std::size_t at = parse_number<int>(all.at(0)) ? 2 : 1; at < all.size(); ++at) {
+      ValueType type = ValueType::parse(all[at]);
+      if (aggregate_.has("Array") && type.name == "Array") {
+        type = ValueType::parse(type.arguments.at(0));
+      }
+      if (type.is_nullable) start_ = 2;
+      arguments_.push_back(std::move(type));
+    }
+    if (aggregate_.has("If") && !arguments_.empty()) arguments_.pop_back();
+  }
+
+  std::vector<Measure> contents() const {
+    const std::string& base = aggregate_.base;
+    const bool is_bare = std::ranges::all_of(aggregate_.combinators, [](const std::string& each) {
+      return each == "If" || each == "Array";
+    });
+    if (!is_bare || arguments_.empty()) {
+      return {elements(aggregate_.has("Distinct") ? value_width() : 0, Precision::estimate)};
+    }
+    if (base.starts_with("groupBitmap")) {
+      return {{&column_, "cityHash64(arraySort(bitmapToArray({0})))"}};
+    }
+    if (base == "avg" && value_width() > 0) {
+      const int sum_width = std::max(value_width(), arguments_[0].name == "Decimal" ? 16 : 8);
+      return {weight(varint(start_ + sum_width))};
+    }
+    if (aggregate_.kind == Aggregate::Kind::arithmetic) return moments();
+    if (base == "quantile") {
+      // The reservoir's capacity comes before the number of rows that it has seen.
+      return {weight(number("UInt64", start_ + 8)), elements(value_width(), Precision::estimate)};
+    }
+    if (base == "uniq" || base.starts_with("uniqCombined")) {
+      return {elements(hash_width, Precision::estimate)};
+    }
+    const bool is_list = base.starts_with("quantileExact") && base != "quantileExactWeighted";
+    if (is_list) return {weight(varint(start_)), elements(value_width(), Precision::exact)};
+    if (base == "uniqExact" || base == "uniqUpTo" || base == "uniqHLL12") {
+      const bool holds_hashes = value_width() == 0 || arguments_.size() > 1;
+      const bool is_known = !holds_hashes || arguments_[0].name == "String";
+      return {elements(holds_hashes ? hash_width : value_width(),
+                       base == "uniqExact" && is_known ? Precision::exact : Precision::estimate)};
+    }
+    const bool chooses = aggregate_.kind == Aggregate::Kind::choice && start_ == 1;
+    return {elements(0, chooses ? Precision::exact : Precision::estimate)};
+  }
+
+ private:
+  /// Longer hashes can be taken in pieces of this size, as no other hash has the same pieces.
+  static constexpr int hash_width = 4;
+
+  int value_width() const { return arguments_.empty() ? 0 : width_of(arguments_[0]); }
+
+  static std::string number(std::string_view type, int position) {
+    return fmt::format("reinterpretAs{}(substring({}, {}, 8))", type, state_bytes, position);
+  }
+
+  /// Seven bits in each byte, up to the first byte whose highest bit is clear.
+  static std::string varint(int position) {
+    return fmt::format(
+        "arrayMap(word -> arraySum(at -> bitShiftLeft(bitAnd(bitShiftRight(word, 8 * at), 127), 7 "
+        "* at), range(arrayFirstIndex(at -> NOT bitTest(word, 8 * at + 7), range(8)))), [{}])[1]",
+        number("UInt64", position));
+  }
+
+  Measure weight(std::string reading) const {
+    return {&column_, std::move(reading), Precision::exact, true, true, "rows behind "};
+  }
+
+  /// A hash that ignores the order of the elements of this width with which the state ends.
+  Measure elements(int width, Precision precision) const {
+    if (width == 0) return {&column_, fmt::format("cityHash64({})", state_bytes), precision};
+    return {&column_,
+            fmt::format("cityHash64(left({0}, length({0}) % {1}), arraySum(arrayMap(element -> "
+                        "sipHash64(element), reinterpret(substring({0}, length({0}) % {1} + 1), "
+                        "'Array(UInt{2})'))))",
+                        state_bytes, width, 8 * width),
+            precision};
+  }
+
+  /// The number of rows, and the sums of their values, squares and products.
+  std::vector<Measure> moments() const {
+    const std::string& base = aggregate_.base;
+    const auto is_wide = [](const ValueType& type) {
+      return type.name == "Float64" || type.is_integer();
+    };
+    if (base.starts_with("avg") || !std::ranges::all_of(arguments_, is_wide)) {
+      return {elements(0, Precision::estimate)};
+    }
+    std::vector<Measure> measures{weight(number("Float64", start_))};
+    const int count = base == "corr" ? 6 : 2 + static_cast<int>(arguments_.size());
+    for (int at = 1; at < count; ++at) {
+      measures.push_back({&column_, number("Float64", start_ + 8 * at), Precision::rounded});
+    }
+    return measures;
+  }
+
+  const LayoutColumn& column_;
+  const Aggregate& aggregate_;
+  /// Without the condition of -If.
+  std::vector<ValueType> arguments_;
+  /// The position of the function's own bytes. A flag comes first if an argument can be NULL.
+  int start_ = 1;
+};
+
+}  // namespace
+
+std::vector<Measure> contents_of(const LayoutColumn& state) {
+  if (state.aggregate && value_tells_all(*state.aggregate)) return {};
+  if (state.aggregate && state.role == LayoutColumn::Role::state) return State{state}.contents();
+  return {{&state, fmt::format("cityHash64({})", state_bytes), Precision::estimate}};
+}
+
+}  // namespace interlock::clickhouse::rebuild
