@@ -33,6 +33,9 @@ TEST_F(RebuildContents, VerifyTellsStatesWithOneValueApart) {
            {"avgState(toNullable(n / 7))", "avgState(if(id < 500, n / 7, NULL))"},
            {"avgState(toDecimal64(n, 2))", "avgStateIf(toDecimal64(n, 2), id < 500)"},
            {"varPopState(n)", "varPopState(toUInt32(n + 1))"},
+           {"varPopState(toFloat32(n))", "varPopState(toFloat32(n + 1))"},
+           {"groupBitmapIfState(id, n > 0)", "groupBitmapIfState(id + 1, n > 0)"},
+           {"quantileTimingState(id % 5)", "quantileTimingState(toUInt8(2))"},
            {"uniqExactState(id)", "uniqExactState(id + 1)"},
            {"uniqExactState(toString(id))", "uniqExactState(toString(id + 1))"},
            {"uniqState(id)", "uniqState(id + 1)"},
@@ -58,6 +61,7 @@ TEST_F(RebuildContents, StopsForWhatStatesMapsAndArraysWouldLose) {
   for (const auto& [aggregate, type, reason] : std::vector<std::array<std::string, 3>>{
            {"avgState(n)", "", "20% of the total of rows behind x"},
            {"quantileState(0.5)(n)", "", "20% of the total of rows behind x"},
+           {"avgIfState(id, toNullable(n) > 0)", "", "20% of the total of rows behind x"},
            {"sumMapState([kind], [n])", "", "20% of the total of x"},
            {"sumMap(map(kind, toUInt64(n)))", "SimpleAggregateFunction(sumMap, Map(UInt8, UInt64))",
             "20% of the total of x"},

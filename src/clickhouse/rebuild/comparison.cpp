@@ -41,6 +41,13 @@ std::string both_sides(const Layout& layout, const Rows& before, const Rows& aft
   return side(before, 0) + " UNION ALL " + side(after, 1);
 }
 
+bool adds_short_floats(const LayoutColumn& column) {
+  if (column.role != LayoutColumn::Role::state) return column.type.name == "Float32";
+  // The states of sums and averages hold a Float64 for any float.
+  return !column.function.starts_with("sum") && !column.function.starts_with("avg") &&
+         column.declared_type.find("Float32") != std::string::npos;
+}
+
 /// The pieces of SQL that compare a layout's measures. For each key, `b3` and `a3` are the amounts
 /// of the measure 3 before and after.
 struct Terms {
@@ -63,7 +70,7 @@ struct Terms {
     if (measure.precision == Precision::rounded) {
       exact.push_back(fmt::format("isFinite(toFloat64({}))", value));
       has_moved = fmt::format(" OR abs(a{0} - b{0}) > 1e-9 + {1} * greatest(abs(a{0}), abs(b{0}))",
-                              at, measure.column->type.name == "Float32" ? "1e-4" : "1e-9");
+                              at, adds_short_floats(*measure.column) ? "1e-4" : "1e-9");
       differs += has_moved;
     }
     if (!measure.is_total) return;

@@ -47,10 +47,10 @@ class State {
       if (aggregate_.has("Array") && type.name == "Array") {
         type = ValueType::parse(type.arguments.at(0));
       }
-      if (type.is_nullable) start_ = 2;
       arguments_.push_back(std::move(type));
     }
     if (aggregate_.has("If") && !arguments_.empty()) arguments_.pop_back();
+    if (std::ranges::any_of(arguments_, &ValueType::is_nullable)) start_ = 2;
   }
 
   std::vector<Measure> contents() const {
@@ -62,6 +62,10 @@ class State {
       return {elements(aggregate_.has("Distinct") ? value_width() : 0, Precision::estimate)};
     }
     if (base.starts_with("groupBitmap")) {
+      // ClickHouse lists the members only of a plain bitmap.
+      if (!aggregate_.combinators.empty() || start_ > 1) {
+        return {elements(value_width(), Precision::estimate)};
+      }
       return {{&column_, "cityHash64(arraySort(bitmapToArray({0})))"}};
     }
     if (base == "avg" && value_width() > 0) {
@@ -72,6 +76,13 @@ class State {
     if (base == "quantile") {
       // The reservoir's capacity comes before the number of rows that it has seen.
       return {weight(number("UInt64", start_ + 8)), elements(value_width(), Precision::estimate)};
+    }
+    if (base.starts_with("quantileTiming")) {
+      // The first byte is 3 for a histogram, and less for a list of values.
+      Measure measure = elements(0, Precision::estimate);
+      measure.reading = fmt::format("if({} = 3, {}, {})", number("UInt8", start_), measure.reading,
+                                    elements(2, Precision::estimate).reading);
+      return {measure};
     }
     if (base == "uniq" || base.starts_with("uniqCombined")) {
       return {elements(hash_width, Precision::estimate)};
@@ -124,17 +135,18 @@ class State {
   /// The number of rows, and the sums of their values, squares and products.
   std::vector<Measure> moments() const {
     const std::string& base = aggregate_.base;
-    const auto is_wide = [](const ValueType& type) {
-      return type.name == "Float64" || type.is_integer();
+    if (base.starts_with("avg")) return {elements(0, Precision::estimate)};
+    const bool is_short = std::ranges::all_of(
+        arguments_, [](const ValueType& type) { return type.name == "Float32"; });
+    const auto moment = [&](int at) {
+      return is_short ? number("Float32", start_ + 4 * at) : number("Float64", start_ + 8 * at);
     };
-    if (base.starts_with("avg") || !std::ranges::all_of(arguments_, is_wide)) {
-      return {elements(0, Precision::estimate)};
-    }
-    std::vector<Measure> measures{weight(number("Float64", start_))};
+    std::vector<Measure> measures{weight(moment(0))};
+    // A Float32 cannot count many rows exactly.
+    if (is_short) measures[0].precision = Precision::rounded;
     const int count = base == "corr" ? 6 : 2 + static_cast<int>(arguments_.size());
-    for (int at = 1; at < count; ++at) {
-      measures.push_back({&column_, number("Float64", start_ + 8 * at), Precision::rounded});
-    }
+    for (int at = 1; at < count; ++at)
+      measures.push_back({&column_, moment(at), Precision::rounded});
     return measures;
   }
 
