@@ -105,9 +105,12 @@ struct Terms {
 
   /// An estimate may differ by chance, if a count or a sum shows that it has seen the same rows.
   std::string is_unexplained(bool keeps_rows) const {
-    if (keeps_rows) return "NOT differs AND estimate_gap != 0";
-    return fmt::format("(differs{}) AND NOT ({})",
-                       has_additive_total ? "" : " OR estimate_gap != 0", has_moved_total);
+    if (!keeps_rows) {
+      return fmt::format("(differs{}) AND NOT ({})",
+                         has_additive_total ? "" : " OR estimate_gap != 0", has_moved_total);
+    }
+    return fmt::format("(differs AND is_single OR estimate_gap != 0) AND NOT ({})",
+                       has_moved_total);
   }
 
   std::vector<std::string> exact{"interlock_has_two_labels"};
@@ -145,14 +148,16 @@ Comparer::Comparer(const Client& client, const Layout& layout, Rows before, Rows
 Comparison Comparer::by_key(const std::string& keys) const {
   const Terms terms{layout_};
   const bool keeps_rows = layout_.merging == Merging::none;
+  // A key's only row is taken to be the same row, changed. Any other has to come back as it is.
   const Row row = client_.select(whole_query(fmt::format(
-      "WITH ({0}) AS differs, rows_before > 0 AND rows_after > 0 AS is_kept SELECT "
+      "WITH ({0}) AS differs, rows_before > 0 AND rows_after > 0 AS is_kept, "
+      "rows_before = 1 AND rows_after = 1 AS is_single SELECT "
       "countIf(rows_before > 0), countIf(rows_before = 0), countIf(rows_after = 0), "
       "countIf(differs AND is_kept), sum(rows_before), sum(rows_after), "
       "sum({1} + rows_after - rows_before), sum({1}), "
       "countIf(NOT differs AND estimate_gap != 0), arraySlice(arrayDistinct(arrayConcat("
       "groupArraySortedIf(5)(key, rows_after = 0), groupArraySortedIf(5)(key, differs))), 1, 5), "
-      "countIf(is_kept AND {2}){3} FROM ({4})",
+      "countIf(is_kept AND {2}), sumIf({1}, NOT is_single){3} FROM ({4})",
       terms.differs, keeps_rows ? "rows_lost" : "(differs AND rows_before > 0)",
       terms.is_unexplained(keeps_rows), terms.overall,
       terms.for_each_key(both_sides(layout_, before_, after_, keys, terms.columns()),
@@ -168,14 +173,14 @@ Comparison Comparer::by_key(const std::string& keys) const {
   if (row.integer(8) > 0) found.unjudged.assign(terms.estimated.begin(), terms.estimated.end());
   found.example_keys = row.text(9);
   found.unexplained = row.integer(10);
-  for (std::size_t at = 11; const std::string& name : terms.totals) {
+  for (std::size_t at = 12; const std::string& name : terms.totals) {
     found.counts.totals.push_back({name, number(row, at), number(row, at + 1)});
     found.shrinkages.push_back({number(row, at + 2), number(row, at + 3)});
     at += 4;
   }
   if (keeps_rows) {
     found.counts.totals.push_back({"rows", number(row, 4), number(row, 5)});
-    found.shrinkages.push_back({number(row, 7), number(row, 4)});
+    found.shrinkages.push_back({number(row, 11), number(row, 4)});
   }
   return found;
 }
@@ -221,6 +226,30 @@ std::int64_t Comparer::count_keys() const {
       .integer(0);
 }
 
+void Comparer::complete_totals(Comparison& found, const std::vector<Bucket>& all,
+                               double factor) const {
+  TableDifferences& counts = found.counts;
+  std::vector<bool> is_additive;
+  for (const Measure& measure : measures_of(layout_)) {
+    if (measure.is_total) is_additive.push_back(measure.is_additive);
+  }
+  is_additive.resize(counts.totals.size(), true);
+  for (std::size_t at = 0; at < counts.totals.size(); ++at) {
+    // What can be added up from the stored rows needs no sample.
+    TableDifferences::Total& total = counts.totals[at];
+    total.before *= is_additive[at] ? 0 : factor;
+    total.after *= is_additive[at] ? 0 : factor;
+    found.shrinkages[at].lost *= factor;
+    found.shrinkages[at].whole *= factor;
+    for (const Bucket& bucket : all) {
+      if (bucket.is_same) found.shrinkages[at].whole += std::abs(bucket.totals[at].before);
+      if (!bucket.is_same && !is_additive[at]) continue;
+      total.before += bucket.totals[at].before;
+      total.after += bucket.totals[at].after;
+    }
+  }
+}
+
 Comparison Comparer::compare(bool may_sample) const {
   const std::int64_t rows =
       client_
@@ -254,25 +283,7 @@ Comparison Comparer::compare(bool may_sample) const {
        {&counts.keys, &counts.added, &counts.removed, &counts.changed, &found.unexplained}) {
     *count = std::llround(static_cast<double>(*count) * factor);
   }
-  std::vector<bool> is_additive;
-  for (const Measure& measure : measures_of(layout_)) {
-    if (measure.is_total) is_additive.push_back(measure.is_additive);
-  }
-  is_additive.resize(counts.totals.size(), true);
-  for (std::size_t at = 0; at < counts.totals.size(); ++at) {
-    // What can be added up from the stored rows needs no sample.
-    TableDifferences::Total& total = counts.totals[at];
-    total.before *= is_additive[at] ? 0 : factor;
-    total.after *= is_additive[at] ? 0 : factor;
-    found.shrinkages[at].lost *= factor;
-    found.shrinkages[at].whole *= factor;
-    for (const Bucket& bucket : all) {
-      if (bucket.is_same) found.shrinkages[at].whole += std::abs(bucket.totals[at].before);
-      if (!bucket.is_same && !is_additive[at]) continue;
-      total.before += bucket.totals[at].before;
-      total.after += bucket.totals[at].after;
-    }
-  }
+  complete_totals(found, all, factor);
   if (differing < buckets) counts.keys = std::max(counts.keys, count_keys());
   return found;
 }

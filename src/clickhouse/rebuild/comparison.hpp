@@ -66,6 +66,8 @@ class Comparer {
   /// Those of the rows before, to within a percent.
   std::int64_t count_keys() const;
   Comparison by_key(const std::string& keys) const;
+  /// Scales up the totals of the buckets that were compared by key, and adds those of the rest.
+  void complete_totals(Comparison& found, const std::vector<Bucket>& all, double factor) const;
 
   const Client& client_;
   const Layout& layout_;

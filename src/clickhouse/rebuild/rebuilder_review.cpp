@@ -54,6 +54,23 @@ std::int64_t count_updates(const Client& client, const Layout& source, const std
       .integer(0);
 }
 
+std::vector<std::string> cautions_about_updates(const Client& client, const Plan& plan,
+                                                const Work& work,
+                                                const std::map<std::string, std::string>& tails) {
+  std::vector<std::string> cautions;
+  for (const Layout& source : plan.sources) {
+    const std::string name = source.table.name.text();
+    if (source.merging != Merging::replacing || !tails.contains(name)) continue;
+    if (count_updates(client, source, work.snapshots.at(name), tails.at(name)) == 0) continue;
+    cautions.push_back(fmt::format(
+        "rows of {} were updated or deleted during the rebuild. The views took those changes as a "
+        "live view does, without taking back the earlier versions, so verify can find differences "
+        "until the next rebuild",
+        name));
+  }
+  return cautions;
+}
+
 }  // namespace
 
 std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
@@ -82,6 +99,7 @@ std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
   const bool is_done = persist(plan, [&] {
     reviewed.clear();
     copies.clear();
+    tails.clear();
     for (const Stage& stage : plan.stages) {
       const std::string name = stage.name().text();
       live[name] = scratch_.create(client(), "live", stage.target.table, without_merges);
@@ -109,18 +127,7 @@ std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
     save();
     return std::nullopt;
   }
-  if (!has_swapped_) cautions_.clear();
-  for (const Layout& source : plan.sources) {
-    const std::string name = source.table.name.text();
-    if (has_swapped_ || source.merging != Merging::replacing || !copies.contains(name)) continue;
-    if (count_updates(client(), source, state_.work->snapshots.at(name), tails[name]) == 0)
-      continue;
-    cautions_.push_back(fmt::format(
-        "rows of {} were updated or deleted during the rebuild. The views took those changes as a "
-        "live view does, without taking back the earlier versions, so verify can find differences "
-        "until the next rebuild",
-        name));
-  }
+  if (!has_swapped_) cautions_ = cautions_about_updates(client(), plan, *state_.work, tails);
   weigh(plan, live, rebuilt);
   return reviewed;
 }

@@ -61,40 +61,13 @@ class State {
     if (!is_bare || arguments_.empty()) {
       return {elements(aggregate_.has("Distinct") ? value_width() : 0, Precision::estimate)};
     }
-    if (base.starts_with("groupBitmap")) {
-      // ClickHouse lists the members only of a plain bitmap.
-      if (!aggregate_.combinators.empty() || start_ > 1) {
-        return {elements(value_width(), Precision::estimate)};
-      }
-      return {{&column_, "cityHash64(arraySort(bitmapToArray({0})))"}};
-    }
+    if (base.starts_with("groupBitmap") || base.starts_with("uniq")) return {members()};
+    if (base.starts_with("quantile")) return samples();
     if (base == "avg" && value_width() > 0) {
       const int sum_width = std::max(value_width(), arguments_[0].name == "Decimal" ? 16 : 8);
       return {weight(varint(start_ + sum_width))};
     }
     if (aggregate_.kind == Aggregate::Kind::arithmetic) return moments();
-    if (base == "quantile") {
-      // The reservoir's capacity comes before the number of rows that it has seen.
-      return {weight(number("UInt64", start_ + 8)), elements(value_width(), Precision::estimate)};
-    }
-    if (base.starts_with("quantileTiming")) {
-      // The first byte is 3 for a histogram, and less for a list of values.
-      Measure measure = elements(0, Precision::estimate);
-      measure.reading = fmt::format("if({} = 3, {}, {})", number("UInt8", start_), measure.reading,
-                                    elements(2, Precision::estimate).reading);
-      return {measure};
-    }
-    if (base == "uniq" || base.starts_with("uniqCombined")) {
-      return {elements(hash_width, Precision::estimate)};
-    }
-    const bool is_list = base.starts_with("quantileExact") && base != "quantileExactWeighted";
-    if (is_list) return {weight(varint(start_)), elements(value_width(), Precision::exact)};
-    if (base == "uniqExact" || base == "uniqUpTo" || base == "uniqHLL12") {
-      const bool holds_hashes = value_width() == 0 || arguments_.size() > 1;
-      const bool is_known = !holds_hashes || arguments_[0].name == "String";
-      return {elements(holds_hashes ? hash_width : value_width(),
-                       base == "uniqExact" && is_known ? Precision::exact : Precision::estimate)};
-    }
     const bool chooses = aggregate_.kind == Aggregate::Kind::choice && start_ == 1;
     return {elements(0, chooses ? Precision::exact : Precision::estimate)};
   }
@@ -130,6 +103,38 @@ class State {
                         "'Array(UInt{2})'))))",
                         state_bytes, width, 8 * width),
             precision};
+  }
+
+  Measure members() const {
+    const std::string& base = aggregate_.base;
+    // ClickHouse lists the members only of a plain bitmap.
+    if (base.starts_with("groupBitmap") && aggregate_.combinators.empty() && start_ == 1) {
+      return {&column_, "cityHash64(arraySort(bitmapToArray({0})))"};
+    }
+    const bool holds_hashes = base == "uniq" || base.starts_with("uniqCombined") ||
+                              value_width() == 0 || arguments_.size() > 1;
+    const bool is_exact = base == "uniqExact" && (!holds_hashes || arguments_[0].name == "String");
+    return elements(holds_hashes ? hash_width : value_width(),
+                    is_exact ? Precision::exact : Precision::estimate);
+  }
+
+  std::vector<Measure> samples() const {
+    const std::string& base = aggregate_.base;
+    if (base == "quantile") {
+      // The reservoir's capacity comes before the number of rows that it has seen.
+      return {weight(number("UInt64", start_ + 8)), elements(value_width(), Precision::estimate)};
+    }
+    if (base.starts_with("quantileExact") && base != "quantileExactWeighted") {
+      return {weight(varint(start_)),
+              elements(value_width(), value_width() > 0 ? Precision::exact : Precision::estimate)};
+    }
+    Measure bytes = elements(0, Precision::estimate);
+    if (base.starts_with("quantileTiming")) {
+      // The first byte is 3 for a histogram, and less for a list of values.
+      bytes.reading = fmt::format("if({} = 3, {}, {})", number("UInt8", start_), bytes.reading,
+                                  elements(2, Precision::estimate).reading);
+    }
+    return {bytes};
   }
 
   /// The number of rows, and the sums of their values, squares and products.
