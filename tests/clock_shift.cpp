@@ -7,7 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/time.h>
+#include <sys/select.h>
 
 namespace {
 
@@ -19,8 +19,6 @@ const volatile std::int64_t* map_shift() {
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are
-// reserved.
 extern "C" int gettimeofday(timeval* time, void* /*zone*/) {
   static const volatile std::int64_t* const shift = map_shift();
   timespec now{};

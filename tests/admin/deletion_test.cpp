@@ -162,7 +162,9 @@ TEST_F(Deleting, WhatAnotherProgramRemovesStaysRemoved) {
   int steps = 0;
   const Numbers removed{25'003, 50'000, long_queue - 2};
   delete_where(is_third, [&] {
-    if (!is_copying() || ++steps % 45 != 0 || steps / 45 > std::ssize(removed)) return;
+    if (!is_copying()) return;
+    ++steps;
+    if (steps % 45 != 0 || steps / 45 > std::ssize(removed)) return;
     ASSERT_EQ(redis.call("LREM", "queue:default", 1, numbered(removed[steps / 45 - 1])).integer, 1);
     push(1);
   });

@@ -179,7 +179,7 @@ TEST_F(Limits, LiftingOneReleasesEveryKeyWithoutWaitingForItsTurn) {
   for (int number = 1; number < key_count; ++number) enqueue("A", number);
   ASSERT_EVENTUALLY(queued().empty() && nothing_in_flight());
   clear_control(store::Control::Kind::limit, "A");
-  ASSERT_EVENTUALLY(finished.size() == 2 * key_count);
+  ASSERT_EVENTUALLY(finished.size() == std::size_t{2} * key_count);
 }
 
 TEST_F(Limits, TheRateHoldsAcrossServers) {

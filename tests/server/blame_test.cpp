@@ -14,7 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 using test::field;
 using test::numbers;
-using ::testing::HasSubstr;
 
 class Blame : public test::Engine {
  protected:
@@ -58,7 +57,7 @@ TEST_F(Blame, JobsThatWereForwardedToAServerThatThenLeftAreTakenBack) {
   enqueue_numbers("New", 20);
   ASSERT_EVENTUALLY(started.size() == 1 && parked() == 19);
   knowing.quiet();
-  ASSERT_EVENTUALLY(parked() == 0 && members("schedule").size() > 0);
+  ASSERT_EVENTUALLY(parked() == 0 && !members("schedule").empty());
   expect_no_failure();
 }
 
