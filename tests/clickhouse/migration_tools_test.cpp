@@ -99,6 +99,20 @@ TEST_F(OtherTools, AFileThatItsOwnToolWouldRefuseStopsEveryFile) {
   EXPECT_THAT(cli({"why", "Load"}).text, HasSubstr("go on with `interlock clickhouse rollback`"));
 }
 
+TEST_F(OtherTools, SqlMigratesHistoryIsTakenOverUnderAnyName) {
+  add_sections("1_a.sql", 1, "-- +migrate Up", "-- +migrate Down");
+  add_sections("2_b.sql", 2, "-- +migrate Up", "-- +migrate Down");
+  sql("CREATE TABLE gorp_migrations (id String, applied_at DateTime) ENGINE = MergeTree ORDER BY "
+      "id;"
+      "INSERT INTO gorp_migrations VALUES ('1_a.sql', now())");
+  expect_refusal("interlock clickhouse baseline");
+  sql("RENAME TABLE gorp_migrations TO applied");
+  expect_refusal("sql-migrate has already applied 1_a.sql");
+  EXPECT_EQ(cli({"clickhouse", "baseline"}).code, 0);
+  warehouse().migrate();
+  EXPECT_EQ(numbers_in_t(), "[2]");
+}
+
 TEST_F(OtherTools, GoosesVariablesAreFilledInAndNeverShown) {
   file("1_variables.sql", R"(-- +goose Up
 -- +goose ENVSUB ON

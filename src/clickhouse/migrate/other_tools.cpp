@@ -18,10 +18,12 @@ constexpr std::string_view history_tables = R"(
   SELECT table, multiIf(
       hasAll(groupArray(name) AS names, ['version_id', 'is_applied', 'tstamp']), 'goose',
       hasAll(names, ['version', 'ts', 'applied']) AND count() <= 4, 'dbmate',
-      hasAll(names, ['version', 'dirty', 'sequence']) AND count() = 3, 'golang-migrate', '') AS tool
+      hasAll(names, ['version', 'dirty', 'sequence']) AND count() = 3, 'golang-migrate',
+      hasAll(names, ['id', 'applied_at']) AND count() = 2, 'sql-migrate', '') AS tool
   FROM system.columns WHERE database = currentDatabase() GROUP BY table
   HAVING tool != '' OR lower(table) IN ('schema_migrations', '_migrations', 'schema_versions',
-      'flyway_schema_history', 'atlas_schema_revisions', 'databasechangelog', 'alembic_version')
+      'flyway_schema_history', 'atlas_schema_revisions', 'databasechangelog', 'alembic_version',
+      'migrations', 'gorp_migrations')
   ORDER BY table)";
 
 Versions versions_in(const Result& result) {
@@ -58,6 +60,13 @@ std::optional<ForeignHistory> read_history(const Client& node, ForeignHistory fo
       found.newest = parse_number<std::uint64_t>(last.text(0));
       found.is_dirty = last.integer(1) != 0;
     }
+  } else if (found.tool == "sql-migrate") {
+    // An id is a file's name. Going down deletes the row.
+    const Result numbers = node.select({fmt::format(
+        "SELECT extract(toString(id), '^[0-9]+') FROM {} WHERE toString(id) ILIKE '%.sql' OR {}",
+        table, found.table.ends_with("migrations"))});
+    found.applied = versions_in(numbers);
+    if (!numbers.empty()) return found;
   } else if (!node.select({fmt::format("SELECT 1 FROM {} LIMIT 1", table)}).empty()) {
     return found;
   }

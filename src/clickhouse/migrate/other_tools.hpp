@@ -29,7 +29,8 @@ struct ForeignHistory {
   bool is_dirty = false;
 };
 
-/// Those on any node. It knows the tables of goose, dbmate and golang-migrate by their columns.
+/// Those on any node. It knows the tables of goose, dbmate, golang-migrate and sql-migrate by their
+/// columns.
 std::vector<ForeignHistory> find_foreign_histories(const Client& client, const Topology& topology);
 
 /// Throws Error if ClickHouse could be hiding such a table from this login.
