@@ -176,7 +176,8 @@ TEST_F(Mirror, HidesARowThatIsSetAsideUntilItFits) {
     EXPECT_EQ(warehouse().status().syncs[0].rejected_rows, 3);
   }
   EXPECT_THAT(sync("--verify").text,
-              AllOf(HasSubstr("3 rows missing"), HasSubstr("(1) is set aside")));
+              AllOf(HasSubstr("3 rows missing"), HasSubstr("(1) is set aside"),
+                    HasSubstr("--retry-rejected"), Not(HasSubstr("--recopy"))));
 
   pg().script("UPDATE orders SET cents = 9 WHERE id = 1; DELETE FROM orders WHERE id = 2");
   warehouse().sync("orders");

@@ -140,6 +140,18 @@ TEST_F(Sync, ReadsAnAttachedPartitionByItsColumnsNames) {
   EXPECT_EQ(value("SELECT id, seconds FROM builds"), "1|60");
 }
 
+TEST_F(Sync, LeavesOutTheProcessedFlagAndSetsAsideWhatWouldChange) {
+  pg().script(R"(
+    CREATE TABLE flagged (zip text, "a.b" int[], "a.c" int[], processed boolean);
+    INSERT INTO flagged VALUES ('10', '{1}', '{2}', false), ('11', '{}', '{}', true),
+      ('00501', '{}', '{}', false), ('12', '[0:0]={1}', '{2}', false), ('13', '{1}', '{}', false))");
+  sql("CREATE TABLE places (zip Int32, `a.b` Array(Int32), `a.c` Array(Int32)) ENGINE = MergeTree "
+      "ORDER BY zip SETTINGS non_replicated_deduplication_window = 100");
+  settings.syncs["builds"] = {.events = "flagged", .table = "places"};
+  EXPECT_EQ(warehouse().sync("builds").records_rejected, 3);
+  EXPECT_EQ(value("SELECT groupArray(zip) FROM places"), "[10]");
+}
+
 TEST_F(Sync, TriesTheTablesKeysBeforeItFreezesABatch) {
   sql("CREATE TABLE spread (id UInt64, project UInt8, seconds UInt32) ENGINE = MergeTree PARTITION "
       "BY (id, project) ORDER BY intDiv(id, seconds) SETTINGS non_replicated_deduplication_window "
@@ -180,15 +192,22 @@ TEST_F(SyncUnderKills, LandsEachRowOnceWhereverItIsKilled) {
   }
 }
 
-TEST_F(SyncUnderKills, AnOpenBatchCountsOnceAcrossARebuildThatIsKilledToo) {
+/// The rebuild's statements are dealt out among this many tests, to keep each short.
+constexpr int kill_tests = 6;
+
+struct SyncAndRebuildKilled : SyncUnderKills, ::testing::WithParamInterface<int> {};
+
+INSTANTIATE_TEST_SUITE_P(From, SyncAndRebuildKilled, ::testing::Range(1, kill_tests + 1));
+
+TEST_P(SyncAndRebuildKilled, AnOpenBatchCountsOnceAcrossARebuildThatIsKilledToo) {
   const auto leave_a_batch_open = [&] {
     finish_builds(50);
     ASSERT_TRUE(kill_at_statement(1, {"clickhouse", "sync", "builds"}));
   };
   // Without it no rows are tried out, so a sync's first statement is a batch.
   sql("ALTER TABLE builds DROP CONSTRAINT sane");
-  int step = 1;
-  for (bool was_killed = true; was_killed; ++step) {
+  int step = GetParam();
+  for (bool was_killed = true; was_killed; step += kill_tests) {
     SCOPED_TRACE(step);
     leave_a_batch_open();
     was_killed = kill_at_statement(step, {"clickhouse", "rebuild", "totals_mv"});
@@ -197,7 +216,7 @@ TEST_F(SyncUnderKills, AnOpenBatchCountsOnceAcrossARebuildThatIsKilledToo) {
     warehouse().sync("builds");
     expect_each_build_once();
   }
-  EXPECT_GT(step, 12);
+  EXPECT_GT(step - kill_tests, 11);
 }
 
 }  // namespace

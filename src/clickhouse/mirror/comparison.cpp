@@ -1,6 +1,6 @@
 // PostgreSQL's rows come from one snapshot, in ClickHouse's order, and are compared range by range.
-// A key is in flight if it has an event in that snapshot, or a version from after it. Every other
-// key has to be the same on both sides, however busy the table is.
+// A key is in flight if it has an event in that snapshot, or a version that the mirror has given
+// out since. Every other key has to be the same on both sides, however busy the table is.
 
 #include <algorithm>
 #include <ranges>
@@ -10,6 +10,7 @@
 
 #include "clickhouse/mirror/installed_mirror.hpp"
 #include "clickhouse/mirror/mirror.hpp"
+#include "clickhouse/mirror/source_lock.hpp"
 #include "clickhouse/mirror/target_table.hpp"
 #include "clickhouse/sync/lines.hpp"
 #include "clickhouse/sync/sync_tables.hpp"
@@ -34,11 +35,15 @@ std::string in_clickhouse_order(const SourceTable::Column& column, std::size_t p
 
 class Comparison {
  public:
-  Comparison(const Destination& destination, const InstalledMirror& mirror, std::int64_t version)
+  /// `versions` needs a connection of its own.
+  Comparison(const Destination& destination, const InstalledMirror& mirror, const Capture& versions,
+             std::int64_t version)
       : destination_{destination},
         mirror_{mirror},
         key_size_{mirror.source.key_size},
-        version_{version},
+        versions_{versions},
+        version_{static_cast<std::uint64_t>(version)},
+        last_version_{version_},
         format_{destination, row_columns(mirror.source)},
         key_format_{destination, deletion_columns(mirror.source)},
         order_{sorting_order(destination.table(), mirror.source)} {}
@@ -56,9 +61,9 @@ class Comparison {
     return fmt::format(
         "COPY (SELECT * FROM (SELECT {} FROM {} AS source UNION ALL SELECT {}, '0', 1{} FROM {} "
         "WHERE key_1 IS NOT NULL) AS both_kinds ({}{}) ORDER BY {}) TO STDOUT",
-        select_row(source, each_key(source, "source.{1}"), 0, "0"), source.sql, each_key(source),
-        nulls, mirror_.capture.events_table(), each_key(source), other_names(),
-        fmt::join(order, ", "));
+        select_row(source, each_key(source, "source.{1}"), 0, "0"), source.sql,
+        each_key(source, "{0}::{2}"), nulls, mirror_.capture.events_table(), each_key(source),
+        other_names(), fmt::join(order, ", "));
   }
 
   void add(std::string_view copied, std::size_t rows_in_a_range) {
@@ -106,6 +111,16 @@ class Comparison {
       names += fmt::format(", value_{}", at);
     }
     return names;
+  }
+
+  std::uint64_t version_of(const Values& values) const {
+    return parse_number<std::uint64_t>(values[key_size_]).value_or(0);
+  }
+
+  /// Whether its version is one that the mirror has not given out.
+  bool is_foreign(const Values& values) {
+    if (version_of(values) > last_version_) last_version_ = versions_.last_version();
+    return version_of(values) > last_version_;
   }
 
   std::string key_of(const Values& values) const {
@@ -156,7 +171,8 @@ class Comparison {
     if (!range_.empty()) {
       read(key_format_, fmt::format("WHERE {} AND {} > {}", within, version_column, version_),
            [&](std::string_view line) {
-             found_.in_flight += range_.erase(key_of(key_format_.normalize_printed(line)));
+             const Values newer = key_format_.normalize_printed(line);
+             if (!is_foreign(newer)) found_.in_flight += range_.erase(key_of(newer));
            });
     }
     for (const auto& [key, expected] : range_) {
@@ -176,12 +192,16 @@ class Comparison {
     const Values actual = format_.normalize_printed(line);
     const std::string key = key_of(actual);
     const auto entry = range_.extract(key);
+    if (is_foreign(actual)) {
+      return count(entry ? found_.different : found_.unexpected, key,
+                   fmt::format("has a {} that the mirror did not give it", version_column));
+    }
     const std::optional<std::string> difference =
         !entry ? "is not in PostgreSQL"
         : entry.mapped().line.empty()
             ? "does not fit: " + entry.mapped().misfit
             : difference_of(format_.normalize_converted(entry.mapped().line), actual);
-    const bool is_newer = parse_number<std::int64_t>(actual[key_size_]) > version_;
+    const bool is_newer = version_of(actual) > version_;
     if (!difference) {
       ++found_.rows;
     } else if (is_newer || (entry && entry.mapped().is_in_flight)) {
@@ -202,7 +222,11 @@ class Comparison {
 
   void count(std::int64_t& counter, std::string_view key, std::string_view what) {
     ++counter;
-    if (found_.examples.size() >= most_examples) return;
+    if (found_.examples.size() >= most_examples) {
+      // The examples show whether there is any other kind of difference.
+      if (what.starts_with("is set aside") || !are_all_set_aside(found_)) return;
+      found_.examples.pop_back();
+    }
     std::string fields{first_fields(key, key_size_)};
     std::ranges::replace(fields, '\t', ',');
     found_.examples.push_back(fmt::format("the row ({}) {}", show_field(fields), what));
@@ -211,7 +235,9 @@ class Comparison {
   const Destination& destination_;
   const InstalledMirror& mirror_;
   std::size_t key_size_;
-  std::int64_t version_;
+  const Capture& versions_;
+  std::uint64_t version_;
+  std::uint64_t last_version_;
   RowFormat format_;
   RowFormat key_format_;
   std::vector<std::size_t> order_;
@@ -227,8 +253,8 @@ class Comparison {
 void require_settled(const InstalledMirror& mirror, const InstalledMirror& later) {
   const bool has_keyless_event =
       !later.postgres
-           .query(fmt::format("SELECT FROM {} WHERE key_1 IS NULL LIMIT 1",
-                              later.capture.events_table()))
+           .query(fmt::format("SELECT FROM {} WHERE NOT {} LIMIT 1", later.capture.events_table(),
+                              names_a_key(later.source)))
            .empty();
   if (mirror.is_same_as(later) && !later.needs_whole_copy() && !later.state.sweep_below &&
       !later.copies.rows_left(later.relations, false) && !has_keyless_event) {
@@ -240,28 +266,37 @@ void require_settled(const InstalledMirror& mirror, const InstalledMirror& later
 
 }  // namespace
 
+bool are_all_set_aside(const MirrorComparison& found) {
+  return std::ranges::all_of(found.examples, [](const std::string& example) {
+    return example.find(") is set aside: ") != std::string::npos;
+  });
+}
+
 MirrorComparison compare_mirror(const Site& site, const std::string& name,
                                 const Observer& observer) {
   const SyncOptions& options = sync_named(site.options, name);
   const auto postgres = site.postgres();
   const InstalledMirror mirror{*postgres, name, options};
   const Destination destination = mirror.destination(site);
+  const auto second = site.postgres();
+  const Capture versions{*second, name};
   SyncTransaction between_batches{*postgres};
   mirror.capture.lock();
-  Comparison comparison{destination, mirror, mirror.capture.next_version()};
+  Comparison comparison{destination, mirror, versions, mirror.capture.next_version()};
   between_batches.commit();
 
   SyncTransaction snapshot{*postgres, "ISOLATION LEVEL REPEATABLE READ, READ ONLY"};
-  postgres->script(fmt::format(
-      "SET LOCAL statement_timeout = 0; LOCK TABLE {} IN ACCESS SHARE MODE", mirror.source.sql));
-  require_settled(mirror, {*postgres, name, options});
-  const std::int64_t total = mirror.copies.rows_left(mirror.relations, true).value_or(0);
-  postgres->begin_copy_out(comparison.query());
-  for (std::int64_t done = 0; const auto line = postgres->next_copied(); ++done) {
-    if (observer.stop.stop_requested()) throw Interrupted{"the comparison was stopped"};
-    if (observer.progress && done % 10'000 == 0) observer.progress(done, std::max(done, total));
-    comparison.add(line->substr(0, line->size() - 1), options.batch_size);
-  }
+  postgres->script("SET LOCAL statement_timeout = 0");
+  read_locked(site, *postgres, mirror.source, observer, [&] {
+    require_settled(mirror, {*postgres, name, options});
+    const std::int64_t total = mirror.copies.rows_left(mirror.relations, true).value_or(0);
+    postgres->begin_copy_out(comparison.query());
+    for (std::int64_t done = 0; const auto line = postgres->next_copied(); ++done) {
+      if (observer.stop.stop_requested()) throw Interrupted{"the comparison was stopped"};
+      if (observer.progress && done % 10'000 == 0) observer.progress(done, std::max(done, total));
+      comparison.add(line->substr(0, line->size() - 1), options.batch_size);
+    }
+  });
   MirrorComparison found = comparison.finish();
   snapshot.commit();
   if (!found.matches()) require_settled(mirror, {*postgres, name, options});

@@ -16,8 +16,13 @@ namespace {
 
 MirrorState required_state(postgres::Connection& postgres, const std::string& name) {
   std::optional<MirrorState> state = MirrorState::load(postgres, name);
-  if (!state) ask_to_install(name, "the mirror is not installed");
-  return std::move(*state);
+  if (state) return std::move(*state);
+  const postgres::Result closed = postgres.query(
+      "SELECT format('GRANT USAGE ON SCHEMA %s TO %I', relnamespace::regnamespace, current_user) "
+      "FROM pg_class WHERE relname = 'interlock_clickhouse_mirrors' AND pg_has_role(relowner, "
+      "'USAGE') AND NOT has_schema_privilege(relnamespace, 'USAGE')");
+  if (!closed.empty()) throw Error{"the mirrors' tables are out of reach: " + closed[0].text(0)};
+  ask_to_install(name, "the mirror is not installed");
 }
 
 }  // namespace
@@ -32,8 +37,8 @@ InstalledMirror::InstalledMirror(postgres::Connection& connection, const std::st
   std::optional<std::vector<Relation>> watched = capture.watched_relations(source);
   if (!watched) {
     ask_to_install(name,
-                   fmt::format("the mirror's trigger on {} is missing, or is no longer always "
-                               "enabled, so changes can be lost",
+                   fmt::format("the mirror's trigger on {} is missing, is no longer always "
+                               "enabled, or cannot reach its events table, so changes can be lost",
                                source.sql));
   }
   relations = std::move(*watched);

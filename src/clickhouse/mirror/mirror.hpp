@@ -31,6 +31,9 @@ void remove_mirror(const Site& site, const std::string& name, const Observer& ob
 MirrorComparison compare_mirror(const Site& site, const std::string& name,
                                 const Observer& observer);
 
+/// Whether each difference is a row that does not fit, which a new copy would not mend.
+bool are_all_set_aside(const MirrorComparison& found);
+
 /// Throws what a run would, and changes nothing. Returns a warning, if there is cause for one.
 std::optional<std::string> check_mirror(const Site& site, const std::string& name);
 

@@ -3,6 +3,7 @@
 #include "clickhouse/mirror/installed_mirror.hpp"
 #include "clickhouse/mirror/mirror.hpp"
 #include "clickhouse/mirror/row_sender.hpp"
+#include "clickhouse/mirror/source_lock.hpp"
 #include "clickhouse/mirror/target_table.hpp"
 #include "clickhouse/pause.hpp"
 #include "clickhouse/sync/event_table.hpp"
@@ -37,10 +38,13 @@ class MirrorRun {
         mirror_{postgres, name, options_},
         destination_{mirror_.destination(site)} {
     missing_ = missing_columns(destination_, mirror_.source, mirror_.state.column_types);
-    mirror_.state.column_types = column_types(mirror_.source);
+    const std::string types = column_types(destination_, mirror_.source);
+    // ClickHouse converts stored values to a new type without a word, even if they do not fit.
+    const bool is_retyped = stored_types(types) != stored_types(mirror_.state.column_types);
+    mirror_.state.column_types = types;
     mirror_.state.save(postgres);
     if (const auto warning = overcounting_warning(destination_)) note(observer, *warning);
-    if (!missing_.empty() || mirror_.needs_whole_copy()) {
+    if (!missing_.empty() || is_retyped || mirror_.needs_whole_copy()) {
       note(observer, fmt::format("copying {} again, because it may have changed in ways that no "
                                  "trigger sees",
                                  mirror_.source.sql));
@@ -48,6 +52,7 @@ class MirrorRun {
     } else {
       mirror_.copies.add(mirror_.relations);
     }
+    if (mirror_.state.sweep_below) remove_foreign_versions();
   }
 
   /// Only after that transaction has committed, so that no crash leaves a column unfilled.
@@ -85,6 +90,23 @@ class MirrorRun {
   /// Takes the next piece of work, and returns the query of its rows.
   using Choice = std::function<std::optional<std::string>(std::int64_t version)>;
 
+  /// Somebody else's row with a version that is yet to come would hide the one that is copied.
+  void remove_foreign_versions() {
+    const Result least = destination_.client().select(destination_.query(fmt::format(
+        "SELECT min({0}) FROM {1} WHERE {0} > {2} HAVING count() > 0 SETTINGS final = 0",
+        version_column, destination_.table().name.sql(), mirror_.capture.next_version())));
+    if (least.empty()) return;
+    delete_rows(fmt::format("{} >= {}", version_column, least[0].text(0)));
+    mirror_.begin_whole_copy();
+  }
+
+  void delete_rows(std::string_view condition) const {
+    destination_.client().execute(
+        {fmt::format("ALTER TABLE {} DELETE WHERE {}", destination_.table().name.sql(), condition),
+         {},
+         {{"mutations_sync", "2"}}});
+  }
+
   std::optional<SyncResult> step(RowSender& sender, const Choice& choose) {
     SyncTransaction transaction{postgres_};
     mirror_.capture.lock();
@@ -109,18 +131,18 @@ class MirrorRun {
     throw SourceChanged{mirror_.source.sql + " keeps changing in ways that need a new copy"};
   }
 
-  /// The savepoint gives the table's lock back, so that a slow ClickHouse never holds up a change
+  /// It gives the table's lock back, so that a slow ClickHouse never holds up a change
   /// of its schema, and the application behind that.
   Spool read(const std::string& query) const {
-    postgres_.script(fmt::format(
-        "SAVEPOINT reading; SET LOCAL enable_seqscan = off; LOCK TABLE {} IN ACCESS SHARE MODE",
-        mirror_.source.sql));
-    unchanged_mirror();
-    Spool rows{postgres_, query};
-    // That lock does not keep a partition from being attached.
-    unchanged_mirror();
-    postgres_.script("ROLLBACK TO reading");
-    return rows;
+    std::optional<Spool> rows;
+    read_locked(site_, postgres_, mirror_.source, observer_, [&] {
+      postgres_.script("SET LOCAL enable_seqscan = off");
+      unchanged_mirror();
+      rows.emplace(postgres_, query);
+      // That lock does not keep a partition from being attached.
+      unchanged_mirror();
+    });
+    return std::move(rows).value();
   }
 
   std::optional<std::string> changed_rows(EventPass& pass, std::int64_t version) {
@@ -128,9 +150,10 @@ class MirrorRun {
     if (!deletion) return std::nullopt;
     const SourceTable& source = mirror_.source;
     const postgres::Result taken = postgres_.query(fmt::format(
-        "WITH taken AS ({0} RETURNING *) SELECT count(*) > count(key_1), {1} FROM (SELECT DISTINCT "
-        "* FROM taken ORDER BY {2}) AS keys",
-        *deletion, each_key(source, "quote_nullable(array_agg({0}))"), each_key(source)));
+        "WITH taken AS ({0} RETURNING *) SELECT count(*) FILTER (WHERE NOT is_key) > 0, {1} FROM "
+        "(SELECT DISTINCT *, {3} AS is_key FROM taken ORDER BY {2}) AS keys",
+        *deletion, each_key(source, "quote_nullable(array_agg({0}) FILTER (WHERE is_key))"),
+        each_key(source), names_a_key(source)));
     if (taken[0].boolean(0)) mirror_.begin_whole_copy();
     std::vector<std::string> arrays;
     for (int place = 0; const SourceTable::Column& key : source.key()) {
@@ -138,11 +161,10 @@ class MirrorRun {
                                    key.type.name == "varchar" ? "text" : key.type.sql));
     }
     const std::string is_gone = fmt::format("(source.{} IS NULL)::int", source.key().front().sql);
-    return fmt::format(
-        "SELECT {} FROM unnest({}) AS keys ({}) LEFT JOIN {} AS source ON {} WHERE keys.key_1 IS "
-        "NOT NULL",
-        select_row(source, each_key(source, "keys.{0}"), version, is_gone), fmt::join(arrays, ", "),
-        each_key(source), source.sql, each_key(source, "source.{1} = keys.{0}", " AND "));
+    return fmt::format("SELECT {} FROM unnest({}) AS keys ({}) LEFT JOIN {} AS source ON {}",
+                       select_row(source, each_key(source, "keys.{0}"), version, is_gone),
+                       fmt::join(arrays, ", "), each_key(source), source.sql,
+                       each_key(source, "source.{1} = keys.{0}", " AND "));
   }
 
   std::optional<std::string> next_pages(std::int64_t version) const {
@@ -169,9 +191,7 @@ class MirrorRun {
              .select(destination_.query(fmt::format(
                  "SELECT 1 FROM {} WHERE {} LIMIT 1 SETTINGS final = 0", table, is_stale)))
              .empty()) {
-      client.execute({fmt::format("ALTER TABLE {} DELETE WHERE {}", table, is_stale),
-                      {},
-                      {{"mutations_sync", "2"}}});
+      delete_rows(is_stale);
     }
     SyncTransaction transaction{postgres_};
     mirror_.capture.lock();

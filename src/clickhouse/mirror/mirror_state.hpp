@@ -21,7 +21,8 @@ struct MirrorState {
   /// The ClickHouse table's name, and which table of that name it is.
   std::string target;
   std::string target_identity;
-  /// A line for each column of the source, with the ClickHouse type that fitted it last.
+  /// A line for each column of the source, with the ClickHouse type that fitted it last, and
+  /// then the types that those columns had in ClickHouse.
   std::string column_types{};
   /// That of the source when the last whole copy began.
   std::string shape{};

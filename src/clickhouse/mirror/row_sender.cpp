@@ -15,10 +15,29 @@ RowSender::RowSender(postgres::Connection& postgres, const std::string& sync,
       rejects_{postgres, sync},
       row_format_{destination, row_columns(source)},
       deletion_format_{destination, deletion_columns(source)},
+      deletion_columns_{deletion_format_.column_list()},
       rows_{destination,
             row_format_,
-            {.keep = [this](std::string_view lines) { insert(row_format_, lines); },
-             .set_aside = [this](auto copied, auto why) { set_aside(copied, why); }}} {}
+            {.keep = [this](std::string_view lines) { insert(row_format_.column_list(), lines); },
+             .set_aside = [this](auto copied, auto why) { set_aside(copied, why); }}} {
+  fill_computed_columns();
+}
+
+// A deletion has only a key, and an expression could throw on the zeros in its other columns.
+void RowSender::fill_computed_columns() {
+  std::vector<std::string> zeros;
+  for (const Column& column : deletion_format_.unfilled()) {
+    if (column.kind != "DEFAULT" && column.kind != "MATERIALIZED") continue;
+    deletion_columns_ += ", " + quote_name(column.name);
+    zeros.push_back(fmt::format("defaultValueOfTypeName({}) AS zero_{}", quote_string(column.type),
+                                zeros.size()));
+  }
+  if (zeros.empty()) return;
+  deletion_end_ = "\t";
+  destination_.client().stream(
+      destination_.query(fmt::format("SELECT {} FORMAT TabSeparated", fmt::join(zeros, ", "))),
+      [&](std::string_view piece) { deletion_end_ += piece; });
+}
 
 SyncResult RowSender::send(const Spool& rows) {
   const std::int64_t last_reject = rejects_.last_id();
@@ -37,11 +56,11 @@ SyncResult RowSender::send(const Spool& rows) {
   return counts;
 }
 
-void RowSender::insert(const RowFormat& format, std::string_view lines) {
+void RowSender::insert(const std::string& columns, std::string_view lines) {
   wait();
   in_flight_ = lines;
-  insert_ = std::async(std::launch::async, [this, &format] {
-    destination_.send(random_hex(16), format.column_list(), in_flight_);
+  insert_ = std::async(std::launch::async, [this, &columns] {
+    destination_.send(random_hex(16), columns, in_flight_);
   });
   if (!overlaps_) wait();
 }
@@ -58,13 +77,16 @@ void RowSender::set_aside(std::string_view copied, std::string_view why) {
 
 // If the key itself does not fit, ClickHouse has no row to delete.
 void RowSender::add_deletion(std::string_view copied) {
-  deletion_format_.convert(fmt::format("{}\t1", first_fields(copied, key_size_ + 1)), deletions_);
+  const std::string marker = fmt::format("{}\t1", first_fields(copied, key_size_ + 1));
+  if (deletion_format_.convert(marker, deletions_)) return;
+  deletions_.pop_back();
+  deletions_ += deletion_end_;
   if (deletions_.size() >= most_batch_bytes) flush_deletions();
 }
 
 void RowSender::flush_deletions() {
   if (deletions_.empty()) return;
-  insert(deletion_format_, deletions_);
+  insert(deletion_columns_, deletions_);
   deletions_.clear();
 }
 

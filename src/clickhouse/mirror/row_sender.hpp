@@ -26,7 +26,8 @@ class RowSender {
   void wait();
 
  private:
-  void insert(const RowFormat& format, std::string_view lines);
+  void fill_computed_columns();
+  void insert(const std::string& columns, std::string_view lines);
   void set_aside(std::string_view copied, std::string_view why);
   void add_deletion(std::string_view copied);
   void flush_deletions();
@@ -37,6 +38,9 @@ class RowSender {
   Rejects rejects_;
   RowFormat row_format_;
   RowFormat deletion_format_;
+  /// Those of a deletion, and how its line ends.
+  std::string deletion_columns_;
+  std::string deletion_end_ = "\n";
   Batcher rows_;
   std::string deletions_;
   std::string in_flight_;

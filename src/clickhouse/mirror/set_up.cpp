@@ -6,6 +6,7 @@
 
 #include "clickhouse/mirror/installed_mirror.hpp"
 #include "clickhouse/mirror/mirror.hpp"
+#include "clickhouse/mirror/source_lock.hpp"
 #include "clickhouse/mirror/target_table.hpp"
 #include "clickhouse/pause.hpp"
 #include "clickhouse/sync/rejects.hpp"
@@ -21,19 +22,19 @@ using namespace std::chrono_literals;
 /// Runs `change` under the mirror's lock. The application's statements queue up behind a change of
 /// a trigger that waits, so it waits briefly and tries again.
 void change_trigger(const Site& site, postgres::Connection& postgres, const Capture& capture,
-                    const Observer& observer, const std::function<void()>& change) {
+                    std::int64_t source_oid, const Observer& observer,
+                    const std::function<void()>& change) {
   std::chrono::milliseconds wait = 500ms;
   Patience{observer, site.options.wait}.await([&]() -> std::vector<std::string> {
     try {
       SyncTransaction transaction{postgres};
       capture.lock();
-      postgres.script(fmt::format("SET LOCAL lock_timeout = {}", wait.count()));
+      capture.limit_lock_waits(wait, source_oid);
       change();
       transaction.commit();
       return {};
     } catch (const postgres::Refused& refusal) {
-      const bool is_lock_conflict = refusal.sqlstate() == "55P03" || refusal.sqlstate() == "40P01";
-      if (!is_lock_conflict) throw;
+      if (!is_lock_conflict(refusal)) throw;
     }
     sleep_unless_stopped(observer.stop, wait);
     wait = std::min<std::chrono::milliseconds>(wait * 2, 4s);
@@ -54,10 +55,11 @@ void create_table(const Site& site, const TableName& name, const SourceTable& so
   site.clickhouse().execute({create_statement(name, source, is_replicated)});
 }
 
+/// A version that leaves no room above it is not the mirror's, and the copy removes its row.
 std::int64_t last_version(const Destination& destination) {
   return destination.client()
-      .select(destination.query(
-          fmt::format("SELECT max({}) FROM {}", version_column, destination.table().name.sql())))[0]
+      .select(destination.query(fmt::format("SELECT max({0}) FROM {1} WHERE {0} < 4e18",
+                                            version_column, destination.table().name.sql())))[0]
       .integer(0);
 }
 
@@ -103,16 +105,16 @@ void set_up_mirror(const Site& site, const std::string& name, const Observer& ob
   const std::int64_t version = last_version(destination);
 
   install_sync_tables(*postgres);
-  change_trigger(site, *postgres, capture, observer, [&] {
+  change_trigger(site, *postgres, capture, source.oid, observer, [&] {
     const std::optional<MirrorState> state = MirrorState::load(*postgres, name);
     if (needs_trigger(state)) {
-      capture.drop();
+      capture.drop(source.oid);
       capture.create(source);
     } else if (state->target_identity == identity) {
       return;
     }
     capture.raise_versions_above(version);
-    MirrorState{name, key, target, identity, column_types(source)}.save(*postgres);
+    MirrorState{name, key, target, identity, column_types(destination, source)}.save(*postgres);
     InstalledMirror{*postgres, name, options}.begin_whole_copy();
   });
 }
@@ -126,8 +128,8 @@ void remove_mirror(const Site& site, const std::string& name, const Observer& ob
                             did_you_mean(name, {names.begin(), names.end()}))};
   }
   const Capture capture{*postgres, name};
-  change_trigger(site, *postgres, capture, observer, [&] {
-    capture.drop();
+  change_trigger(site, *postgres, capture, 0, observer, [&] {
+    capture.drop(0);
     state->erase(*postgres);
     Rejects{*postgres, name}.forget_all();
   });

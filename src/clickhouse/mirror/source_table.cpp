@@ -96,8 +96,9 @@ void read_columns(postgres::Connection& postgres, SourceTable& table, Names excl
                                 column.name));
     }
     if (is_key && !(is_printed_one_way(column.type) && row.boolean(7))) {
-      refuse(table, fmt::format("its key {}, a {}, can take two spellings for one value",
-                                column.sql, column.type.sql));
+      refuse(table,
+             fmt::format("its key {}, of the type {}{}, can take two spellings for one value",
+                         column.sql, column.type.sql, column.type.is_array ? "[]" : ""));
     }
     table.key_size += is_key ? 1 : 0;
     table.shape += fmt::format("{} {} {}\n", row.view(5), column.sql, column.type.signature);
@@ -111,12 +112,14 @@ void read_columns(postgres::Connection& postgres, SourceTable& table, Names excl
 
 }  // namespace
 
-// ClickHouse has no Nullable(Array), but a Variant can be NULL.
+// ClickHouse has no Nullable(Array), but a Variant can be NULL. It also takes arrays named `a.b`
+// and `a.c` for one Nested column, whose lengths have to agree.
 std::string SourceTable::Column::fitting_type(bool with_null) const {
   const std::string scalar = scalar_type(type);
   if (!type.is_array) return with_null ? fmt::format("Nullable({})", scalar) : scalar;
   const std::string array = fmt::format("Array(Nullable({}))", scalar);
-  return with_null ? fmt::format("Variant({})", array) : array;
+  const bool is_variant = with_null || name.find('.') != std::string::npos;
+  return is_variant ? fmt::format("Variant({})", array) : array;
 }
 
 SourceTable SourceTable::read(postgres::Connection& postgres, const SyncOptions& options) {

@@ -10,6 +10,8 @@
 namespace interlock::clickhouse {
 namespace {
 
+constexpr std::string_view stored_heading = "\nstored as\n";
+
 std::string comment_for(const SourceTable& source) {
   return quote_string(fmt::format("Interlock's mirror of {} in {}", source.sql, source.database));
 }
@@ -52,6 +54,11 @@ void require_layout(const Table& table, const SourceTable& source,
   if (table.has_keyword("CONSTRAINT")) {
     refuse(table, source, "a constraint could refuse the row that stands for a deletion");
   }
+  if (table.has_keyword("TTL")) {
+    refuse(table, source,
+           "a TTL removes what PostgreSQL still has, and deletions too, which brings their rows "
+           "back. Take it off with REMOVE TTL. If the mirror is installed, then run --recopy");
+  }
   sorting_order(table, source);
   for (const Token& token : tokenize(table.partition_key)) {
     if (token.is_name() && find_column(columns, token.name()) != nullptr &&
@@ -93,12 +100,20 @@ bool was_made_for(const Table& table, const SourceTable& source) {
   return tokenize(table.definition).back().name() == tokenize(comment_for(source)).back().name();
 }
 
-std::string column_types(const SourceTable& source) {
-  std::string lines;
-  for (const SourceTable::Column& column : source.columns) {
-    lines += declaration(column.name, column.fitting_type()) + '\n';
+std::string column_types(const Destination& destination, const SourceTable& source) {
+  const std::vector<Column> columns = destination.table().columns(destination.client());
+  std::string fitting;
+  std::string stored{stored_heading};
+  for (const SourceTable::Column& wanted : source.columns) {
+    const Column* column = find_column(columns, wanted.name);
+    fitting += declaration(wanted.name, wanted.fitting_type()) + '\n';
+    stored += (column != nullptr ? column->type : wanted.fitting_type()) + '\n';
   }
-  return lines;
+  return fitting + stored;
+}
+
+std::string_view stored_types(std::string_view column_types) {
+  return column_types.substr(std::min(column_types.rfind(stored_heading), column_types.size()));
 }
 
 std::vector<std::size_t> sorting_order(const Table& table, const SourceTable& source) {
@@ -146,13 +161,19 @@ std::vector<SourceTable::Column> missing_columns(const Destination& destination,
       missing.push_back(wanted);
       continue;
     }
+    if (!column->is_insertable()) {
+      refuse(table, source,
+             fmt::format("its column {} is {}, so it cannot take the values of the source's. Drop "
+                         "or rename it, or list it under `exclude`",
+                         quote_name(column->name), column->kind));
+    }
     // A type that somebody chose stays, and each value is checked against it.
     const bool is_outdated =
         std::ranges::count(earlier, declaration(column->name, column->type)) > 0 &&
         column->type != wanted.fitting_type() && column->type != wanted.fitting_type(true);
     const std::string mismatch =
-        fmt::format("its column {} is {}, and should now be {}", quote_name(column->name),
-                    column->type, wanted.fitting_type());
+        fmt::format("its column {} is {}, and should {}be {}", quote_name(column->name),
+                    column->type, earlier_types.empty() ? "" : "now ", wanted.fitting_type());
     if (index < source.key_size && (is_outdated || !keeps_keys_apart(*column, wanted))) {
       refuse_key(table, source, mismatch);
     }

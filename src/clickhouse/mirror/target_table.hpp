@@ -18,7 +18,9 @@ std::string create_statement(const TableName& name, const SourceTable& source, b
 bool was_made_for(const Table& table, const SourceTable& source);
 
 /// For MirrorState.
-std::string column_types(const SourceTable& source);
+std::string column_types(const Destination& destination, const SourceTable& source);
+/// The part of that which says what types the ClickHouse table has.
+std::string_view stored_types(std::string_view column_types);
 
 /// The source's columns that the table has yet to get. Throws Error, with the remedy, if the table
 /// cannot follow the source for any other reason. `earlier_types` is from MirrorState.

@@ -106,6 +106,7 @@ void Destination::require_deduplication() {
 
 void Destination::read_settings() {
   settings_ = {{"async_insert", "0"},
+               {"insert_allow_materialized_columns", "1"},
                {"insert_deduplicate", "1"},
                {"deduplicate_blocks_in_dependent_materialized_views", "1"},
                {"materialized_views_ignore_errors", "0"},

@@ -7,18 +7,23 @@
 
 namespace interlock::clickhouse {
 
-EventQuery::EventQuery(postgres::Connection& postgres, const SyncOptions& options)
+EventQuery::EventQuery(postgres::Connection& postgres, const SyncOptions& options,
+                       bool table_takes_processed)
     : table_{postgres.identifier(options.events)},
       query_{options.query.substr(0, options.query.find_last_not_of("; \t\r\n") + 1)},
       unsent_condition_{unsent_condition(postgres, table_)} {
   require_event_table(postgres, table_);
-  event_columns_ =
-      postgres
-          .query(
-              "SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute "
-              "WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped",
-              table_)[0]
-          .text(0);
+  const postgres::Result columns = postgres.query(
+      "SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum), "
+      "concat(string_agg(quote_ident(attname), ', ' ORDER BY attnum) FILTER (WHERE attname <> "
+      "'processed')) FROM pg_attribute "
+      "WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped",
+      table_);
+  event_columns_ = columns[0].text(0);
+  // That flag is about the event, and no part of its row.
+  if (query_ == SyncOptions{}.query && !unsent_condition_.empty() && !table_takes_processed) {
+    query_ = fmt::format("SELECT {} FROM events", columns[0].view(1));
+  }
 
   const std::string query = reading_all();
   bool reads_events = false;

@@ -15,7 +15,8 @@ namespace interlock::clickhouse {
 class EventQuery {
  public:
   /// Throws Error if the events table or the query is unfit.
-  EventQuery(postgres::Connection& postgres, const SyncOptions& options);
+  EventQuery(postgres::Connection& postgres, const SyncOptions& options,
+             bool table_takes_processed);
 
   /// Quoted for SQL.
   const std::string& table() const { return table_; }

@@ -18,7 +18,9 @@ EventSync::EventSync(const Site& site, const std::string& name)
       options_{sync_named(site.options, name)},
       postgres_{site.postgres()},
       destination_{site.clickhouse(), site.topology(), TableName::parse(options_.table)},
-      query_{*postgres_, options_},
+      query_{
+          *postgres_, options_,
+          find_column(destination_.table().columns(destination_.client()), "processed") != nullptr},
       format_{destination_, query_.columns()},
       batches_{*postgres_, destination_} {
   if (const Column* column = format_.column_without_default()) {

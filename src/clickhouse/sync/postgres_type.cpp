@@ -19,6 +19,7 @@ constexpr const char* innermost_types = R"(
          WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname ELSE '' END,
     typdelim, modifier, is_array, format_type(type, modifier),
     concat_ws(' ', type, modifier, is_array,
+      CASE WHEN type = 'money'::regtype THEN current_setting('lc_monetary') END,
       (SELECT array_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = type),
       (SELECT array_agg(attnum ORDER BY attnum) FROM pg_attribute
        WHERE attrelid = typrelid AND NOT attisdropped))

@@ -33,6 +33,16 @@ bool has_fallible_keys(const Table& table) {
   return !table.partition_key.empty();
 }
 
+/// Arrays whose names have a dot can form a Nested column, in which their lengths have to agree.
+bool has_nested_arrays(const RowFormat& format) {
+  for (std::size_t at = 0; at < format.names().size(); ++at) {
+    const ColumnType& type = format.fields()[at].type();
+    if (type.text.starts_with("Array(") && format.names()[at].find('.') != std::string::npos)
+      return true;
+  }
+  return false;
+}
+
 std::string sorting_expressions(const Table& table) {
   std::string list = table.sorting_key;
   for (const Token& token : tokenize(table.sorting_key)) {
@@ -69,7 +79,8 @@ Probe::Probe(const Destination& destination, const RowFormat& format)
     : destination_{destination},
       format_{format},
       tries_inserts_{destination.table().has_keyword("CONSTRAINT") ||
-                     has_fallible_keys(destination.table()) || !format.unfilled().empty()},
+                     has_fallible_keys(destination.table()) || !format.unfilled().empty() ||
+                     has_nested_arrays(format)},
       reads_back_{std::ranges::any_of(
           format.fields(), [](const Field& field) { return field.type().needs_reading_back(); })} {}
 

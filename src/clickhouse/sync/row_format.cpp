@@ -27,7 +27,12 @@ RowFormat::RowFormat(const Destination& destination, const std::vector<SourceCol
     : unfilled_{destination.table().columns(destination.client())} {
   for (const SourceColumn& source : columns) {
     const auto column = std::ranges::find(unfilled_, source.name, &Column::name);
-    if (column == unfilled_.end() || !column->is_insertable()) {
+    if (column != unfilled_.end() && !column->is_insertable()) {
+      throw Error{
+          fmt::format("the query returns {}, which {} does not take, because it is {} there",
+                      in_quotes(source.name), destination.table().name.text(), column->kind)};
+    }
+    if (column == unfilled_.end()) {
       Names known;
       for (const Column& each : unfilled_) known.insert(each.name);
       throw Error{fmt::format("the query returns {}{}, which {} does not take{}",

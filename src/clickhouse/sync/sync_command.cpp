@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "clickhouse/commands.hpp"
+#include "clickhouse/mirror/mirror.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -37,7 +38,10 @@ int report(const Invocation& invocation, const std::string& name, const MirrorCo
                         count_of(found.in_flight, "other row"));
   }
   for (const std::string& example : found.examples) text += "\n  " + printable(example);
-  if (!found.matches()) {
+  if (!found.matches() && are_all_set_aside(found)) {
+    text += fmt::format(
+        "\nMake the table fit, and run `interlock clickhouse sync {} --retry-rejected`.", name);
+  } else if (!found.matches()) {
     text += fmt::format("\n`interlock clickhouse sync {} --recopy` sends every row again.", name);
   }
   invocation.answer(Record{{"matches", found.matches()},

@@ -74,10 +74,12 @@ void install_sync_tables(postgres::Connection& postgres) {
 }
 
 // A batch must be on disk before it is sent. The timeouts free what a frozen process has locked.
+// lc_monetary stays, because it says where the decimal point of a stored `money` is.
 SyncTransaction::SyncTransaction(postgres::Connection& postgres, std::string_view mode)
     : Transaction{postgres, mode} {
   postgres.script(
       "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL bytea_output = 'hex';"
+      "SET LOCAL IntervalStyle = 'postgres';"
       "SET LOCAL extra_float_digits = 1; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';"
       "SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL lock_timeout = '2min';"
       "SELECT set_config('synchronous_commit', 'local', true)"

@@ -29,6 +29,14 @@ bool is_quoted(const ColumnType& type) {
          type.kind != Kind::decimal && type.kind != Kind::floating;
 }
 
+/// Such as the postal code 00501, which is not the number 501.
+bool loses_leading_zeros(const ColumnType& type, std::string_view text) {
+  if (type.kind != Kind::integer && type.kind != Kind::decimal && type.kind != Kind::floating)
+    return false;
+  if (!take(text, '-')) take(text, '+');
+  return take(text, '0') && !take_digits(text).empty();
+}
+
 /// Writes values in ClickHouse's spelling, having checked each part against its type.
 class Writer {
  public:
@@ -49,11 +57,6 @@ class Writer {
       return;
     }
     std::string_view rest = text;
-    // Such as `[0:1]={1,2}`, for an array that does not count from 1.
-    if (const std::size_t end = rest.find_first_not_of("[]:-0123456789");
-        end != npos && end > 0 && rest.substr(end).starts_with("={")) {
-      rest.remove_prefix(end + 1);
-    }
     if (type.kind == Kind::array && rest.starts_with('{')) {
       postgres_array(type, source, rest);
     } else if (source.kind == SourceType::Kind::record) {
@@ -81,6 +84,7 @@ class Writer {
       const std::optional<std::string> bytes = bytes_of(text);
       return bytes && scalar(type, {}, *bytes);
     }
+    if (loses_leading_zeros(type, text)) return false;
     switch (type.kind) {
       case Kind::boolean:
         return append_boolean(text, out_);

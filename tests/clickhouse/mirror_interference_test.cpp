@@ -1,0 +1,137 @@
+// Mirrors whose surroundings are changed by others, in either database.
+
+#include <future>
+
+#include "clickhouse/mirror_fixture.hpp"
+
+namespace interlock::test {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+using DisturbedMirror = MirrorTest;
+
+TEST_F(DisturbedMirror, RefusesATtlAndDeletesBesideComputedColumns) {
+  create_orders(5);
+  warehouse().install_mirror("orders");
+  sql("ALTER TABLE orders MODIFY TTL toDate(cents) + INTERVAL 100 YEAR");
+  EXPECT_REFUSED(warehouse().sync("orders"), Error, "REMOVE TTL");
+  sql("ALTER TABLE orders REMOVE TTL; ALTER TABLE orders ADD COLUMN share Int32 DEFAULT "
+      "intDiv(100, "
+      "cents), ADD COLUMN size Enum8('small' = 1) MATERIALIZED intDiv(cents, cents)");
+  expect_arrival("DELETE FROM orders WHERE id < 3; UPDATE orders SET cents = 50 WHERE id = 3");
+  EXPECT_EQ(value("SELECT share, size FROM orders FINAL WHERE id = 3"), "2|small");
+  pg().script("ALTER TABLE orders ADD size text");
+  EXPECT_REFUSED(warehouse().sync("orders"), Error, "`size` is MATERIALIZED");
+}
+
+TEST_F(DisturbedMirror, HoldsNoPartitionWhileItWaitsForAnother) {
+  pg().script(R"(
+    CREATE TABLE orders (id int PRIMARY KEY) PARTITION BY LIST (id);
+    CREATE TABLE one PARTITION OF orders FOR VALUES IN (1);
+    CREATE TABLE two PARTITION OF orders FOR VALUES IN (2))");
+  warehouse().install_mirror("orders");
+  pg().script("INSERT INTO orders VALUES (1), (2)");
+  std::atomic<bool> is_waiting = false;
+  const clickhouse::Observer observer{.note = [&](std::string_view text) {
+    if (text.find("has locked") != std::string_view::npos) is_waiting = true;
+  }};
+  std::future<clickhouse::SyncResult> run;
+  postgres::Connection app{settings.database_url};
+  app.script("BEGIN; TRUNCATE two");
+  run = std::async(std::launch::async, [&] { return warehouse().sync("orders", observer); });
+  ASSERT_EVENTUALLY(is_waiting.load());
+  app.script("TRUNCATE one; INSERT INTO orders VALUES (2); COMMIT");
+  run.get();
+  expect_equal("id");
+}
+
+TEST_F(DisturbedMirror, LetsWritesThroughWhileItsEventsTableIsOutOfReach) {
+  create_orders(9);
+  warehouse().install_mirror("orders");
+  for (const char* change :
+       {"CREATE SCHEMA other; ALTER TABLE interlock_mirror_orders SET SCHEMA other",
+        "ALTER SCHEMA public RENAME TO app; ALTER ROLE ALL SET search_path = app; SET search_path "
+        "= app"}) {
+    SCOPED_TRACE(change);
+    pg().script(change);
+    pg().script("UPDATE orders SET cents = cents + 1");
+    EXPECT_THAT(sync().text, HasSubstr("cannot reach its events table"));
+    EXPECT_THAT(cli({"doctor"}).text, ContainsRegex("failure +sync orders .*--install"));
+    EXPECT_EQ(sync("--install").code, 0);
+    expect_equal();
+    pg().script("UPDATE orders SET cents = cents + 1");
+    EXPECT_EQ(sync().code, 0);
+    expect_equal();
+  }
+  EXPECT_THAT(rows(pg(), "SELECT count(*) FROM pg_class WHERE relname = 'interlock_mirror_orders'"),
+              ElementsAre("1"));
+}
+
+TEST_F(DisturbedMirror, CopiesWhatItMissedWhileItsInstallerLackedARight) {
+  create_orders(9);
+  warehouse().install_mirror("orders");
+  pg().script(
+      "CREATE ROLE installer; ALTER FUNCTION interlock_mirror_orders OWNER TO installer;"
+      "ALTER TABLE interlock_mirror_orders OWNER TO installer; REVOKE USAGE ON SCHEMA public FROM "
+      "PUBLIC;"
+      "DELETE FROM orders WHERE id = 1");
+  EXPECT_REFUSED(warehouse().sync("orders"), Error, "cannot reach its events table");
+  postgres::Connection late{settings.database_url};
+  late.script("BEGIN; DELETE FROM orders WHERE id = 2");
+  expect_arrival("GRANT USAGE ON SCHEMA public TO installer");
+  late.script("COMMIT");
+  expect_arrival("SELECT 1");
+}
+
+TEST_F(DisturbedMirror, FindsAndRemovesVersionsThatAreNotItsOwn) {
+  create_orders(9);
+  warehouse().install_mirror("orders");
+  sql("INSERT INTO orders VALUES (1, 0, 'wrong', 1800000000000000000, 0), (2, 0, '', "
+      "1800000000000000000, 1), (99, 0, '', 18446744073709551615, 0)");
+  EXPECT_THAT(sync("--verify").text, HasSubstr("1 row missing, 1 unexpected, 1 different"));
+  EXPECT_EQ(sync("--recopy").code, 0);
+  expect_equal();
+  expect_arrival("DELETE FROM orders WHERE id = 1");
+}
+
+TEST_F(DisturbedMirror, FollowsAKeyWhoseEnumIsReplaced) {
+  pg().script("CREATE TYPE size AS ENUM ('s', 'm'); CREATE TABLE orders (id size PRIMARY KEY)");
+  warehouse().install_mirror("orders");
+  expect_arrival("INSERT INTO orders VALUES ('s'), ('m')", "id");
+  expect_arrival(
+      "DELETE FROM orders WHERE id = 's'; ALTER TYPE size RENAME TO old; CREATE TYPE size AS ENUM "
+      "('m', 'l');"
+      "ALTER TABLE orders ALTER id TYPE size USING id::text::size; DROP TYPE old",
+      "id");
+  expect_arrival("INSERT INTO orders VALUES ('l')", "id");
+  EXPECT_EQ(warehouse().verify_mirror("orders").rows, 2);
+
+  pg().script("ALTER TABLE interlock_mirror_orders DROP key_1");
+  EXPECT_REFUSED(warehouse().sync("orders"), Error, "--install");
+  warehouse().install_mirror("orders");
+  expect_arrival("DELETE FROM orders WHERE id = 'l'", "id");
+}
+
+TEST_F(DisturbedMirror, CopiesAgainWhenAColumnGetsAnotherTypeInClickHouse) {
+  create_orders(300);
+  warehouse().install_mirror("orders");
+  sql("ALTER TABLE orders MODIFY COLUMN cents UInt8");
+  EXPECT_EQ(warehouse().sync("orders").records_rejected, 45);
+  expect_equal("id, cents", "orders WHERE cents < 256");
+  EXPECT_EQ(warehouse().sync("orders").records_inserted, 0);
+}
+
+TEST_F(DisturbedMirror, DependsNeitherOnOutputSettingsNorOnDotsInNames) {
+  pg().script(R"(
+    ALTER ROLE ALL SET IntervalStyle = iso_8601;
+    CREATE TABLE orders (id int PRIMARY KEY, took interval, "a.b" int[] NOT NULL, "a.c" int[] NOT NULL);
+    INSERT INTO orders VALUES (1, '1 day', '{1}', '{1,2}'))");
+  EXPECT_EQ(sync("--install").code, 0);
+  EXPECT_EQ(value("SELECT took, `a.b`, `a.c` FROM orders"), "1 day|[1]|[1,2]");
+}
+
+}  // namespace
+}  // namespace interlock::test
