@@ -1,5 +1,6 @@
 #include "clickhouse/workers.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -48,6 +49,9 @@ class RedisAnnouncer {
       // This brings back the mark for writers that have no URL of their own.
       if (!recorded_id_.empty()) site_->half_applied();
       record_writers_redis(*site_, recorded_id_);
+    } catch (const Unavailable& outage) {
+      // A task that throws makes the server unready, though its other jobs need no ClickHouse.
+      return std::min<Duration>(put_off(task, outage), std::chrono::seconds{1});
     } catch (const Refused& refusal) {
       return put_off(task, refusal);
     } catch (const ConfigError& refusal) {
