@@ -55,7 +55,12 @@ TEST_F(Migrations, WaitForARunningWriterAndParkNewOnes) {
   EXPECT_THAT(warehouse().migrate(), IsEmpty());
 }
 
-TEST_F(Migrations, NeverOverlapBusyWriters) {
+/// The race is run 200 times, in four tests, to keep each short.
+struct RacingMigrations : Migrations, ::testing::WithParamInterface<int> {};
+
+INSTANTIATE_TEST_SUITE_P(Part, RacingMigrations, ::testing::Range(0, 4));
+
+TEST_P(RacingMigrations, NeverOverlapBusyWriters) {
   // A writer's two inserts enclose a gap. A migration that ran in it would copy an odd count.
   sql("CREATE TABLE marks (n Int8) ENGINE = Memory; CREATE TABLE seen (open Int64) ENGINE = "
       "Memory");
@@ -73,7 +78,7 @@ TEST_F(Migrations, NeverOverlapBusyWriters) {
   }};
   const std::string look = "INSERT INTO seen SELECT sum(n) FROM marks";
   migration("1_look", look, look);
-  for (int round = 1; round <= 200; ++round) {
+  for (int round = 1; round <= 50; ++round) {
     // New jobs, unlike parked ones, arrive just as the migration begins.
     if (round % 10 == 1) {
       const std::int64_t before = writes;
@@ -85,7 +90,7 @@ TEST_F(Migrations, NeverOverlapBusyWriters) {
   }
   stop_writing();
   EXPECT_EQ(overlaps, 0);
-  EXPECT_EQ(value("SELECT count(), countIf(open != 0) FROM seen"), "200|0");
+  EXPECT_EQ(value("SELECT count(), countIf(open != 0) FROM seen"), "50|0");
 }
 
 TEST_F(Migrations, AWriterDoesNotRunOnARegistrationThatAFailoverCouldUndo) {

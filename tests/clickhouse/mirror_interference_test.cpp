@@ -23,6 +23,11 @@ TEST_F(DisturbedMirror, RefusesATtlAndDeletesBesideComputedColumns) {
       "cents), ADD COLUMN size Enum8('small' = 1) MATERIALIZED intDiv(cents, cents)");
   expect_arrival("DELETE FROM orders WHERE id < 3; UPDATE orders SET cents = 50 WHERE id = 3");
   EXPECT_EQ(value("SELECT share, size FROM orders FINAL WHERE id = 3"), "2|small");
+  sql("ALTER TABLE orders ADD INDEX shares intDiv(100, cents) TYPE minmax");
+  pg().script("DELETE FROM orders WHERE id = 4");
+  EXPECT_REFUSED(warehouse().sync("orders"), Error, "did not take a deletion");
+  sql("ALTER TABLE orders DROP INDEX shares");
+  expect_arrival("SELECT 1");
   pg().script("ALTER TABLE orders ADD size text");
   EXPECT_REFUSED(warehouse().sync("orders"), Error, "`size` is MATERIALIZED");
 }
@@ -106,7 +111,9 @@ TEST_F(DisturbedMirror, FollowsAKeyWhoseEnumIsReplaced) {
       "('m', 'l');"
       "ALTER TABLE orders ALTER id TYPE size USING id::text::size; DROP TYPE old",
       "id");
-  expect_arrival("INSERT INTO orders VALUES ('l')", "id");
+  // The connection that ran the trigger before the change can still read the key.
+  pg().script("INSERT INTO orders VALUES ('l')");
+  EXPECT_EQ(warehouse().sync("orders").records_inserted, 1);
   EXPECT_EQ(warehouse().verify_mirror("orders").rows, 2);
 
   pg().script("ALTER TABLE interlock_mirror_orders DROP key_1");

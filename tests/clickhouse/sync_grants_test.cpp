@@ -60,7 +60,8 @@ TEST_F(SyncGrants, SufficeForAMirror) {
 
   pg().script(
       "GRANT SELECT ON builds TO runner; GRANT ALL ON interlock_mirror_builds_versions, "
-      "interlock_mirror_builds, interlock_schemas, interlock_clickhouse_batches, "
+      "interlock_mirror_builds_missed, interlock_mirror_builds, interlock_schemas, "
+      "interlock_clickhouse_batches, "
       "interlock_clickhouse_rejects, "
       "interlock_clickhouse_mirrors, interlock_clickhouse_copies TO runner;"
       "ALTER TABLE builds ADD seconds int; INSERT INTO builds VALUES (2, 2)");

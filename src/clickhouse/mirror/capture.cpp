@@ -102,6 +102,24 @@ std::string object_name(const std::string& sync) {
   return "interlock_mirror_" + (plain == sync ? sync : plain + '_' + sha256_hex(sync).substr(0, 8));
 }
 
+/// An enum is read by a statement that is planned each time. A session would otherwise keep a plan
+/// that fails once the application has replaced the type.
+std::string key_assignments(postgres::Connection& postgres, const SourceTable& source) {
+  std::vector<std::string> statements;
+  for (const SourceTable::Column& column : source.key()) {
+    const std::size_t place = statements.size() + 1;
+    if (column.type.name == "enum") {
+      statements.push_back(fmt::format(
+          "EXECUTE {1} INTO old_key_{0}, new_key_{0} USING OLD, NEW;", place,
+          postgres.literal(fmt::format("SELECT ($1).{0}::text, ($2).{0}::text", column.sql))));
+    } else {
+      statements.push_back(
+          fmt::format("old_key_{0} := OLD.{1}; new_key_{0} := NEW.{1};", place, column.sql));
+    }
+  }
+  return fmt::format("{}", fmt::join(statements, "\n    "));
+}
+
 }  // namespace
 
 std::string each_key(const SourceTable& source, std::string_view pattern,
@@ -194,7 +212,7 @@ void Capture::create(const SourceTable& source) const {
       fmt::runtime(function_body), fmt::arg("events", events_table_),
       fmt::arg("events_text", postgres_.literal(events_table_)), fmt::arg("name", name_),
       fmt::arg("declare_keys", each_key(source, "old_{0} {3}; new_{0} {3};", "\n  ")),
-      fmt::arg("read_keys", each_key(source, "old_{0} := OLD.{1}; new_{0} := NEW.{1};", "\n    ")),
+      fmt::arg("read_keys", key_assignments(postgres_, source)),
       fmt::arg("old_key", each_key(source, "old_{0}")),
       fmt::arg("new_key", each_key(source, "new_{0}")));
   postgres_.script(

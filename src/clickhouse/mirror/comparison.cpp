@@ -278,8 +278,9 @@ MirrorComparison compare_mirror(const Site& site, const std::string& name,
   const auto postgres = site.postgres();
   const InstalledMirror mirror{*postgres, name, options};
   const Destination destination = mirror.destination(site);
-  const auto second = site.postgres();
-  const Capture versions{*second, name};
+  // Not from the pool, where two comparisons could each wait for the other's.
+  postgres::Connection second{site.options.database_url};
+  const Capture versions{second, name};
   SyncTransaction between_batches{*postgres};
   mirror.capture.lock();
   Comparison comparison{destination, mirror, versions, mirror.capture.next_version()};

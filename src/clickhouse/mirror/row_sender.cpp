@@ -60,7 +60,15 @@ void RowSender::insert(const std::string& columns, std::string_view lines) {
   wait();
   in_flight_ = lines;
   insert_ = std::async(std::launch::async, [this, &columns] {
-    destination_.send(random_hex(16), columns, in_flight_);
+    try {
+      destination_.send(random_hex(16), columns, in_flight_);
+    } catch (const Refused& refusal) {
+      if (&columns != &deletion_columns_ || is_transient(refusal)) throw;
+      throw Error{
+          fmt::format("{} did not take a deletion, which is a row with a key and zeros. Each "
+                      "index, projection and materialized view has to accept such a row. {}",
+                      destination_.table().name.text(), refusal.what())};
+    }
   });
   if (!overlaps_) wait();
 }

@@ -14,14 +14,6 @@
 namespace interlock::clickhouse {
 namespace {
 
-/// Whether the same statement may work a moment later.
-bool is_transient(const Refused& refusal) {
-  // Timeouts, quotas, load, the network, memory, the disk, shutdown, sessions, threads and Keeper.
-  constexpr std::array codes{159, 201, 202, 209, 210, 236, 241, 242,
-                             243, 372, 373, 394, 439, 473, 745, 999};
-  return std::ranges::count(codes, refusal.code()) > 0;
-}
-
 /// Whether rows can fail on the table's keys: in an expression, or by touching many partitions.
 bool has_fallible_keys(const Table& table) {
   bool follows_name = false;
@@ -73,6 +65,13 @@ std::string create_probe_table(const Destination& destination) {
 }
 
 }  // namespace
+
+bool is_transient(const Refused& refusal) {
+  // Timeouts, quotas, load, the network, memory, the disk, shutdown, sessions, threads and Keeper.
+  constexpr std::array codes{159, 201, 202, 209, 210, 236, 241, 242,
+                             243, 372, 373, 394, 439, 473, 745, 999};
+  return std::ranges::count(codes, refusal.code()) > 0;
+}
 
 // An expression that fills a column can fail for a row too.
 Probe::Probe(const Destination& destination, const RowFormat& format)

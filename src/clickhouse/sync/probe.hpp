@@ -8,6 +8,9 @@
 
 namespace interlock::clickhouse {
 
+/// Whether the same statement may work a moment later.
+bool is_transient(const Refused& refusal);
+
 /// Asks ClickHouse about the things that only it can check, before any row is sent.
 class Probe {
  public:
