@@ -14,14 +14,6 @@
 namespace interlock::clickhouse {
 namespace {
 
-/// Whether the same statement may work a moment later.
-bool is_transient(const Refused& refusal) {
-  // Timeouts, quotas, load, the network, memory, the disk, shutdown, sessions, threads and Keeper.
-  constexpr std::array codes{159, 201, 202, 209, 210, 236, 241, 242,
-                             243, 372, 373, 394, 439, 473, 745, 999};
-  return std::ranges::count(codes, refusal.code()) > 0;
-}
-
 /// Whether rows can fail on the table's keys: in an expression, or by touching many partitions.
 bool has_fallible_keys(const Table& table) {
   bool follows_name = false;
@@ -31,6 +23,16 @@ bool has_fallible_keys(const Table& table) {
     follows_name = token.is_name();
   }
   return !table.partition_key.empty();
+}
+
+/// Arrays whose names have a dot can form a Nested column, in which their lengths have to agree.
+bool has_nested_arrays(const RowFormat& format) {
+  for (std::size_t at = 0; at < format.names().size(); ++at) {
+    const ColumnType& type = format.fields()[at].type();
+    if (type.text.starts_with("Array(") && format.names()[at].find('.') != std::string::npos)
+      return true;
+  }
+  return false;
 }
 
 std::string sorting_expressions(const Table& table) {
@@ -64,12 +66,20 @@ std::string create_probe_table(const Destination& destination) {
 
 }  // namespace
 
+bool is_transient(const Refused& refusal) {
+  // Timeouts, quotas, load, the network, memory, the disk, shutdown, sessions, threads and Keeper.
+  constexpr std::array codes{159, 201, 202, 209, 210, 236, 241, 242,
+                             243, 372, 373, 394, 439, 473, 745, 999};
+  return std::ranges::count(codes, refusal.code()) > 0;
+}
+
 // An expression that fills a column can fail for a row too.
 Probe::Probe(const Destination& destination, const RowFormat& format)
     : destination_{destination},
       format_{format},
       tries_inserts_{destination.table().has_keyword("CONSTRAINT") ||
-                     has_fallible_keys(destination.table()) || !format.unfilled().empty()},
+                     has_fallible_keys(destination.table()) || !format.unfilled().empty() ||
+                     has_nested_arrays(format)},
       reads_back_{std::ranges::any_of(
           format.fields(), [](const Field& field) { return field.type().needs_reading_back(); })} {}
 
