@@ -36,7 +36,7 @@ class RebuildOracle : public ClickHouseTest, public ::testing::WithParamInterfac
     try {
       const rebuild::Plan plan = rebuild::Plan::judge(ch, settings, {name, {}, false});
       const rebuild::View& view = plan.own_view();
-      const std::string source = view.source.table.name.sql();
+      std::string source = view.source.table.name.sql();
       rebuild::check_ambiguity(ch, plan.stages[0], [&](const rebuild::View&) { return source; });
       const std::string key = view.source.merging == rebuild::Merging::combining ? "k" : "id";
       for (const char* range : {" < 2", " >= 2"}) {
