@@ -103,7 +103,7 @@ module Bench
       end
       raise Failure, "rows are missing" unless clickhouse("SELECT count() FROM contributions") == "18000000"
 
-      [plain, *runs.map(&:last), runs.map { |answer, _| answer.fetch("longest_pause_s") }.max]
+      [plain, *runs.map { |_, seconds| seconds }, runs.map { |answer, _| answer.fetch("longest_pause_s") }.max]
     end
   end
 end
