@@ -5,8 +5,8 @@ require_relative "../driver/clickhouse"
 # A mirror's copy of a table, and then its changes.
 module Bench
   scenario "clickhouse-mirror", max_runs: 1 do
-    figure :copy_pipe, "COPY of 1,000,000 rows piped into an insert, rows/s"
-    figure :install, "Install a mirror of the same table, rows/s", at_least(0.5, times: "interlock", at: :copy_pipe)
+    figure :copy_table, "COPY of 1,000,000 rows piped into an insert, rows/s"
+    figure :install, "Install a mirror of the same table, rows/s", at_least(0.5, times: "interlock", at: :copy_table)
     figure :changes, "Send an update of every row, rows/s"
     figure :verify, "Verify the mirror, rows/s"
     figure :memory_small, "Peak memory installing a mirror of 300,000 rows, MiB"
