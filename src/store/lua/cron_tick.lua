@@ -8,6 +8,7 @@
 -- include clock
 -- include cron_entry
 -- include deduplication
+-- include add_job
 -- include push
 local id, tick, zone, wall_clock = read(), read_number(), read(), read_number()
 local ruby_key, ruby_tick = read(), read()

@@ -6,8 +6,9 @@
 -- that is 0, seconds, a count of words and those words.
 -- Returns how many it added.
 -- include arguments
+-- include add_job
 local progress, queues, lifetime = KEYS[1], KEYS[2], read()
-local last, added, listed_queue = tonumber(redis.call('HGET', progress, 'last')) or 0, 0, nil
+local last, added = tonumber(redis.call('HGET', progress, 'last')) or 0, 0
 
 local function import_next()
   local number, target, score, queue, payload = read_number(), read_key(), read(), read(), read()
@@ -18,13 +19,7 @@ local function import_next()
   for word = 1, cursor and read_number() or 0 do fields[word] = read() end
   if number <= last then return end
 
-  if score == '' then
-    if queue ~= listed_queue then redis.call('SADD', queues, queue) end
-    listed_queue = queue
-    redis.call('LPUSH', target, payload)
-  else
-    redis.call('ZADD', target, score, payload)
-  end
+  add_job(queues, target, score, queue, payload)
   last, added = number, added + 1
   -- Whatever is there already is newer.
   if key then redis.call('SET', key, value, 'PX', ms, 'NX') end

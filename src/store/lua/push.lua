@@ -4,6 +4,7 @@
 -- Returns, for each, "" or the jid of the job that it duplicates.
 -- include arguments
 -- include deduplication
+-- include add_job
 -- include push
 local rivals = {}
 while has_more() do

@@ -1,5 +1,3 @@
-local listed_queue
-
 -- Reads one job (claim, that claim's key for unsorted arguments, target, score or "", queue name,
 -- payload) and enqueues it. Returns the jid of an equal job that prevented this, or "".
 local function push_next(queues, duplicate_count)
@@ -9,13 +7,7 @@ local function push_next(queues, duplicate_count)
   local rival = rival_of(claim, duplicate_count) or unsorted_key and
     rival_of({key = unsorted_key, jid = claim.jid, reschedules = claim.reschedules}, duplicate_count)
   if rival then return rival end
-  if score == '' then
-    if queue ~= listed_queue then redis.call('SADD', queues, queue) end
-    listed_queue = queue
-    redis.call('LPUSH', target, payload)
-  else
-    redis.call('ZADD', target, score, payload)
-  end
+  add_job(queues, target, score, queue, payload)
   -- Last, because a script that fails is not undone.
   take_key(claim)
   return ''
