@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "store/activity.hpp"
+#include "store/inspect/activity.hpp"
 
 namespace interlock::admin {
 

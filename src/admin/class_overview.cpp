@@ -9,7 +9,7 @@
 #include "admin/jobs.hpp"
 #include "admin/restraints.hpp"
 #include "job/payload.hpp"
-#include "store/parking.hpp"
+#include "store/parking/parking.hpp"
 #include "store/shards.hpp"
 
 namespace interlock::admin {
@@ -45,12 +45,12 @@ void add_restraints(Store& store, Overviews& classes) {
     }
   }
   for (const store::Partition* partition : store::with_parked_jobs(store::partitions_of(store))) {
-    for (const store::ParkedClass& owner : store::parked_classes(*partition)) {
-      ClassOverview& overview = classes[owner.class_name];
+    for (const store::ParkedClass& parked_class : store::parked_classes(*partition)) {
+      ClassOverview& overview = classes[parked_class.class_name];
       if (overview.parked == 0)
-        overview.parked = count_jobs(store, {JobSet::parked, owner.class_name});
-      if (paused_queues.contains(owner.queue))
-        overview.holds.insert("pause (queue " + owner.queue + ')');
+        overview.parked = count_jobs(store, {JobSet::parked, parked_class.class_name});
+      if (paused_queues.contains(parked_class.queue))
+        overview.holds.insert("pause (queue " + parked_class.queue + ')');
     }
   }
 }

@@ -12,7 +12,7 @@
 #include "gates/policy.hpp"
 #include "job/payload.hpp"
 #include "job/postponement.hpp"
-#include "store/parking.hpp"
+#include "store/parking/parking.hpp"
 #include "store/shards.hpp"
 #include "support/rate.hpp"
 #include "support/time.hpp"
@@ -207,9 +207,9 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
         ++jobs.count;
         jobs.earliest = std::min(jobs.earliest, postponement->since);
       });
-  for_each_list(store, {JobSet::parked, class_name}, [&](const JobList& lot) {
-    waiting.parked += lot.length;
-    queues.insert(lot.queue);
+  for_each_list(store, {JobSet::parked, class_name}, [&](const JobList& parked_queue) {
+    waiting.parked += parked_queue.length;
+    queues.insert(parked_queue.queue);
     return true;
   });
 

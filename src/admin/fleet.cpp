@@ -4,7 +4,7 @@
 
 #include "admin/jobs.hpp"
 #include "store/clock.hpp"
-#include "store/holders.hpp"
+#include "store/inflight/owners.hpp"
 #include "store/shards.hpp"
 #include "support/spelling.hpp"
 #include "support/time.hpp"
@@ -58,8 +58,8 @@ std::vector<QueueSummary> summarize_queues(Store& store) {
   for (const store::Control& control : store::read_controls(store)) {
     if (control.kind == store::Control::Kind::pause_queue) by_name[control.target].paused = true;
   }
-  for_each_list(store, {JobSet::parked}, [&](const JobList& lot) {
-    by_name[lot.queue].parked += lot.length;
+  for_each_list(store, {JobSet::parked}, [&](const JobList& parked_queue) {
+    by_name[parked_queue.queue].parked += parked_queue.length;
     return true;
   });
 
@@ -79,7 +79,7 @@ bool FleetMember::runs(std::string_view class_name) const {
 }
 
 std::vector<FleetMember> read_fleet(Store& store) {
-  const std::vector<std::string> overdue = store::overdue_holders(store.home());
+  const std::vector<std::string> overdue = store::overdue_owners(store.home());
   const Time now = store::redis_now(store.home());
   std::vector<FleetMember> fleet;
   for (store::Process& process : store::read_processes(store)) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "admin/audit.hpp"
+#include "store/inspect/queues.hpp"
 #include "store/processes.hpp"
-#include "store/queues.hpp"
 
 namespace interlock::admin {
 

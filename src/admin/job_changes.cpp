@@ -10,8 +10,8 @@
 #include "admin/selection_changes.hpp"
 #include "job/failure.hpp"
 #include "store/clock.hpp"
-#include "store/editing.hpp"
-#include "store/holders.hpp"
+#include "store/inflight/owners.hpp"
+#include "store/inspect/editing.hpp"
 #include "store/processes.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -55,12 +55,12 @@ bool is_deferred_by_switch(const job::Payload& payload) {
   return payload.json("deferred") == "true" && payload.string("deferred_by") == "feature_flag";
 }
 
-void signal_holder(Store& store, const FoundJob& job, const std::string& jid) {
+void signal_owner(Store& store, const FoundJob& job, const std::string& jid) {
   if (job.partition == nullptr) {
     throw Error{fmt::format("job {} is running in Ruby's Sidekiq ({}), which cannot cancel a job",
                             jid, job.place)};
   }
-  const std::vector<std::string> silent = store::overdue_holders(*job.partition);
+  const std::vector<std::string> silent = store::overdue_owners(*job.partition);
   if (std::ranges::find(silent, job.place) != silent.end()) {
     throw Error{
         fmt::format("job {} is held by {}, which has died; cancel it once a server has "
@@ -129,7 +129,7 @@ FoundJob cancel_job(Store& store, const Author& author, const std::string& jid) 
     }
     std::int64_t deleted = 0;
     if (job->set == JobSet::busy) {
-      signal_holder(store, *job, jid);
+      signal_owner(store, *job, jid);
     } else {
       JobFilter filter{.set = job->set, .jid = jid};
       if (!job->queue.empty()) filter.queue = job->queue;

@@ -5,12 +5,12 @@
 #include <map>
 
 #include "job/payload.hpp"
-#include "store/holders.hpp"
-#include "store/list_reader.hpp"
-#include "store/parking.hpp"
+#include "store/inflight/owners.hpp"
+#include "store/inspect/list_reader.hpp"
+#include "store/inspect/queues.hpp"
+#include "store/inspect/set_reader.hpp"
+#include "store/parking/parking.hpp"
 #include "store/processes.hpp"
-#include "store/queues.hpp"
-#include "store/set_reader.hpp"
 #include "store/shards.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -50,16 +50,18 @@ void for_each_queue(Store& store, const JobFilter& filter, const ListVisitor& vi
   }
 }
 
-void for_each_lot(Store& store, const JobFilter& filter, const ListVisitor& visit) {
+void for_each_parked_queue(Store& store, const JobFilter& filter, const ListVisitor& visit) {
   for (const store::Partition* partition :
        store::with_parked_jobs(store::partitions_of(store, filter.queue))) {
-    for (const store::ParkedClass& owner : store::parked_classes(*partition)) {
-      if (filter.queue.value_or(owner.queue) != owner.queue) continue;
-      if (filter.class_name.value_or(owner.class_name) != owner.class_name) continue;
-      const auto visit_lot = [&](const store::Lot& lot, std::int64_t length) {
-        return visit({*partition, partition->keys.lot(lot), owner.queue, lot.name, length});
+    for (const store::ParkedClass& parked_class : store::parked_classes(*partition)) {
+      if (filter.queue.value_or(parked_class.queue) != parked_class.queue) continue;
+      if (filter.class_name.value_or(parked_class.class_name) != parked_class.class_name) continue;
+      const auto visit_parked_queue = [&](const store::ParkedQueue& parked_queue,
+                                          std::int64_t length) {
+        return visit({*partition, partition->keys.parked_queue(parked_queue), parked_class.queue,
+                      parked_queue.name, length});
       };
-      if (!store::for_each_lot(*partition, owner, visit_lot)) return;
+      if (!store::for_each_parked_queue(*partition, parked_class, visit_parked_queue)) return;
     }
   }
 }
@@ -101,7 +103,7 @@ class Walk {
         offer({.set = filter_.set,
                .payload = std::move(payload),
                .queue = list.queue,
-               .place = list.lot,
+               .place = list.parked_queue,
                .partition = &list.partition,
                .location = std::move(location)});
       }
@@ -113,10 +115,10 @@ class Walk {
   void through_busy_jobs() {
     std::map<std::string, std::vector<store::RunningJob>> running;
     for (const store::Partition* partition : store::partitions_of(store_, filter_.queue)) {
-      for (const std::string& holder : store::all_holders(*partition)) {
-        const auto [jobs, is_new] = running.try_emplace(holder);
-        if (is_new) jobs->second = running_jobs(holder);
-        if (!through_batches(*partition, holder, jobs->second)) return;
+      for (const std::string& owner : store::all_owners(*partition)) {
+        const auto [jobs, is_new] = running.try_emplace(owner);
+        if (is_new) jobs->second = running_jobs(owner);
+        if (!through_lists(*partition, owner, jobs->second)) return;
       }
     }
     for (const auto& [info, status] : store::read_processes(store_)) {
@@ -131,25 +133,25 @@ class Walk {
 
  private:
   /// A server reports only the small ones.
-  std::vector<store::RunningJob> running_jobs(const std::string& holder) {
+  std::vector<store::RunningJob> running_jobs(const std::string& owner) {
     std::vector<store::RunningJob> jobs;
-    store::for_each_running_job(store_, holder, [&](store::RunningJob job) {
+    store::for_each_running_job(store_, owner, [&](store::RunningJob job) {
       jobs.push_back(std::move(job));
       return true;
     });
     return jobs;
   }
 
-  bool through_batches(const store::Partition& partition, const std::string& holder,
-                       std::span<const store::RunningJob> running) {
-    for (const auto& [number, queue] : store::read_holdings(partition, holder).batches) {
-      store::BatchReader reader{partition, holder, number};
+  bool through_lists(const store::Partition& partition, const std::string& owner,
+                     std::span<const store::RunningJob> running) {
+    for (const auto& [number, queue] : store::read_ownership(partition, owner).lists) {
+      store::InFlightReader reader{partition, owner, number};
       for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
         for (std::string& payload : jobs) {
           const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
           auto location = location_of(payload, reader);
           offer({JobSet::busy, std::move(payload), queue, "",
-                 run == running.end() ? std::nullopt : std::optional{run->started_at}, holder,
+                 run == running.end() ? std::nullopt : std::optional{run->started_at}, owner,
                  &partition, std::move(location)});
         }
         if (!deliver()) return false;
@@ -213,7 +215,7 @@ std::string JobFilter::describe() const {
 
 void for_each_list(Store& store, const JobFilter& filter, const ListVisitor& visit) {
   filter.set == JobSet::queue ? for_each_queue(store, filter, visit)
-                              : for_each_lot(store, filter, visit);
+                              : for_each_parked_queue(store, filter, visit);
 }
 
 void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "store/sorted_sets.hpp"
-#include "store/stand_in.hpp"
+#include "store/enqueue/sorted_sets.hpp"
+#include "store/inspect/stand_in.hpp"
 
 namespace interlock::admin {
 
@@ -49,7 +49,7 @@ struct FoundJob {
   std::string score{};
   /// When it is due, when it died, or when it started to run.
   std::optional<Time> at{};
-  /// The lot of a parked job, or the process that has a busy one.
+  /// The parked queue of a parked job, or the process that has a busy one.
   std::string place{};
   /// Null for a job that Ruby is running.
   const store::Partition* partition = nullptr;
@@ -60,8 +60,8 @@ struct FoundJob {
 /// Gets one page of jobs, never an empty one, and returns whether it wants more.
 using PageVisitor = std::function<bool(std::span<FoundJob>)>;
 
-/// The oldest or earliest first, from the `skip`th match on. Queues, their shards and lots come one
-/// after another.
+/// The oldest or earliest first, from the `skip`th match on. Queues, their shards and parked queues
+/// come one after another.
 void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,
                    std::int64_t skip = 0);
 std::vector<FoundJob> list_jobs(Store& store, const JobFilter& filter, std::int64_t skip,
@@ -70,12 +70,12 @@ std::int64_t count_jobs(Store& store, const JobFilter& filter);
 /// Searches every set.
 std::optional<FoundJob> find_job(Store& store, const std::string& jid);
 
-/// A queue or a lot.
+/// A queue or a parked queue.
 struct JobList {
   const store::Partition& partition;
   std::string key;
   std::string queue;
-  std::string lot;
+  std::string parked_queue;
   std::int64_t length;
 };
 

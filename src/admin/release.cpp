@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "admin/jobs.hpp"
-#include "server/recovery.hpp"
-#include "store/list_reader.hpp"
-#include "store/parking.hpp"
+#include "server/maintenance/recovery.hpp"
+#include "store/inspect/list_reader.hpp"
+#include "store/parking/parking.hpp"
 #include "store/shards.hpp"
 
 namespace interlock::admin {
@@ -14,17 +14,17 @@ namespace {
 using store::Partition;
 
 std::set<std::string> live_servers(Store& store) {
-  const std::vector<std::string> all = store::all_holders(store.home());
+  const std::vector<std::string> all = store::all_owners(store.home());
   std::set<std::string> live{all.begin(), all.end()};
-  for (const std::string& holder : store::overdue_holders(store.home())) live.erase(holder);
+  for (const std::string& owner : store::overdue_owners(store.home())) live.erase(owner);
   return live;
 }
 
 std::int64_t count_orphans(const Partition& partition) {
   std::int64_t count = 0;
-  for (const std::string& holder : store::overdue_holders(partition)) {
-    for (const auto& [number, queue] : store::read_holdings(partition, holder).batches) {
-      store::BatchReader reader{partition, holder, number};
+  for (const std::string& owner : store::overdue_owners(partition)) {
+    for (const auto& [number, queue] : store::read_ownership(partition, owner).lists) {
+      store::InFlightReader reader{partition, owner, number};
       for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
         count += std::ssize(jobs);
       }
@@ -34,15 +34,17 @@ std::int64_t count_orphans(const Partition& partition) {
 }
 
 void unpark_all(const Partition& partition, const Tally& tally) {
-  for (const store::ParkedClass& owner : store::parked_classes(partition)) {
-    store::for_each_lot(partition, owner, [&](const store::Lot& lot, std::int64_t length) {
-      // No more than there were, or it would never end beside a server that parks them again.
-      for (std::int64_t moved = 1; length > 0 && moved > 0; length -= moved) {
-        moved = store::unpark(partition, lot, std::min(length, 2 * store::PageSize::most_jobs));
-        tally(moved);
-      }
-      return true;
-    });
+  for (const store::ParkedClass& parked_class : store::parked_classes(partition)) {
+    store::for_each_parked_queue(
+        partition, parked_class, [&](const store::ParkedQueue& parked_queue, std::int64_t length) {
+          // No more than there were, or it would never end beside a server that parks them again.
+          for (std::int64_t moved = 1; length > 0 && moved > 0; length -= moved) {
+            moved = store::unpark(partition, parked_queue,
+                                  std::min(length, 2 * store::PageSize::most_jobs));
+            tally(moved);
+          }
+          return true;
+        });
   }
 }
 
@@ -57,14 +59,14 @@ Stranded find_stranded(Store& store) {
   return found;
 }
 
-// Orphans go second, and so ahead: some of them came out of a lot.
+// Orphans go second, and so ahead: some of them came out of a parked queue.
 Stranded release_stranded(Store& store, const Author& author) {
   Stranded released;
   const auto release = [&](const Tally& tally) {
     for (const Partition* partition : store::partitions_of(store)) {
       unpark_all(*partition, tally);
-      for (const std::string& holder : store::overdue_holders(*partition)) {
-        const std::int64_t count = server::recover(*partition, holder);
+      for (const std::string& owner : store::overdue_owners(*partition)) {
+        const std::int64_t count = server::recover(*partition, owner);
         released.orphaned += count;
         tally(count);
       }

@@ -5,9 +5,9 @@
 namespace interlock::admin {
 
 Resumption preview_resumption(Store& store, const Target& target) {
-  JobFilter lots{JobSet::parked};
-  (target.is_queue ? lots.queue : lots.class_name) = target.name;
-  return {holds_on(store, target), count_jobs(store, lots)};
+  JobFilter parked_queues{JobSet::parked};
+  (target.is_queue ? parked_queues.queue : parked_queues.class_name) = target.name;
+  return {holds_on(store, target), count_jobs(store, parked_queues)};
 }
 
 Resumption resume_jobs(Store& store, const Author& author, const Target& target,

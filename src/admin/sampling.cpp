@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/list_reader.hpp"
+#include "store/inspect/list_reader.hpp"
 
 namespace interlock::admin {
 namespace {

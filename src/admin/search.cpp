@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/queues.hpp"
+#include "store/inspect/queues.hpp"
 
 namespace interlock::admin {
 namespace {

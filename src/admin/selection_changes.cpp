@@ -8,9 +8,9 @@
 
 #include "job/payload.hpp"
 #include "store/clock.hpp"
-#include "store/editing.hpp"
-#include "store/list_deletion.hpp"
-#include "store/list_reader.hpp"
+#include "store/inspect/editing.hpp"
+#include "store/inspect/list_deletion.hpp"
+#include "store/inspect/list_reader.hpp"
 
 namespace interlock::admin {
 namespace {
@@ -178,7 +178,7 @@ void delete_selection(Store& store, const BulkChange& change, BulkProgress& prog
   for_each_list(store, source, [&](const JobList& list) {
     if (ends && !ends->begin(list)) return wants_more();
     const auto doomed = [&](std::string_view payload) {
-      return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.lot},
+      return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.parked_queue},
                           ends ? ends->age_of(payload) : ListEnds::Age::unknown);
     };
     const auto reconsider = [&](std::int64_t count) {

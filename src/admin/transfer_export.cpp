@@ -9,7 +9,7 @@
 
 #include "admin/transfer.hpp"
 #include "job/json.hpp"
-#include "store/traces.hpp"
+#include "store/inspect/traces.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 

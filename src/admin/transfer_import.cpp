@@ -13,8 +13,8 @@
 
 #include "admin/transfer.hpp"
 #include "job/payload.hpp"
-#include "store/import.hpp"
-#include "store/page_size.hpp"
+#include "store/enqueue/import.hpp"
+#include "store/inspect/page_size.hpp"
 #include "support/digest.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"

@@ -9,7 +9,7 @@
 #include "admin/fleet.hpp"
 #include "admin/restraints.hpp"
 #include "cli/checks.hpp"
-#include "store/key_types.hpp"
+#include "store/inspect/key_types.hpp"
 #include "store/shards.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"

@@ -10,7 +10,7 @@
 #include <interlock/errors.hpp>
 
 #include "cli/shortage_queue.hpp"
-#include "server/execution.hpp"
+#include "server/execute/attempt.hpp"
 #include "support/descriptors.hpp"
 #include "support/waiting.hpp"
 

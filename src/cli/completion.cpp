@@ -7,7 +7,7 @@
 
 #include "admin/classes.hpp"
 #include "cli/detached.hpp"
-#include "store/queues.hpp"
+#include "store/inspect/queues.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 

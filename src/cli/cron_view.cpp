@@ -5,7 +5,7 @@
 #include <interlock/errors.hpp>
 
 #include "cron/expression.hpp"
-#include "store/ruby_cron.hpp"
+#include "store/enqueue/ruby_cron.hpp"
 #include "support/time.hpp"
 
 namespace interlock::cli {

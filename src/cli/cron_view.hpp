@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cli/session.hpp"
-#include "store/cron_ticks.hpp"
+#include "store/enqueue/cron_ticks.hpp"
 #include "support/spelling.hpp"
 
 namespace interlock::cli {

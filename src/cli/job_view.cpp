@@ -46,7 +46,7 @@ const char* place_name(JobSet set) {
   return set == JobSet::busy ? "process" : "lot";
 }
 
-/// The name of a lot may end in a plain digest of an argument.
+/// The name of a parked queue may end in a plain digest of an argument.
 std::string place_of(const admin::FoundJob& job, Arguments arguments) {
   const std::size_t digest = job.set == JobSet::parked ? job.place.find('#') : std::string::npos;
   if (digest == std::string::npos || arguments == Arguments::revealed) return job.place;

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "job/new_job.hpp"
-#include "store/push.hpp"
+#include "store/enqueue/push.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 

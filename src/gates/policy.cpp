@@ -82,11 +82,12 @@ Rules Policy::rules_for(std::string_view queue, std::string_view class_name) con
   return rules;
 }
 
-std::optional<Limit> Policy::release_limit(const store::Lot& lot) const {
-  const Rules rules = rules_for(lot.owner.queue, lot.owner.class_name);
+std::optional<Limit> Policy::release_limit(const store::ParkedQueue& parked_queue) const {
+  const Rules rules =
+      rules_for(parked_queue.parked_class.queue, parked_queue.parked_class.class_name);
   if (rules.paused_by) return std::nullopt;
-  if (lot.is_limited()) return rules.limit;
-  return lot.is_paused() ? Limit{.rate = rules.release_rate} : Limit{};
+  if (parked_queue.is_limited()) return rules.limit;
+  return parked_queue.is_paused() ? Limit{.rate = rules.release_rate} : Limit{};
 }
 
 const store::Control* Policy::control(Kind kind, std::string_view target) const {

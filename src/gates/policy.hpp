@@ -13,7 +13,7 @@
 
 #include "flags/flag.hpp"
 #include "store/controls.hpp"
-#include "store/lot.hpp"
+#include "store/parking/parked_queue.hpp"
 
 namespace interlock::gates {
 
@@ -51,8 +51,8 @@ class Policy {
 
   Rules rules_for(std::string_view queue, std::string_view class_name) const;
 
-  /// The limit under which jobs may leave a lot. No value while their class is paused.
-  std::optional<Limit> release_limit(const store::Lot& lot) const;
+  /// The limit under which jobs may leave a parked queue. No value while their class is paused.
+  std::optional<Limit> release_limit(const store::ParkedQueue& parked_queue) const;
 
   const std::set<std::string>& pausing_strategies() const { return pausing_; }
   bool operator==(const Policy&) const = default;

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "job/payload.hpp"
-#include "server/recovery.hpp"
-#include "store/queues.hpp"
+#include "server/maintenance/recovery.hpp"
+#include "store/inspect/queues.hpp"
 #include "support/host.hpp"
 
 namespace interlock::server {
@@ -36,19 +36,20 @@ Heartbeat::Heartbeat(Services& services, Hooks hooks)
     : services_{services},
       hooks_{std::move(hooks)},
       store_{services.options.redis_url},
-      home_{*services.floor.sources().front()},
-      interval_{Contact::interval_for(services.options.heartbeat_timeout)},
+      home_{*services.floor.partitions().front()},
+      interval_{Liveness::interval_for(services.options.heartbeat_timeout)},
       started_at_{wall_now()} {}
 
 void Heartbeat::start() {
   beat();
   const std::lock_guard lock{chore_mutex_};
-  chore_ = std::make_unique<Chore>("heartbeat", "send the heartbeat", services_.health, [this] {
-    beat();
-    return interval_;
-  });
+  chore_ =
+      std::make_unique<PeriodicTask>("heartbeat", "send the heartbeat", services_.health, [this] {
+        beat();
+        return interval_;
+      });
   if (home_.holds_jobs()) return;
-  shard_beats_ = std::make_unique<Rounds>(
+  shard_beats_ = std::make_unique<PerPrimaryTask>(
       "heartbeat", "send the heartbeat to a primary", services_.health, store_,
       [this] { return services_.job_partitions(store_); },
       [this](const store::Partitions& shards) { return beat_in_shards(shards); });
@@ -62,12 +63,12 @@ void Heartbeat::hurry() const {
 
 void Heartbeat::leave(Duration delay) {
   std::unique_lock lock{chore_mutex_};
-  std::unique_ptr<Chore> chore = std::move(chore_);
-  std::unique_ptr<Rounds> shard_beats = std::move(shard_beats_);
+  std::unique_ptr<PeriodicTask> chore = std::move(chore_);
+  std::unique_ptr<PerPrimaryTask> shard_beats = std::move(shard_beats_);
   lock.unlock();
   if (!chore) return;
   store::Partitions shards;
-  for (const Source* source : services_.floor.sources()) {
+  for (const PartitionState* source : services_.floor.partitions()) {
     if (source->is_home() || !source->contact.is_in_touch()) continue;
     shards.push_back(&store_.partition(source->keys));
   }
@@ -104,7 +105,7 @@ void Heartbeat::sign_off(const store::Partition& partition, Duration delay) {
     // Jobs from the shards may still be using its slots.
     store::renew(std::array{&partition}, services_.identity, delay);
   } else if (!store::leave(partition, services_.identity, delay) && delay == 0s) {
-    // A doorbell may have rung at the last moment, or Redis may be too full to store a failure.
+    // A watcher may have rung at the last moment, or Redis may be too full to store a failure.
     recover(partition, services_.identity);
   }
 }
@@ -113,18 +114,20 @@ Duration Heartbeat::beat_in_shards(const store::Partitions& shards) {
   const SteadyTime sent = steady_now();
   const std::vector<store::Renewal> answers =
       store::renew(shards, services_.identity, services_.options.heartbeat_timeout);
-  std::vector<Floor::Renewal> renewals;
+  std::vector<LocalQueue::Renewal> renewals;
   renewals.reserve(shards.size());
   for (const store::Partition* shard : shards) {
-    renewals.push_back(judge(services_.floor.source(shard->keys), answers[renewals.size()], sent));
+    renewals.push_back(
+        judge(services_.floor.partition(shard->keys), answers[renewals.size()], sent));
   }
   note_beat(renewals, sent);
   return interval_;
 }
 
-Floor::Renewal Heartbeat::judge(Source& source, const store::Renewal& renewal, SteadyTime sent) {
-  const Contact::Holdings holdings = source.contact.answered(sent, renewal);
-  if (holdings == Contact::Holdings::lost_by_redis) {
+LocalQueue::Renewal Heartbeat::judge(PartitionState& source, const store::Renewal& renewal,
+                                     SteadyTime sent) {
+  const Liveness::Ownership ownership = source.contact.answered(sent, renewal);
+  if (ownership == Liveness::Ownership::lost_by_redis) {
     services_.counters.add(data_losses, {});
     services_.logger.write(
         LogLevel::error,
@@ -134,14 +137,14 @@ Floor::Renewal Heartbeat::judge(Source& source, const store::Renewal& renewal, S
         "be gone");
   }
   // A Cluster lists its queues apart from their jobs, which commands would not find without that.
-  if (holdings == Contact::Holdings::lost_by_redis && !source.holds_jobs()) {
+  if (ownership == Liveness::Ownership::lost_by_redis && !source.holds_jobs()) {
     must_list_queues_ = true;
   }
-  return {&source, holdings == Contact::Holdings::intact};
+  return {&source, ownership == Liveness::Ownership::intact};
 }
 
 // The deadline runs from before the request, so it passes here before it does in Redis.
-void Heartbeat::note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent) {
+void Heartbeat::note_beat(std::span<const LocalQueue::Renewal> renewals, SteadyTime sent) {
   if (services_.floor.renew(renewals, sent + services_.options.heartbeat_timeout)) {
     services_.logger.write(LogLevel::warn,
                            "the heartbeat had run out, so running jobs were told to stop and "
@@ -198,7 +201,7 @@ std::vector<store::RunningJob> Heartbeat::describe_running_jobs() const {
   std::vector<store::RunningJob> jobs;
   for (std::size_t index = 0; const Running& job : running) {
     if (const auto still_there = bytes[index++].lock()) {
-      jobs.push_back({std::to_string(job.seat), job.queue(), abridged(job.payload),
+      jobs.push_back({std::to_string(job.slot), job.queue(), abridged(job.payload),
                       services_.clock.at(job.started)});
     }
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/rounds.hpp"
+#include "server/maintenance/per_primary_task.hpp"
 #include "server/services.hpp"
 #include "store/processes.hpp"
 
@@ -32,8 +32,8 @@ class Heartbeat {
  private:
   void beat();
   Duration beat_in_shards(const store::Partitions& shards);
-  Floor::Renewal judge(Source& source, const store::Renewal& renewal, SteadyTime sent);
-  void note_beat(std::span<const Floor::Renewal> renewals, SteadyTime sent);
+  LocalQueue::Renewal judge(PartitionState& source, const store::Renewal& renewal, SteadyTime sent);
+  void note_beat(std::span<const LocalQueue::Renewal> renewals, SteadyTime sent);
   bool attempt(const std::function<void()>& step);
   void sign_off(const store::Partition& partition, Duration delay);
   std::vector<store::RunningJob> describe_running_jobs() const;
@@ -41,7 +41,7 @@ class Heartbeat {
   Services& services_;
   Hooks hooks_;
   store::Store store_;
-  Source& home_;
+  PartitionState& home_;
   Duration interval_;
   Time started_at_;
   std::shared_ptr<const std::vector<QueueOption>> described_queues_;
@@ -50,10 +50,10 @@ class Heartbeat {
   std::vector<std::string> handled_signals_;
   Duration round_trip_{};
   bool must_list_queues_ = false;
-  /// Keeps `hurry` from a chore that is starting or ending.
+  /// Keeps `hurry` from a task that is starting or ending.
   mutable std::mutex chore_mutex_;
-  std::unique_ptr<Chore> chore_;
-  std::unique_ptr<Rounds> shard_beats_;
+  std::unique_ptr<PeriodicTask> chore_;
+  std::unique_ptr<PerPrimaryTask> shard_beats_;
 };
 
 }  // namespace interlock::server

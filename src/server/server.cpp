@@ -5,15 +5,15 @@
 
 #include <interlock/server.hpp>
 
-#include "server/dispatcher.hpp"
-#include "server/endpoints.hpp"
+#include "server/execute/runner.hpp"
+#include "server/fetch/fetcher.hpp"
 #include "server/heartbeat.hpp"
-#include "server/notices.hpp"
+#include "server/maintenance/maintenance.hpp"
+#include "server/maintenance/patrols.hpp"
+#include "server/observe/endpoints.hpp"
+#include "server/observe/notices.hpp"
 #include "server/options.hpp"
-#include "server/patrols.hpp"
-#include "server/runner.hpp"
-#include "server/upkeep.hpp"
-#include "store/queues.hpp"
+#include "store/inspect/queues.hpp"
 
 namespace interlock {
 
@@ -24,7 +24,7 @@ namespace {
 
 /// This has to fit within `shutdown_limit`.
 constexpr Duration time_to_obey_stop = 3s;
-constexpr Duration time_to_settle = 10s;
+constexpr Duration time_to_ack = 10s;
 constexpr Duration time_to_log = 300ms;
 
 }  // namespace
@@ -153,9 +153,9 @@ class Server::Parts {
 
   void supervise() {
     name_this_thread("supervisor");
-    Floor& floor = services.floor;
+    LocalQueue& floor = services.floor;
     const auto jobs_ended = [&] { return !floor.status().is_running_jobs; };
-    const auto settled = [&] { return floor.status().is_settled; };
+    const auto acked = [&] { return floor.status().is_acked; };
     const auto in = [](Duration wait) { return [at = steady_now() + wait] { return at; }; };
 
     supervise_until([&] { return stop_jobs_at().has_value(); }, SteadyTime::max);
@@ -164,13 +164,12 @@ class Server::Parts {
       floor.stop_all(StopReason::shutdown);
     }
     if (!supervise_until(jobs_ended, in(time_to_obey_stop))) {
-      supervise_until(settled, in(1s));
+      supervise_until(acked, in(1s));
       server::log_running_jobs(services);
       announce(Ending::jobs_still_running);
       supervise_until(jobs_ended, SteadyTime::max);
     }
-    if (!supervise_until(settled,
-                         in(std::min<Duration>(time_to_settle, give_up_at_ - steady_now())))) {
+    if (!supervise_until(acked, in(std::min<Duration>(time_to_ack, give_up_at_ - steady_now())))) {
       services.logger.write(LogLevel::error,
                             "Redis has not heard how some jobs ended, so they will run again");
     }
@@ -218,7 +217,7 @@ class Server::Parts {
   }
 
   std::unique_ptr<http::Listener> listener_;
-  std::optional<Dispatcher> dispatcher_;
+  std::optional<Fetcher> dispatcher_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -228,7 +227,7 @@ class Server::Parts {
   std::optional<Ending> ending_;
 
   std::vector<std::unique_ptr<Runner>> runners_;
-  Upkeep upkeep_{services, heartbeat};
+  Maintenance upkeep_{services, heartbeat};
   std::thread supervisor_;
 };
 

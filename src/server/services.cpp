@@ -7,9 +7,9 @@
 #include "job/deduplication.hpp"
 #include "lease/service.hpp"
 #include "server/class_options.hpp"
-#include "server/job_metrics.hpp"
+#include "server/observe/job_metrics.hpp"
+#include "store/enqueue/sorted_sets.hpp"
 #include "store/shards.hpp"
-#include "store/sorted_sets.hpp"
 #include "support/host.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -70,15 +70,16 @@ Services::Services(Workers all_workers, ServerOptions server_options)
       client{make_client(workers.client_middleware())},
       leases{lease::leases_of(
           std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))} {
-  floor.source(store.home().keys);
+  floor.partition(store.home().keys);
   if (!store.database.is_cluster()) return;
   refuse_retry_queues(workers);
-  for (const QueueOption& queue : queues.all()) floor.source(store.partition(queue.name).keys);
+  for (const QueueOption& queue : queues.all()) floor.partition(store.partition(queue.name).keys);
 }
 
 store::Partitions Services::partitions(store::Store& through) {
   store::Partitions all;
-  for (const Source* source : floor.sources()) all.push_back(&through.partition(source->keys));
+  for (const PartitionState* source : floor.partitions())
+    all.push_back(&through.partition(source->keys));
   return all;
 }
 

@@ -5,12 +5,12 @@
 #include <interlock/client.hpp>
 #include <interlock/server.hpp>
 
-#include "server/floor.hpp"
-#include "server/health.hpp"
-#include "server/peers.hpp"
-#include "server/policy_source.hpp"
-#include "server/routes.hpp"
-#include "server/served_queues.hpp"
+#include "server/admit/job_classes.hpp"
+#include "server/admit/local_queue.hpp"
+#include "server/admit/peers.hpp"
+#include "server/admit/policy_source.hpp"
+#include "server/fetch/served_queues.hpp"
+#include "server/observe/health.hpp"
 #include "store/clock.hpp"
 #include "store/store.hpp"
 #include "telemetry/counters.hpp"
@@ -45,12 +45,12 @@ struct Services {
   Health health{logger};
   /// The heartbeat sets it.
   store::Clock clock;
-  Floor floor;
+  LocalQueue floor;
   ServedQueues queues;
   Peers peers;
   PolicySource policy;
-  Routes routes{workers, policy};
-  /// For the jobs' own use, and for background work that can wait behind it. The dispatcher, the
+  JobClasses routes{workers, policy};
+  /// For the jobs' own use, and for background work that can wait behind it. The fetcher, the
   /// heartbeat and the policy have connections of their own.
   store::Store store;
   const Client client;

@@ -7,7 +7,7 @@
 namespace interlock::store {
 
 Time redis_now(const Partition& partition) {
-  const redis::Command ask = redis::Command{scripts::now}.keys(partition.keys.holders());
+  const redis::Command ask = redis::Command{scripts::now}.keys(partition.keys.owners());
   return from_epoch_seconds(partition.database.call(ask).number() / 1000);
 }
 

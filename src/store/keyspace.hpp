@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "store/lot.hpp"
+#include "store/parking/parked_queue.hpp"
 
 namespace interlock::store {
 
@@ -49,20 +49,28 @@ class Keyspace {
   std::string cursor(Name jid) const { return key("it-", jid); }
 
   // Jobs in flight.
-  std::string holders() const { return key("interlock:holders"); }
-  std::string held(Name identity) const { return key("interlock:held:", identity); }
+  std::string owners() const { return key("interlock:holders"); }
+  std::string owned(Name identity) const { return key("interlock:held:", identity); }
   std::string recovered(Name identity) const { return key("interlock:recovered:", identity); }
   std::string heartbeat_timeouts() const { return key("interlock:timeouts"); }
-  std::string batch(Name identity, std::int64_t number) const {
+  std::string in_flight(Name identity, std::int64_t number) const {
     return key("interlock:batch:", identity, ":", std::to_string(number));
   }
 
   // Parked jobs and the limits that they wait for.
   std::string parked_classes() const { return key("interlock:parked"); }
-  std::string lots(const ParkedClass& owner) const { return key("interlock:lots:", owner.id()); }
-  std::string lot(const Lot& lot) const { return key("interlock:lot:", lot.owner.id(), lot.name); }
-  std::string slots(const Lot& lot) const { return limit_key("interlock:slots:", lot); }
-  std::string rate(const Lot& lot) const { return limit_key("interlock:rate:", lot); }
+  std::string parked_queues(const ParkedClass& parked_class) const {
+    return key("interlock:lots:", parked_class.id());
+  }
+  std::string parked_queue(const ParkedQueue& parked_queue) const {
+    return key("interlock:lot:", parked_queue.parked_class.id(), parked_queue.name);
+  }
+  std::string slots(const ParkedQueue& parked_queue) const {
+    return limit_key("interlock:slots:", parked_queue);
+  }
+  std::string rate(const ParkedQueue& parked_queue) const {
+    return limit_key("interlock:rate:", parked_queue);
+  }
 
   /// Written only to learn whether writes are confirmed.
   std::string probe() const { return key("interlock:probe"); }
@@ -98,8 +106,8 @@ class Keyspace {
   }
 
   /// A limit spans all the queues of its class.
-  std::string limit_key(Name prefix, const Lot& lot) const {
-    return key(prefix, lot.name, ":", lot.owner.class_name);
+  std::string limit_key(Name prefix, const ParkedQueue& parked_queue) const {
+    return key(prefix, parked_queue.name, ":", parked_queue.parked_class.class_name);
   }
 
   std::string tag_;

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "store/dump.hpp"
-#include "store/page_size.hpp"
+#include "store/inspect/page_size.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
 
@@ -197,7 +197,7 @@ std::vector<Process> read_processes(Store& store) {
 }
 
 std::vector<Process> read_live_processes(Store& store, Time now) {
-  std::vector<Process> processes = read_processes_except(store, overdue_holders(store.home()));
+  std::vector<Process> processes = read_processes_except(store, overdue_owners(store.home()));
   std::erase_if(processes, [now](const Process& process) {
     return !process.info.interlock_version && !process.seems_alive(now);
   });
@@ -205,7 +205,7 @@ std::vector<Process> read_live_processes(Store& store, Time now) {
 }
 
 std::vector<Process> read_ruby_processes(Store& store, Time now) {
-  std::vector<Process> processes = read_processes_except(store, all_holders(store.home()));
+  std::vector<Process> processes = read_processes_except(store, all_owners(store.home()));
   std::erase_if(processes, [now](const Process& process) {
     return process.info.interlock_version || !process.seems_alive(now);
   });

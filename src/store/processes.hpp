@@ -8,7 +8,7 @@
 
 #include <interlock/server.hpp>
 
-#include "store/holders.hpp"
+#include "store/inflight/owners.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {

@@ -7,7 +7,7 @@
 #include <interlock/errors.hpp>
 
 #include "redis/slots.hpp"
-#include "store/queues.hpp"
+#include "store/inspect/queues.hpp"
 #include "store/scripts.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"

@@ -9,7 +9,7 @@
 #include "job/new_job.hpp"
 #include "lease/protocol.hpp"
 #include "server/class_options.hpp"
-#include "server/execution.hpp"
+#include "server/execute/attempt.hpp"
 #include "support/time.hpp"
 #include "testing/memory_store.hpp"
 

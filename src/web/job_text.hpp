@@ -28,8 +28,8 @@ class JobText {
   /// A digest, a colon and its id. Only equal copies in one place share it.
   std::string exact_name_of(const admin::FoundJob& job) const;
 
-  /// A deduplication key and some lots are named by a plain hash of arguments, so these two give
-  /// a digest in its place while arguments are hidden.
+  /// A deduplication key and some parked queues are named by a plain hash of arguments, so these
+  /// two give a digest in its place while arguments are hidden.
   std::string deduplication_key_of(const job::Payload& payload, Arguments arguments) const;
   std::string place_of(const admin::FoundJob& job, Arguments arguments) const;
 

@@ -7,8 +7,8 @@
 
 #include "admin/selection_changes.hpp"
 #include "cli/console.hpp"
-#include "store/list_deletion.hpp"
-#include "store/settle.hpp"
+#include "store/inflight/ack.hpp"
+#include "store/inspect/list_deletion.hpp"
 #include "support/redis_server.hpp"
 
 namespace interlock::admin {
@@ -141,16 +141,16 @@ TEST_F(Deleting, JobsThatComeBackInThePlacesOfOthersAreKept) {
   const auto is_doomed = [](int job) { return job == doomed; };
   delete_where(is_doomed, [&] {
     if (!is_copying() || ++steps != 95) return;
-    std::vector<store::Fate> fates;
+    std::vector<store::Transition> transitions;
     for (const std::string& job : redis.strings("RPOP", "queue:default", taken)) {
-      fates.push_back({.place = store::Fate::Place::front, .payload = job});
+      transitions.push_back({.destination = store::Transition::Destination::front, .payload = job});
     }
-    fates.back().payload = numbered(stranger);
-    store::Settlement back{1, "default", {}, true};
+    transitions.back().payload = numbered(stranger);
+    store::Ack back{1, "default", {}, true};
     for (std::uint32_t index = 0; index < taken; ++index)
-      back.entries.push_back({index, &fates[index]});
+      back.entries.push_back({index, &transitions[index]});
     redis.database().call(
-        store::settle_command(store.partition("default").keys, "holder", 2, {&back, 1}));
+        store::ack_command(store.partition("default").keys, "holder", 2, {&back, 1}));
   });
   ASSERT_GT(steps, 95);
   Numbers expected = numbers_below(pushed, std::not_fn(is_doomed));

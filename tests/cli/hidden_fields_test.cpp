@@ -53,10 +53,12 @@ workers:
     seen += interlock(words);
   }
   const std::string key = sha256_hex(R"(Chaos::NoopWorker:["1234"])");
-  const std::string lot = sha256_hex("1234").substr(0, 32);
-  EXPECT_THAT(seen, AllOf(HasSubstr("until_executing"), HasSubstr("limit:[FILTERED]"),
-                          Not(HasSubstr(key.substr(0, 12))), Not(HasSubstr(lot.substr(0, 12)))));
-  EXPECT_THAT(interlock({"jobs", "show", jid, "--reveal"}), AllOf(HasSubstr(key), HasSubstr(lot)));
+  const std::string parked_queue = sha256_hex("1234").substr(0, 32);
+  EXPECT_THAT(seen,
+              AllOf(HasSubstr("until_executing"), HasSubstr("limit:[FILTERED]"),
+                    Not(HasSubstr(key.substr(0, 12))), Not(HasSubstr(parked_queue.substr(0, 12)))));
+  EXPECT_THAT(interlock({"jobs", "show", jid, "--reveal"}),
+              AllOf(HasSubstr(key), HasSubstr(parked_queue)));
 }
 
 TEST_F(HiddenFields, OnlyKnownAndListedFieldsShow) {

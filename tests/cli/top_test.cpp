@@ -2,7 +2,7 @@
 
 #include "cli/screen.hpp"
 #include "cli/sidekiq8_fixture.hpp"
-#include "store/activity.hpp"
+#include "store/inspect/activity.hpp"
 #include "support/redis_topologies.hpp"
 
 namespace interlock::test {

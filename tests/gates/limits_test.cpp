@@ -166,8 +166,9 @@ TEST_F(Limits, LiftingOneReleasesEveryKeyWithoutWaitingForItsTurn) {
   set_control({.kind = store::Control::Kind::limit,
                .target = "A",
                .limit = {.rate = Rate{1, 1h}, .key_argument = 0}});
-  // The more lots a class has, the later each is looked at again. These make that over a minute.
-  redis::Command crowd{"ZADD", partition.keys.lots({"default", "A"})};
+  // The more parked queues a class has, the later each is looked at again. These make that over a
+  // minute.
+  redis::Command crowd{"ZADD", partition.keys.parked_queues({"default", "A"})};
   const std::int64_t later = to_milliseconds((wall_now() + 70s).time_since_epoch());
   for (int number = 0; number < 70'000; ++number)
     crowd.add(later, fmt::format("limit:#{}", number));
@@ -305,7 +306,7 @@ TEST_F(Duplicates, ScheduledJobsAreComparedWhenTheyAreDue) {
   EXPECT_TRUE(members("schedule").empty() && queued().empty());
 }
 
-TEST_F(Duplicates, AKilledHoldersJobRunsAndThenNewOnesDo) {
+TEST_F(Duplicates, AKilledOwnersJobRunsAndThenNewOnesDo) {
   const Job job =
       make_job("Unique", 1).apply({.idempotent = true, .deduplication = {until_executed}});
   client.enqueue(job);

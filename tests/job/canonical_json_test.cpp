@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "store/lot.hpp"
+#include "store/parking/parked_queue.hpp"
 #include "support/digest.hpp"
 #include "support/engine.hpp"
 
@@ -46,10 +46,10 @@ TEST(CanonicalJson, KeepsAFloatThatNoDoubleHolds) {
   }
 }
 
-TEST(CanonicalJson, NamesTheLotOfALimitsKey) {
+TEST(CanonicalJson, NamesTheParkedQueueOfALimitsKey) {
   const std::string name = "limit:#" + sha256_hex(R"({"a":1,"b":2})").substr(0, 32);
-  EXPECT_EQ(store::Lot::limited({}, R"({"a":1,"b":2})").name, name);
-  EXPECT_EQ(store::Lot::limited({}, R"({"b": 2, "a": 1})").name, name);
+  EXPECT_EQ(store::ParkedQueue::limited({}, R"({"a":1,"b":2})").name, name);
+  EXPECT_EQ(store::ParkedQueue::limited({}, R"({"b": 2, "a": 1})").name, name);
 }
 
 class EqualObjects : public test::Engine {
@@ -84,7 +84,8 @@ TEST_F(EqualObjects, AreDuplicatesInAnySpelling) {
            {"[0]", "[-0]"}}) {
     EXPECT_TRUE(enqueue_with(first)) << first;
     EXPECT_FALSE(enqueue_with(second)) << second;
-    EXPECT_EQ(store::Lot::limited({}, first).name, store::Lot::limited({}, second).name);
+    EXPECT_EQ(store::ParkedQueue::limited({}, first).name,
+              store::ParkedQueue::limited({}, second).name);
   }
   for (const char* other : {"[1]", "[1.0]", "[18446744073709551616]", "[18446744073709551617]"}) {
     EXPECT_TRUE(enqueue_with(other)) << other;

@@ -2,7 +2,7 @@
 
 #include "cli/configuration.hpp"
 #include "cli/console.hpp"
-#include "store/cron_ticks.hpp"
+#include "store/enqueue/cron_ticks.hpp"
 #include "support/engine.hpp"
 
 namespace interlock {

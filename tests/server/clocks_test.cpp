@@ -4,7 +4,7 @@
 
 #include "cli/console.hpp"
 #include "flags/flag_store.hpp"
-#include "store/holders.hpp"
+#include "store/inflight/owners.hpp"
 #include "support/engine.hpp"
 #include "support/shifted_clock.hpp"
 #include "support/victim.hpp"
@@ -146,7 +146,7 @@ TEST_F(Clocks, AJumpOfRedissClockStopsNoRunningJob) {
   enqueue_numbers("A", 3);
   ASSERT_EVENTUALLY(started.size() == 3);
   clock.set(1h);
-  ASSERT_EVENTUALLY(store::overdue_holders(partition).empty());
+  ASSERT_EVENTUALLY(store::overdue_owners(partition).empty());
   enqueue("B");
   ASSERT_EVENTUALLY(finished.size() == 1);
   EXPECT_EQ(started.size(), 4);

@@ -91,7 +91,7 @@ TEST_F(ThreePrimaries, StrictOrderHoldsBetweenPrimaries) {
   ASSERT_EVENTUALLY(started.size() == 1);
   enqueue_names(queue_on[0], 20);
   enqueue_names(queue_on[2], 20);
-  // Each doorbell has rung once its job has been handed back.
+  // Each watcher has rung once its job has been handed back.
   for (const std::string& queue : queue_on) {
     ASSERT_EVENTUALLY(test::calls_of(owner_of(queue), "rpush") > (queue == queue_on[1] ? 0 : 1));
   }
@@ -201,7 +201,7 @@ INSTANTIATE_TEST_SUITE_P(Each, FrozenPrimary, ::testing::Values(0, 1, 2));
 TEST_F(ThreePrimaries, AFrozenPrimaryDoesNotKeepTheSlotsOfALimit) {
   std::vector<std::string> apart = queue_on;
   std::erase_if(apart, [&](const std::string& queue) {
-    return &owner_of(queue) == &cluster.owner_of(store.home().keys.holders());
+    return &owner_of(queue) == &cluster.owner_of(store.home().keys.owners());
   });
   add("A", {.queue = apart[0], .limit = {.concurrency = 1}}, [&](Context&) { latch.wait(); });
   options.queues = {{apart[0]}, {apart[1]}};
@@ -225,7 +225,7 @@ TEST_F(ThreePrimaries, EachJobRunsOnceWhileItsSlotMoves) {
   start();
   for (int round = 1; round <= 4; ++round) {
     enqueue_numbers("A", 3000);
-    cluster.move_slot(round % 2 == 0 ? key_of("default") : store.home().keys.holders());
+    cluster.move_slot(round % 2 == 0 ? key_of("default") : store.home().keys.owners());
     enqueue_numbers("A", 1000);
   }
   ASSERT_EVENTUALLY(finished.size() >= 16'000 && store.database.scan("*:batch:*").empty());

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "store/clock.hpp"
-#include "store/cron_ticks.hpp"
+#include "store/enqueue/cron_ticks.hpp"
 #include "support/engine.hpp"
 #include "support/ruby.hpp"
 #include "support/victim.hpp"

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "store/exchange.hpp"
+#include "store/inflight/exchange.hpp"
 #include "support/engine.hpp"
 
 namespace interlock {
@@ -66,7 +66,7 @@ TEST_F(DataLoss, RunningJobsOutliveASnapshotThatKnowsTheServer) {
   const std::string identity = start().identity();
   redis.call("SAVE");
   enqueue_numbers("A", 5);
-  const auto beat = [&] { return redis.call("ZSCORE", partition.keys.holders(), identity).text; };
+  const auto beat = [&] { return redis.call("ZSCORE", partition.keys.owners(), identity).text; };
   ASSERT_EVENTUALLY(started.size() == 5);
   for (int beats = 0; beats < 2; ++beats) {
     const std::string last = beat();
@@ -96,30 +96,33 @@ TEST_F(DataLoss, AJobIsPutBackOnceThoughTheReplyIsLost) {
   EXPECT_EQ(started.size(), 2);
 }
 
-TEST_F(DataLoss, ASettlementThatFailsHalfwayPutsEachJobBackOnce) {
-  const store::Fate back{.place = store::Fate::Place::front, .payload = "lost"};
-  const store::Fate failed{.place = store::Fate::Place::retry, .payload = "failed"};
-  const std::array settlements{store::Settlement{1, "default", {{0, &back}}, true},
-                               store::Settlement{2, "default", {{0, &failed}}, true}};
+TEST_F(DataLoss, AAckThatFailsHalfwayPutsEachJobBackOnce) {
+  const store::Transition back{.destination = store::Transition::Destination::front,
+                               .payload = "lost"};
+  const store::Transition failed{.destination = store::Transition::Destination::retry,
+                                 .payload = "failed"};
+  const std::array acks{store::Ack{1, "default", {{0, &back}}, true},
+                        store::Ack{2, "default", {{0, &failed}}, true}};
   std::int64_t last_number = 2;
   redis.call("SET", "retry", "not a set");
   for (const bool is_mended : {false, false, true}) {
     if (is_mended) redis.call("DEL", "retry");
     store::Exchange exchange{partition, "holder", last_number};
-    exchange.settle(settlements);
-    EXPECT_EQ(exchange.send().unsettled.has_value(), !is_mended);
+    exchange.ack(acks);
+    EXPECT_EQ(exchange.send().unacked.has_value(), !is_mended);
   }
   EXPECT_EQ(queued(), std::vector<std::string>{"lost"});
   EXPECT_EQ(members("retry"), std::vector<std::string>{"failed"});
 }
 
-TEST_F(DataLoss, ASettlementThatItsFetchOvertakesStillPutsJobsBack) {
-  const store::Fate back{.place = store::Fate::Place::front, .payload = "lost"};
-  const store::Settlement settlement{1, "default", {{0, &back}}, true};
-  redis.call("ZADD", partition.keys.holders(), "+inf", "holder");
+TEST_F(DataLoss, AAckThatItsFetchOvertakesStillPutsJobsBack) {
+  const store::Transition back{.destination = store::Transition::Destination::front,
+                               .payload = "lost"};
+  const store::Ack ack{1, "default", {{0, &back}}, true};
+  redis.call("ZADD", partition.keys.owners(), "+inf", "holder");
   std::int64_t last_number = 1;
   store::Exchange settling{partition, "holder", last_number};
-  settling.settle({&settlement, 1});
+  settling.ack({&ack, 1});
   store::Exchange fetching{partition, "holder", last_number};
   fetching.fetch(std::vector<QueueOption>{{"default"}}, 1);
   fetching.send();

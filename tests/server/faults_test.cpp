@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
-#include "server/recovery.hpp"
-#include "store/exchange.hpp"
+#include "server/maintenance/recovery.hpp"
+#include "store/inflight/ack.hpp"
+#include "store/inflight/exchange.hpp"
 #include "store/processes.hpp"
-#include "store/settle.hpp"
 #include "support/engine.hpp"
 #include "support/redis_topologies.hpp"
 #include "support/victim.hpp"
@@ -24,13 +24,13 @@ using test::Victim;
 class Faults : public test::Engine {
  protected:
   /// Takes jobs as a server would that then died at once.
-  std::vector<store::Batch> fetch_as_dead_server(int batches, std::size_t size) {
+  std::vector<store::InFlightList> fetch_as_dead_server(int lists, std::size_t size) {
     redis.call("ZADD", "interlock:holders", 1, "ghost");
-    std::vector<store::Batch> fetched;
-    for (std::int64_t number = 0; number < batches;) {
+    std::vector<store::InFlightList> fetched;
+    for (std::int64_t number = 0; number < lists;) {
       store::Exchange exchange{partition, "ghost", number};
       exchange.fetch(std::vector<QueueOption>{{"default"}}, size);
-      fetched.push_back(exchange.send().batches.at(0));
+      fetched.push_back(exchange.send().lists.at(0));
     }
     return fetched;
   }
@@ -172,11 +172,11 @@ TEST_F(Faults, AServerCarriesOnWhenRedisLosesEverything) {
   ASSERT_EVENTUALLY(finished.size() == 20 && nothing_in_flight());
 }
 
-TEST_F(Faults, ABatchThatRedisBringsBackIsNotStranded) {
+TEST_F(Faults, AListThatRedisBringsBackIsNotStranded) {
   add("A");
   const std::string identity = start().identity();
-  redis.call("RPUSH", partition.keys.batch(identity, 0), R"({"class":"A","args":[]})");
-  redis.call("HSET", partition.keys.held(identity), 0, redis.key("queue:default"));
+  redis.call("RPUSH", partition.keys.in_flight(identity, 0), R"({"class":"A","args":[]})");
+  redis.call("HSET", partition.keys.owned(identity), 0, redis.key("queue:default"));
   ASSERT_EVENTUALLY(finished.size() == 1 && nothing_in_flight());
 }
 
@@ -248,8 +248,8 @@ TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
     enqueue("Crash", 1);
     EXPECT_EQ(victim.wait().signal, SIGABRT);
   }
-  const std::string holder = store::all_holders(partition).at(0);
-  ASSERT_EVENTUALLY(server::recover(partition, holder) == 2);
+  const std::string owner = store::all_owners(partition).at(0);
+  ASSERT_EVENTUALLY(server::recover(partition, owner) == 2);
   for (const std::string& job : queued()) {
     EXPECT_EQ(field(job, "interrupted_count") + field(job, "isolated"),
               field(job, "args") == "[0]" ? "2true" : "1");
@@ -258,15 +258,15 @@ TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
 
 TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
   enqueue_numbers("A", 2);
-  const store::Batch batch = fetch_as_dead_server(1, 2).front();
-  const store::BatchPage page = store::read_batch_page(partition, "ghost", batch.number, 0);
+  const store::InFlightList list = fetch_as_dead_server(1, 2).front();
+  const store::InFlightPage page = store::read_list_page(partition, "ghost", list.number, 0);
   const redis::Command recovery =
-      server::recover_command(partition.keys, "ghost", batch.number, "default", page, {});
-  const store::Settlement first_done{batch.number, "default", {{0, nullptr}}};
+      server::recover_command(partition.keys, "ghost", list.number, "default", page, {});
+  const store::Ack first_done{list.number, "default", {{0, nullptr}}};
   store.database.call(
-      store::settle_command(partition.keys, "ghost", batch.number + 1, {&first_done, 1}));
-  EXPECT_EQ(store::Settled::from(store.database.call(recovery)).moved, 1);
-  EXPECT_EQ(store::Settled::from(store.database.call(recovery)).moved, 0);
+      store::ack_command(partition.keys, "ghost", list.number + 1, {&first_done, 1}));
+  EXPECT_EQ(store::Acked::from(store.database.call(recovery)).moved, 1);
+  EXPECT_EQ(store::Acked::from(store.database.call(recovery)).moved, 0);
   ASSERT_EQ(queued().size(), 1);
   EXPECT_EQ(field(queued()[0], "args"), "[1]");
 }
@@ -294,7 +294,7 @@ TEST_F(Faults, KillsLoseNoJob) {
   }
   const Victim survivor{redis};
   ASSERT_EVENTUALLY(size_of("finished") == 3000 && nothing_in_flight());
-  ASSERT_EVENTUALLY(store::all_holders(partition).size() == 1 && size_of("processes") == 1);
+  ASSERT_EVENTUALLY(store::all_owners(partition).size() == 1 && size_of("processes") == 1);
   EXPECT_TRUE(members("dead").empty());
 }
 
@@ -322,7 +322,7 @@ TEST_F(Faults, AFrozenServerStopsItsJobsAndStartsNoneThatItHadFetched) {
   frozen.signal(SIGSTOP);
   {
     const Victim other{redis};
-    ASSERT_EVENTUALLY(size_of("finished") == 20'000 && store::all_holders(partition).size() == 1);
+    ASSERT_EVENTUALLY(size_of("finished") == 20'000 && store::all_owners(partition).size() == 1);
     redis.call("SET", "go", 1);
     ASSERT_EVENTUALLY(size_of("finished") == 20'001 && nothing_in_flight());
   }

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "cli/console.hpp"
-#include "server/recovery.hpp"
-#include "store/exchange.hpp"
+#include "server/maintenance/recovery.hpp"
+#include "store/inflight/exchange.hpp"
 #include "support/engine.hpp"
 
 namespace interlock {
@@ -70,15 +70,15 @@ class Memory : public test::Engine {
   /// Takes all the jobs, in round trips that ask for far too many, and checks their size and order.
   void expect_bounded_round_trips(std::size_t jobs,
                                   const std::function<void(store::Exchange&)>& ask) {
-    redis.call("ZADD", partition.keys.holders(), "+inf", "holder");
+    redis.call("ZADD", partition.keys.owners(), "+inf", "holder");
     for (std::size_t next = 0; next < jobs;) {
-      store::Exchange exchange{partition, "holder", last_batch};
+      store::Exchange exchange{partition, "holder", last_list};
       ask(exchange);
       store::Exchange::Answer answer = exchange.send();
-      const store::Batch& batch =
-          answer.lots.empty() ? answer.batches.at(0) : *answer.lots[0].taken;
-      ASSERT_LE(batch.bytes->size(), 2 * mebibyte);
-      for (const std::string_view payload : batch.payloads) {
+      const store::InFlightList& list =
+          answer.parked_queues.empty() ? answer.lists.at(0) : *answer.parked_queues[0].taken;
+      ASSERT_LE(list.bytes->size(), 2 * mebibyte);
+      for (const std::string_view payload : list.payloads) {
         ASSERT_EQ(field(payload, "jid"), fmt::format("\"{}\"", next++));
       }
     }
@@ -94,7 +94,7 @@ class Memory : public test::Engine {
   }
 
   test::Console interlock;
-  std::int64_t last_batch = 0;
+  std::int64_t last_list = 0;
 };
 
 TEST_F(Memory, AFetchIsBoundedInBytesWhateverTheMix) {
@@ -110,11 +110,13 @@ TEST_F(Memory, AFetchIsBoundedInBytesWhateverTheMix) {
 }
 
 TEST_F(Memory, SoIsTheReleaseOfParkedJobs) {
-  const auto lot = std::make_shared<const store::Lot>(store::Lot::paused({"default", "A"}));
+  const auto parked_queue =
+      std::make_shared<const store::ParkedQueue>(store::ParkedQueue::paused({"default", "A"}));
   const std::vector<std::size_t> sizes = mix(4);
-  fill(partition.keys.lot(*lot), sizes);
+  fill(partition.keys.parked_queue(*parked_queue), sizes);
   expect_bounded_round_trips(sizes.size(), [&](store::Exchange& exchange) {
-    const store::LotRequest request{.lot = lot, .limit = {}, .most_slots = 1000, .to_take = 1000};
+    const store::ParkedQueueRequest request{
+        .parked_queue = parked_queue, .limit = {}, .most_slots = 1000, .to_take = 1000};
     exchange.admit({&request, 1});
   });
 }
@@ -165,15 +167,15 @@ TEST_F(Memory, LargeJobsThatReachManyIdleQueuesAtOnce) {
   expect_little_growth(*server, idle);
 }
 
-// An earlier release fetched such batches, and died of them.
-TEST_F(Memory, AHugeBatchIsRecoveredInOrderAPageAtATime) {
+// An earlier release fetched such in-flight lists, and died of them.
+TEST_F(Memory, AHugeListIsRecoveredInOrderAPageAtATime) {
   const auto server = interlock.serve({"-q", "other"});
   const std::int64_t idle = memory_of(server->pid(), "VmRSS");
   std::vector<std::size_t> sizes(900, 10);
   sizes.insert(sizes.begin() + 400, 50, large);
-  fill(partition.keys.batch("ghost", 1), sizes, "RPUSH");
-  redis.call("HSET", partition.keys.held("ghost"), 1, partition.keys.queue("default"));
-  redis.call("ZADD", partition.keys.holders(), 1, "ghost");
+  fill(partition.keys.in_flight("ghost", 1), sizes, "RPUSH");
+  redis.call("HSET", partition.keys.owned("ghost"), 1, partition.keys.queue("default"));
+  redis.call("ZADD", partition.keys.owners(), 1, "ghost");
   ASSERT_EVENTUALLY(nothing_in_flight());
   expect_little_growth(*server, idle);
   const std::vector<std::string> jobs = queued();

@@ -151,10 +151,11 @@ TEST_F(BesideRuby, LeavesAQueueToRubyForAsLongAsRubyServesIt) {
 TEST_F(BesideRuby, JobsThatWereForwardedToAServerThatIsGoneReachRuby) {
   add("Native");
   start_sidekiq();
-  const store::Lot lot = store::Lot::forwarded({"default", "Echo"});
-  redis.call("LPUSH", partition.keys.lot(lot), R"({"class":"Echo","args":[1],"jid":"a"})");
-  redis.call("ZADD", partition.keys.lots(lot.owner), 0, lot.name);
-  redis.call("SADD", partition.keys.parked_classes(), lot.owner.id());
+  const store::ParkedQueue parked_queue = store::ParkedQueue::forwarded({"default", "Echo"});
+  redis.call("LPUSH", partition.keys.parked_queue(parked_queue),
+             R"({"class":"Echo","args":[1],"jid":"a"})");
+  redis.call("ZADD", partition.keys.parked_queues(parked_queue.parked_class), 0, parked_queue.name);
+  redis.call("SADD", partition.keys.parked_classes(), parked_queue.parked_class.id());
   servers.emplace_back(workers, options);
   ASSERT_EVENTUALLY(redis.call("LLEN", "echoes").integer == 1);
 }

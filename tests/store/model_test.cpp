@@ -1,4 +1,4 @@
-// Random moves by two holders, a scheduler and a recoverer, checked after each step against a
+// Random moves by two owners, a scheduler and a recoverer, checked after each step against a
 // model that says where every job should be.
 
 #include <map>
@@ -6,24 +6,24 @@
 
 #include <fmt/format.h>
 
-#include "server/recovery.hpp"
-#include "store/exchange.hpp"
-#include "store/settle.hpp"
-#include "store/sorted_sets.hpp"
+#include "server/maintenance/recovery.hpp"
+#include "store/enqueue/sorted_sets.hpp"
+#include "store/inflight/ack.hpp"
+#include "store/inflight/exchange.hpp"
 #include "support/engine.hpp"
 
 namespace interlock::store {
 namespace {
 
-using Place = Fate::Place;
+using Destination = Transition::Destination;
 
 class JobStates : public test::Engine, public ::testing::WithParamInterface<unsigned> {
  protected:
-  struct Holder {
+  struct Owner {
     std::string name;
-    std::int64_t last_batch = 0;
-    /// What it believes it holds, which after a recovery is wrong. Settled jobs are empty.
-    std::vector<Batch> batches{};
+    std::int64_t last_list = 0;
+    /// What it believes it holds, which after a recovery is wrong. Acknowledged jobs are empty.
+    std::vector<InFlightList> lists{};
   };
 
   std::size_t pick(std::size_t count) { return random_() % count; }
@@ -44,59 +44,63 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
     return exchange.send();
   }
 
-  void fetch(Holder& holder, bool from_lot) {
-    redis.call("ZADD", partition.keys.holders(), "+inf", holder.name);
-    Exchange exchange{partition, holder.name, holder.last_batch};
+  void fetch(Owner& owner, bool from_parked_queue) {
+    redis.call("ZADD", partition.keys.owners(), "+inf", owner.name);
+    Exchange exchange{partition, owner.name, owner.last_list};
     const std::size_t count = 1 + pick(6);
-    const LotRequest request{.lot = lot_, .limit = {}, .most_slots = 9, .to_take = count};
-    from_lot ? exchange.admit({&request, 1}) : exchange.fetch(queues_, count);
+    const ParkedQueueRequest request{
+        .parked_queue = parked_queue_, .limit = {}, .most_slots = 9, .to_take = count};
+    from_parked_queue ? exchange.admit({&request, 1}) : exchange.fetch(queues_, count);
     Exchange::Answer answer = send(exchange);
-    if (from_lot && answer.lots.at(0).taken) answer.batches.push_back(*answer.lots[0].taken);
-    for (Batch& batch : answer.batches) {
-      for (const std::string_view payload : batch.payloads) {
+    if (from_parked_queue && answer.parked_queues.at(0).taken)
+      answer.lists.push_back(*answer.parked_queues[0].taken);
+    for (InFlightList& list : answer.lists) {
+      for (const std::string_view payload : list.payloads) {
         std::string& place = model_.at(id_of(payload));
-        ASSERT_EQ(place, from_lot ? plain(partition.keys.lot(*lot_)) : "queue:default");
-        place = plain(partition.keys.batch(holder.name, batch.number));
+        ASSERT_EQ(place, from_parked_queue ? plain(partition.keys.parked_queue(*parked_queue_))
+                                           : "queue:default");
+        place = plain(partition.keys.in_flight(owner.name, list.number));
       }
-      holder.batches.push_back(std::move(batch));
+      owner.lists.push_back(std::move(list));
     }
   }
 
-  void settle(Holder& holder) {
-    if (holder.batches.empty()) return;
-    Batch& batch = holder.batches[pick(holder.batches.size())];
-    std::list<Fate> fates;
-    Settlement settlement{.batch = batch.number, .queue = batch.queue, .ends_batch = true};
-    for (std::uint32_t index = 0; std::string_view & payload : batch.payloads) {
+  void ack(Owner& owner) {
+    if (owner.lists.empty()) return;
+    InFlightList& list = owner.lists[pick(owner.lists.size())];
+    std::list<Transition> transitions;
+    Ack ack{.list = list.number, .queue = list.queue, .ends_list = true};
+    for (std::uint32_t index = 0; std::string_view & payload : list.payloads) {
       if (!payload.empty() && pick(3) > 0) {
-        Fate& fate = fates.emplace_back(
-            Fate{static_cast<Place>(pick(6)), std::string{std::exchange(payload, "")}});
-        if (pick(2) == 0) fate.lot = lot_;
-        settlement.entries.push_back({index, &fate});
-        const auto job = model_.find(id_of(fate.payload));
+        Transition& transition = transitions.emplace_back(
+            Transition{static_cast<Destination>(pick(6)), std::string{std::exchange(payload, "")}});
+        if (pick(2) == 0) transition.parked_queue = parked_queue_;
+        ack.entries.push_back({index, &transition});
+        const auto job = model_.find(id_of(transition.payload));
         if (job != model_.end() &&
-            job->second == plain(partition.keys.batch(holder.name, batch.number))) {
-          fate.place == Place::nowhere ? void(model_.erase(job))
-                                       : void(job->second = key_for(fate));
+            job->second == plain(partition.keys.in_flight(owner.name, list.number))) {
+          transition.destination == Destination::nowhere ? void(model_.erase(job))
+                                                         : void(job->second = key_for(transition));
         }
       }
-      settlement.ends_batch = settlement.ends_batch && payload.empty();
+      ack.ends_list = ack.ends_list && payload.empty();
       ++index;
     }
-    Exchange exchange{partition, holder.name, holder.last_batch};
-    exchange.settle({&settlement, 1});
+    Exchange exchange{partition, owner.name, owner.last_list};
+    exchange.ack({&ack, 1});
     send(exchange);
-    if (settlement.ends_batch) {
-      std::erase_if(holder.batches, [&](auto& each) { return each.number == settlement.batch; });
+    if (ack.ends_list) {
+      std::erase_if(owner.lists, [&](auto& each) { return each.number == ack.list; });
     }
   }
 
-  std::string key_for(const Fate& fate) {
-    if (fate.place <= Place::back)
-      return fate.lot ? plain(partition.keys.lot(*lot_)) : "queue:default";
-    return fate.place == Place::schedule ? "schedule"
-           : fate.place == Place::retry  ? "retry"
-                                         : "dead";
+  std::string key_for(const Transition& transition) {
+    if (transition.destination <= Destination::back)
+      return transition.parked_queue ? plain(partition.keys.parked_queue(*parked_queue_))
+                                     : "queue:default";
+    return transition.destination == Destination::schedule ? "schedule"
+           : transition.destination == Destination::retry  ? "retry"
+                                                           : "dead";
   }
 
   void promote_some() {
@@ -112,13 +116,12 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
     for (std::size_t count = 1 + pick(2); count > 0; --count) promote(partition, set, promotions);
   }
 
-  void try_to_recover(const Holder& holder) {
+  void try_to_recover(const Owner& owner) {
     const bool is_overdue = pick(2) == 0;
-    redis.call("ZADD", partition.keys.holders(), is_overdue ? "1" : "+inf", holder.name);
-    server::recover(partition, holder.name);
+    redis.call("ZADD", partition.keys.owners(), is_overdue ? "1" : "+inf", owner.name);
+    server::recover(partition, owner.name);
     for (auto& [id, place] : model_) {
-      if (is_overdue && place.starts_with("interlock:batch:" + holder.name))
-        place = "queue:default";
+      if (is_overdue && place.starts_with("interlock:batch:" + owner.name)) place = "queue:default";
     }
   }
 
@@ -128,19 +131,19 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
       const bool is_set = key == "schedule" || key == "retry" || key == "dead";
       if (!is_set && redis.call("TYPE", key).text != "list") continue;
       for (const std::string& payload : redis.strings(is_set ? "ZRANGE" : "LRANGE", key, 0, -1)) {
-        if (!Batch::is_settled(payload)) places.emplace(id_of(payload), key);
+        if (!InFlightList::is_acked(payload)) places.emplace(id_of(payload), key);
       }
     }
     return places;
   }
 
   void step() {
-    Holder& holder = holders_.at(pick(2));
+    Owner& owner = owners_.at(pick(2));
     const std::size_t roll = pick(20);
     if (roll < 4) return push();
-    if (roll < 10) return fetch(holder, roll >= 8);
-    if (roll < 16) return settle(holder);
-    return roll < 19 ? promote_some() : try_to_recover(holder);
+    if (roll < 10) return fetch(owner, roll >= 8);
+    if (roll < 16) return ack(owner);
+    return roll < 19 ? promote_some() : try_to_recover(owner);
   }
 
   std::map<std::string, std::string> model_;
@@ -148,9 +151,10 @@ class JobStates : public test::Engine, public ::testing::WithParamInterface<unsi
  private:
   std::mt19937 random_{GetParam()};
   int next_id_ = 0;
-  std::array<Holder, 2> holders_{Holder{"one"}, Holder{"two"}};
+  std::array<Owner, 2> owners_{Owner{"one"}, Owner{"two"}};
   std::vector<QueueOption> queues_{{"default"}};
-  std::shared_ptr<const Lot> lot_ = std::make_shared<const Lot>(Lot::paused({"default", "A"}));
+  std::shared_ptr<const ParkedQueue> parked_queue_ =
+      std::make_shared<const ParkedQueue>(ParkedQueue::paused({"default", "A"}));
 };
 
 TEST_P(JobStates, EveryJobIsInExactlyOnePlace) {

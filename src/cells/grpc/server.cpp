@@ -14,8 +14,8 @@
 
 #include "cells/grpc/wire.hpp"
 #include "cells/service/desk.hpp"
-#include "server/chore.hpp"
-#include "server/endpoints.hpp"
+#include "server/maintenance/periodic_task.hpp"
+#include "server/observe/endpoints.hpp"
 #include "support/url.hpp"
 
 namespace interlock::cells {
@@ -312,7 +312,7 @@ class TopologyServer::Parts {
   std::atomic<bool> healthy_ = false;
   std::unique_ptr<grpc::Server> grpc_;
   server::Health problems_{desk.logger};
-  std::optional<server::Chore> health_;
+  std::optional<server::PeriodicTask> health_;
   std::unique_ptr<http::Listener> http_;
 };
 

@@ -13,7 +13,7 @@
 #include "cli/parsing.hpp"
 #include "cli/signals.hpp"
 #include "cli/streams.hpp"
-#include "store/import.hpp"
+#include "store/enqueue/import.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {

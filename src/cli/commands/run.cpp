@@ -11,7 +11,7 @@
 #include "cli/server_options.hpp"
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
-#include "server/endpoints.hpp"
+#include "server/observe/endpoints.hpp"
 #include "server/options.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"

@@ -1,10 +1,11 @@
 #!lua flags=allow-oom
--- Gives a holder the slots and starts that it may have for some lots, and with them parked jobs.
--- KEYS: holders, held, parked classes, then any.
--- ARGV: holder, the request's last batch number, byte budget; then for each lot the values read
--- below, and either 1 and the grant that grant.lua gave, or 0 and a demand.
--- Returns for each lot: slots held, starts granted to jobs that were not parked, jobs taken, jobs
--- still parked, milliseconds until a start is free. Nil if the holder is unregistered.
+-- Gives an owner the slots and starts that it may have for some parked queues, and with them parked
+-- jobs.
+-- KEYS: owners, owned, parked classes, then any.
+-- ARGV: owner, the request's last in-flight list number, byte budget; then for each parked queue
+-- the values read below, and either 1 and the grant that grant.lua gave, or 0 and a demand.
+-- Returns for each parked queue: slots held, starts granted to jobs that were not parked, jobs
+-- taken, jobs still parked, milliseconds until a start is free. Nil if the owner is unregistered.
 -- include arguments
 -- include clock
 -- include oversized
@@ -14,51 +15,51 @@
 -- include take
 -- include grant
 -- include unlist
-local holders, held, parked_classes = KEYS[1], KEYS[2], KEYS[3]
-local holder, last_number, bytes = read(), read(), read_number()
-if not is_registered(holders, holder) then return nil end
-local is_new = is_new_request(held, last_number)
+local owners, owned, parked_classes = KEYS[1], KEYS[2], KEYS[3]
+local owner, last_number, bytes = read(), read(), read_number()
+if not is_registered(owners, owner) then return nil end
+local is_new = is_new_request(owned, last_number)
 local now = now_ms()
 
 local function as_it_is(job) return job end
 
-local function admit(lot)
-  local parked = redis.call('LLEN', lot.jobs)
-  local most = math.min(parked, lot.granted and lot.granted[2] or lot.demand.to_take)
+local function admit(parked)
+  local length = redis.call('LLEN', parked.jobs)
+  local most = math.min(length, parked.granted and parked.granted[2] or parked.demand.to_take)
   local is_out_of_bytes = most > 0 and bytes <= 0
   if is_out_of_bytes then most = 0 end
-  if lot.demand then lot.demand.to_take = most end
-  local slots, starts, wait, is_full = unpack(lot.granted or grant(held, lot.demand, parked > 0, now))
-  -- With a wait, the holder asks again by itself.
+  if parked.demand then parked.demand.to_take = most end
+  local slots, starts, wait, is_full = unpack(parked.granted or grant(owned, parked.demand, length > 0, now))
+  -- With a wait, the owner asks again by itself.
   if is_out_of_bytes then wait = math.max(wait, 1) end
 
-  local taken, size = take(lot.jobs, math.min(most, starts), bytes, held, lot.batch, as_it_is)
+  local taken, size = take(parked.jobs, math.min(most, starts), bytes, owned, parked.list, as_it_is)
   bytes = bytes - size
-  if parked > taken then
-    local delay = math.min(is_full == 1 and math.huge or wait, recheck_ms(lot.index))
-    redis.call('ZADD', lot.index, now + delay, lot.name)
+  if length > taken then
+    local delay = math.min(is_full == 1 and math.huge or wait, recheck_ms(parked.index))
+    redis.call('ZADD', parked.index, now + delay, parked.name)
   else
-    unlist(lot.index, lot.name, parked_classes, lot.class_id)
+    unlist(parked.index, parked.name, parked_classes, parked.class_id)
   end
-  return {slots, parked > 0 and 0 or starts, taken, parked - taken, wait}
+  return {slots, length > 0 and 0 or starts, taken, length - taken, wait}
 end
 
-local function recall(lot)
-  local slots = (lot.granted or recall_grant(lot.demand))[1]
-  return {slots, 0, redis.call('LLEN', lot.batch.key), redis.call('LLEN', lot.jobs), 0}
+local function recall(parked)
+  local slots = (parked.granted or recall_grant(parked.demand))[1]
+  return {slots, 0, redis.call('LLEN', parked.list.key), redis.call('LLEN', parked.jobs), 0}
 end
 
 local answers = {}
 while has_more() do
-  local lot = {
+  local parked = {
     jobs = read_key(), index = read_key(), name = read(), class_id = read(),
-    batch = {queue = read(), key = read_key(), number = read()},
+    list = {queue = read(), key = read_key(), number = read()},
   }
   if read() == '1' then
-    lot.granted = {read_number(), read_number(), read_number(), read_number()}
+    parked.granted = {read_number(), read_number(), read_number(), read_number()}
   else
-    lot.demand = read_demand()
+    parked.demand = read_demand()
   end
-  answers[#answers + 1] = is_new and admit(lot) or recall(lot)
+  answers[#answers + 1] = is_new and admit(parked) or recall(parked)
 end
 return answers

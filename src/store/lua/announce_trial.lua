@@ -1,3 +1,3 @@
 #!lua flags=allow-oom
--- Records a holder's trial. KEYS: held. ARGV: "batch:index:alone" or "batch:index:shared".
+-- Records an owner's trial. KEYS: owned. ARGV: "list:index:alone" or "list:index:shared".
 return redis.call('HSET', KEYS[1], 'trial', ARGV[1])

@@ -1,18 +1,18 @@
 #!lua flags=allow-oom
--- Renews a holder and writes the heartbeat that Sidekiq's API reads.
+-- Renews an owner and writes the heartbeat that Sidekiq's API reads.
 -- KEYS: those of renew, processes, the process, work, workers, signals, then for processed and for
 -- failed the total and today's counter.
--- ARGV: holder, timeout in ms, a count of signals that it has handled, those signals; for
+-- ARGV: owner, timeout in ms, a count of signals that it has handled, those signals; for
 -- processed and for failed the total and the part of it known to be counted; a count of words for
 -- the process hash, those words, then the work hash's words.
--- Returns what renew does, and the signals sent to the holder.
+-- Returns what renew does, and the signals sent to the owner.
 -- include arguments
 -- include renew
 local processes, process, signals = KEYS[5], KEYS[6], KEYS[9]
-local holder, timeout = read(), read_number()
+local owner, timeout = read(), read_number()
 local sidekiq_ttl, statistics_ttl = math.max(60, math.ceil(timeout / 1000)), 157680000
 
-local renewal = renew(holder, timeout)
+local renewal = renew(owner, timeout)
 
 -- A signal stays until the next beat confirms it, in case the reply that carried it is lost.
 for _ = 1, read_number() do redis.call('LREM', signals, -1, read()) end
@@ -36,7 +36,7 @@ local word_count = read_number()
 local work_start = position + word_count + 1
 redis.call('HSET', process, unpack(ARGV, position + 1, work_start - 1))
 redis.call('EXPIRE', process, sidekiq_ttl)
-redis.call('SADD', processes, holder)
+redis.call('SADD', processes, owner)
 
 for _, work in ipairs({KEYS[7], KEYS[8]}) do
   redis.call('DEL', work)

@@ -8,8 +8,8 @@
 -- its digest ("" for the first page), how many jobs the copy keeps from the origin up to that page,
 -- and whether the page is new or is only to be checked and gone on from; the jobs to delete.
 -- Returns the outcome, the list's length, and as far as the outcome has them: the first job, its
--- index and its distance from the origin; the page's digest, how many of its jobs were left out, and
--- the keys of their cursors; the next page's index, jobs and digest.
+-- index and its distance from the origin; the page's digest, how many of its jobs were left out,
+-- and the keys of their cursors; the next page's index, jobs and digest.
 -- include arguments
 -- include deduplication
 -- include forget
@@ -60,7 +60,8 @@ while index > 0 and (pages < 2 or before <= goal) do
 end
 
 -- While this page is in its place, servers have taken nothing that the copy has. They may have put
--- other jobs in the places of those that they took, though, so it must also lie before all of those.
+-- other jobs in the places of those that they took, though, so it must also lie before all of
+-- those.
 local start = index + before + offset
 local page = redis.call('LRANGE', list, start, start + count - 1)
 local found_digest = digest_of(page)
@@ -77,8 +78,8 @@ add_to_copy('RPUSH', kept)
 
 local following = start + count
 local jobs = list_page(list, following)
--- A key that outlived its job would turn new jobs away, so it goes first. A job that lost its cursor
--- would start again, so the caller deletes those last.
+-- A key that outlived its job would turn new jobs away, so it goes first. A job that lost its
+-- cursor would start again, so the caller deletes those last.
 local cursors = {}
 spare_traces(gone, jobs)
 for _, traces in pairs(gone) do

@@ -1,8 +1,9 @@
 #!lua
 -- Tells Redis how one server has its cron entries, and tells the server where each one stands.
--- KEYS: cron ticks. ARGV: whether the server is starting, then for each entry: its id, whether it is
--- enabled, and the server's zone if the entry has none of its own.
--- Returns for each: its last tick, the zone that fires it, and the wall clock and zone of its last job.
+-- KEYS: cron ticks. ARGV: whether the server is starting, then for each entry: its id, whether it
+-- is enabled, and the server's zone if the entry has none of its own.
+-- Returns for each: its last tick, the zone that fires it, and the wall clock and zone of its last
+-- job.
 -- include arguments
 -- include clock
 -- include cron_entry

@@ -2,7 +2,8 @@
 -- Records a tick and enqueues its job, unless this tick or a later one is already recorded.
 -- KEYS: queues, duplicate count, cron ticks, then any.
 -- ARGV: entry; tick; the zone that it was found in, or "" if all servers find the same; what the
--- clocks show there; sidekiq-cron's key for the entry, or ""; its name for the tick; then a job or nothing.
+-- clocks show there; sidekiq-cron's key for the entry, or ""; its name for the tick; then a job or
+-- nothing.
 -- Returns nil if the tick is not this server's to fire, else what push.lua returns for the job.
 -- include arguments
 -- include clock

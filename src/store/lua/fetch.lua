@@ -1,22 +1,23 @@
 #!lua flags=allow-oom
--- Moves jobs from queues into a holder's batches, one batch for each queue that it draws from.
--- The caller reads the batches with LRANGE in the same round trip.
--- KEYS: holders, held, the new batches, the queues, dead.
--- ARGV: holder, first batch number, batch count, job count, byte budget, whether this is a
--- doorbell's fetch; for weighted queues then one weight for each queue, and random fractions, each
+-- Moves jobs from queues into an owner's in-flight lists, one list for each queue that it draws
+-- from.
+-- The caller reads the lists with LRANGE in the same round trip.
+-- KEYS: owners, owned, the new lists, the queues, dead.
+-- ARGV: owner, first list number, list count, job count, byte budget, whether this is a
+-- watcher's fetch; for weighted queues then one weight for each queue, and random fractions, each
 -- of which picks a queue for a share.
--- Returns whether the budget left jobs behind, and for each batch the key of its queue and the size
--- of a job that went to dead instead; or nil if the holder is not registered.
+-- Returns whether the budget left jobs behind, and for each list the key of its queue and the size
+-- of a job that went to dead instead; or nil if the owner is not registered.
 -- include clock
 -- include bury
 -- include registration
 -- include request
 -- include take
-local holders, held, dead = KEYS[1], KEYS[2], KEYS[#KEYS]
-local first_number, batch_count, wanted = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local bytes, is_doorbell = tonumber(ARGV[5]), ARGV[6] == '1'
-local queue_count = #KEYS - 3 - batch_count
-local function queue_key(index) return KEYS[2 + batch_count + index] end
+local owners, owned, dead = KEYS[1], KEYS[2], KEYS[#KEYS]
+local first_number, list_count, wanted = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local bytes, is_watcher = tonumber(ARGV[5]), ARGV[6] == '1'
+local queue_count = #KEYS - 3 - list_count
+local function queue_key(index) return KEYS[2 + list_count + index] end
 
 -- A key that is not a list must not hold up the other queues. Servers report it elsewhere.
 local function length_of(index)
@@ -24,10 +25,10 @@ local function length_of(index)
   return type(length) == 'number' and length or 0
 end
 
--- Calls `visit` with the index of each queue that may have jobs, until it returns true. Asking about
--- many at once spares a call for each of hundreds.
+-- Calls `visit` with the index of each queue that may have jobs, until it returns true. Asking
+-- about many at once spares a call for each of hundreds.
 local function for_each_candidate(visit)
-  local group, offset = 24, 2 + batch_count
+  local group, offset = 24, 2 + list_count
   for first = 1, queue_count, group do
     local last = math.min(first + group - 1, queue_count)
     local any = queue_count == 1 or redis.call('EXISTS', unpack(KEYS, offset + first, offset + last)) > 0
@@ -43,7 +44,7 @@ local function plan_strictly()
     local count = math.min(wanted, length_of(index))
     if count > 0 then plan[#plan + 1] = {index = index, count = count} end
     wanted = wanted - count
-    return wanted == 0 or #plan == batch_count
+    return wanted == 0 or #plan == list_count
   end)
   return plan
 end
@@ -78,30 +79,30 @@ local function plan_by_weight()
   return plan
 end
 
-if not is_registered(holders, ARGV[1]) then return nil end
+if not is_registered(owners, ARGV[1]) then return nil end
 
 local sources = {}
--- A doorbell's fetch runs out of turn, and is never repeated.
-if not is_doorbell and not is_new_request(held, first_number + batch_count - 1) then
-  for batch = 1, batch_count do
-    sources[batch] = {redis.call('HGET', held, first_number + batch - 1) or ''}
+-- A watcher's fetch runs out of turn, and is never repeated.
+if not is_watcher and not is_new_request(owned, first_number + list_count - 1) then
+  for list = 1, list_count do
+    sources[list] = {redis.call('HGET', owned, first_number + list - 1) or ''}
   end
   return {1, sources}
 end
 
-for batch, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
+for list, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
   local source = {queue_key(part.index)}
-  -- A job that is larger than the budget has a fetch to itself. Many doorbells can ring at once, so
+  -- A job that is larger than the budget has a fetch to itself. Many watchers can ring at once, so
   -- they leave it for the next fetch.
   local function on_large(job)
-    if is_doorbell or batch > 1 then return nil end
+    if is_watcher or list > 1 then return nil end
     if not bury_if_oversized(job, dead) then return job end
     source[2] = #job
     return '\0settled'
   end
-  local into = {key = KEYS[2 + batch], number = first_number + batch - 1, queue = source[1]}
-  local taken, size = take(source[1], part.count, bytes, held, into, on_large)
-  if taken > 0 then sources[batch] = source end
+  local into = {key = KEYS[2 + list], number = first_number + list - 1, queue = source[1]}
+  local taken, size = take(source[1], part.count, bytes, owned, into, on_large)
+  if taken > 0 then sources[list] = source end
   bytes = bytes - size
   -- In strict order, no job may pass those that were left behind.
   if taken < part.count or bytes <= 0 then return {1, sources} end

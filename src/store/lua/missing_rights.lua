@@ -2,7 +2,8 @@
 -- Asks the ACL about commands without running them. ACL DRYRUN would need an administrator.
 -- ARGV: a count of keys, those keys, then command lines in which K stands for a key. Each line
 -- must be whole: Redis 7.0 looks for keys without counting the arguments.
--- Returns the lines that are refused whatever the key, and the keys that some other line may not use.
+-- Returns the lines that are refused whatever the key, and the keys that some other line may not
+-- use.
 local key_count = tonumber(ARGV[1])
 
 local function is_allowed(line, key)

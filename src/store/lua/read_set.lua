@@ -1,8 +1,8 @@
 #!lua flags=no-writes
 -- Reads a page of a sorted set.
--- KEYS: the set. ARGV: the budget in bytes, whether it is strict, and the rank at which to start. To
--- go on after a score instead, then that score; to go on after a member, whether or not it is still
--- there, then that too.
+-- KEYS: the set. ARGV: the budget in bytes, whether it is strict, and the rank at which to start.
+-- To go on after a score instead, then that score; to go on after a member, whether or not it is
+-- still there, then that too.
 -- Returns members and scores in turn, whether more members have the last of those scores, and the
 -- score of a member that a strict budget left out.
 -- include oversized

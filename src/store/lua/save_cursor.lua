@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Saves a resumable job's cursor where Sidekiq's iterable jobs keep theirs.
--- KEYS: the job's hash, its batch. ARGV: the cursor as JSON, seconds to keep it.
--- Returns 0 for a save that arrives after the job has been taken from its holder.
+-- KEYS: the job's hash, its in-flight list. ARGV: the cursor as JSON, seconds to keep it.
+-- Returns 0 for a save that arrives after the job has been taken from its owner.
 if redis.call('EXISTS', KEYS[2]) == 0 then return 0 end
 redis.call('HSET', KEYS[1], 'c', ARGV[1])
 return redis.call('EXPIRE', KEYS[1], ARGV[2])

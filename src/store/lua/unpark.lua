@@ -1,8 +1,9 @@
 #!lua flags=allow-oom
--- Moves a lot's newest jobs to the front of their queue.
--- KEYS: the lot, the queue, queues, the class's lots, parked classes, the queue's count of returned
--- jobs.
--- ARGV: the most to move, the queue's name, the lot's name, the class's id. Returns how many.
+-- Moves a parked queue's newest jobs to the front of their queue.
+-- KEYS: the parked queue, the queue, queues, the class's parked queues, parked classes, the queue's
+-- count of returned jobs.
+-- ARGV: the most to move, the queue's name, the parked queue's name, the class's id. Returns how
+-- many.
 -- include count_returned
 -- include unlist
 local moved, bytes = 0, 0

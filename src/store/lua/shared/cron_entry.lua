@@ -1,4 +1,5 @@
--- What the cron hash holds of one entry. The field ID is its last tick, up to which nothing is owed.
+-- What the cron hash holds of one entry. The field ID is its last tick, up to which nothing is
+-- owed.
 -- The field "ID\nstate" is JSON:
 --   last       that tick, as this script last wrote it
 --   since      when the entry was added or enabled

@@ -1,4 +1,4 @@
--- The slots and starts that a limit allows a holder.
+-- The slots and starts that a limit allows an owner.
 
 -- Starts are evenly spaced. They may bunch up by this much, so that one round trip serves many.
 local bunching_ms = 20
@@ -21,13 +21,13 @@ local function free_slots(demand)
   return math.max(free, 0)
 end
 
-local function hold_slots(held, demand, count)
+local function hold_slots(owned, demand, count)
   local reminder = 'slots ' .. #demand.slots .. ' ' .. demand.slots .. demand.slot_field
   if count > 0 then
     redis.call('HSET', demand.slots, demand.slot_field, count)
-    redis.call('HSET', held, reminder, 1)
+    redis.call('HSET', owned, reminder, 1)
   elseif redis.call('HDEL', demand.slots, demand.slot_field) == 1 then
-    redis.call('HDEL', held, reminder)
+    redis.call('HDEL', owned, reminder)
   end
 end
 
@@ -50,7 +50,7 @@ local function grant_starts(demand, wanted, now)
 end
 
 -- Returns slots, starts, milliseconds until another start, and 1 if no further slot is free.
-local function grant(held, demand, has_parked, now)
+local function grant(owned, demand, has_parked, now)
   local free = free_slots(demand)
   -- Parked jobs go first; new ones are admitted only when none is left.
   local wanted = demand.fresh
@@ -61,7 +61,7 @@ local function grant(held, demand, has_parked, now)
   local starts, wait = grant_starts(demand, free > 0 and wanted or 0, now)
   local slots = math.min(free, demand.most_slots, demand.admitted + starts)
   -- Slots in use are kept even under a lowered limit, or others would take them too soon.
-  if demand.slots then hold_slots(held, demand, math.max(slots, demand.slots_in_use)) end
+  if demand.slots then hold_slots(owned, demand, math.max(slots, demand.slots_in_use)) end
   return {slots, starts, wait, free <= slots and 1 or 0}
 end
 

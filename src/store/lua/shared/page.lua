@@ -8,8 +8,8 @@ local function abridged(job)
   return '\0oversized ' .. #job .. ' ' .. redis.sha1hex(job)
 end
 
--- `range(offset, count)` gives `width` words for each job, the job first. The page ends with the job
--- that spends the budget. If that is strict, it ends before it, and that job's last word is
+-- `range(offset, count)` gives `width` words for each job, the job first. The page ends with the
+-- job that spends the budget. If that is strict, it ends before it, and that job's last word is
 -- returned too.
 local function read_page(range, width, most, budget, is_strict)
   local words, count, bytes, chunk = {}, 0, 0, 1

@@ -17,40 +17,40 @@ end
 -- SORT copies jobs, and MEMORY USAGE weighs the copy, without passing them through Lua, which is
 -- three times as fast. Returns their count and weight, or nothing if either command is forbidden or
 -- the sample has missed large jobs.
-local function copy_unread(source, count, bytes, batch)
-  if count < least_for_sort or not redis.acl_check_cmd('SORT', source, 'STORE', batch) then return end
+local function copy_unread(source, count, bytes, list)
+  if count < least_for_sort or not redis.acl_check_cmd('SORT', source, 'STORE', list) then return end
   count = likely_to_fit(source, count, bytes)
   if count < least_for_sort then return end
-  redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', batch)
-  local weight = redis.pcall('MEMORY', 'USAGE', batch, 'SAMPLES', 0)
+  redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', list)
+  local weight = redis.pcall('MEMORY', 'USAGE', list, 'SAMPLES', 0)
   -- The weight includes what the allocator wastes.
   if type(weight) == 'number' and weight <= 1.5 * bytes then return count, weight end
-  redis.call('DEL', batch)
+  redis.call('DEL', list)
 end
 
-local function copy_through_lua(source, count, bytes, batch, on_large)
+local function copy_through_lua(source, count, bytes, list, on_large)
   local jobs, too_large = list_page(source, -1, count, bytes, true)
   if #jobs == 0 and too_large then jobs[1] = on_large(too_large) end
   local size = 0
   for _, job in ipairs(jobs) do size = size + #job end
-  if #jobs > 0 then redis.call('RPUSH', batch, unpack(jobs)) end
+  if #jobs > 0 then redis.call('RPUSH', list, unpack(jobs)) end
   return #jobs, size
 end
 
--- Moves up to `count` jobs of a list, and about `bytes` at most, into a new batch, the next one
--- first. `batch` has its key, number and queue. If the next job alone is larger, `on_large(job)`
--- returns what to put into the batch, or nil to take nothing. Returns how many it took, and their
--- size.
-local function take(source, count, bytes, held, batch, on_large)
+-- Moves up to `count` jobs of a list, and about `bytes` at most, into a new in-flight list, the
+-- next one first. `list` has its key, number and queue. If the next job alone is larger,
+-- `on_large(job)` returns what to put into the in-flight list, or nil to take nothing. Returns how
+-- many it took, and their size.
+local function take(source, count, bytes, owned, list, on_large)
   if count == 0 then return 0, 0 end
-  -- First, so that a script that fails leaves no job in a batch that nobody knows of.
-  redis.call('HSET', held, batch.number, batch.queue)
-  local taken, size = copy_unread(source, count, bytes, batch.key)
-  if not taken then taken, size = copy_through_lua(source, count, bytes, batch.key, on_large) end
+  -- First, so that a script that fails leaves no job in an in-flight list that nobody knows of.
+  redis.call('HSET', owned, list.number, list.queue)
+  local taken, size = copy_unread(source, count, bytes, list.key)
+  if not taken then taken, size = copy_through_lua(source, count, bytes, list.key, on_large) end
   if taken > 0 then
     redis.call('LTRIM', source, 0, -taken - 1)
   else
-    redis.call('HDEL', held, batch.number)
+    redis.call('HDEL', owned, list.number)
   end
   return taken, size
 end

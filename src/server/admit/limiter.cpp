@@ -1,0 +1,326 @@
+#include "server/admit/limiter.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace interlock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Destination = store::Transition::Destination;
+
+constexpr Duration rest_length = 500ms;
+/// On a Cluster, the primary of a limit can be away while that of its jobs is not.
+constexpr Duration wait_for_answer = 200ms;
+/// Past this, a parked queue that has to wait is forgotten until Redis lists it again.
+constexpr std::size_t most_buckets = 10'000;
+
+}  // namespace
+
+bool Limiter::enter(FetchedJob& job, const std::shared_ptr<const store::ParkedQueue>& parked_queue,
+                    const Limit& limit) {
+  Bucket& bucket = bucket_for(parked_queue);
+  set_limit(bucket, limit);
+  const bool is_next = !bucket.has_parked && bucket.admitted.empty() && bucket.fresh.empty();
+  if (is_next && !limit.rate && bucket.running < bucket.slots) {
+    ++bucket.running;
+    job.bucket = &bucket;
+    return true;
+  }
+  if (bucket.has_parked && bucket.fresh.empty()) {
+    park(bucket, job, Destination::back);
+  } else {
+    bucket.fresh.push_back(job);
+    ++waiting_;
+  }
+  mark_changed(bucket);
+  return false;
+}
+
+Bucket& Limiter::change_limit(const std::shared_ptr<const store::ParkedQueue>& parked_queue,
+                              const Limit& limit) {
+  Bucket& bucket = bucket_for(parked_queue);
+  set_limit(bucket, limit);
+  mark_changed(bucket);
+  return bucket;
+}
+
+void Limiter::leave(Bucket& bucket, std::optional<Duration> ran_for) {
+  --bucket.running;
+  if (ran_for) bucket.job_length = std::max(*ran_for, bucket.job_length / 2);
+  start_admitted(bucket);
+  if (bucket.listed_in_slots || bucket.has_parked) {
+    mark_changed(bucket);
+  } else {
+    forget_if_idle(bucket);
+  }
+}
+
+void Limiter::notice(std::span<const store::ParkedQueue> parked_queues, SteadyTime now) {
+  for (const store::ParkedQueue& parked_queue : parked_queues) {
+    if (buckets_.size() >= 2 * most_buckets) return;
+    Bucket& bucket = bucket_for(std::make_shared<const store::ParkedQueue>(parked_queue));
+    bucket.has_parked = true;
+    const SteadyTime earliest = std::max(now, bucket.resting_until);
+    if (!bucket.take_at || *bucket.take_at > earliest) set_take_at(bucket, earliest);
+  }
+}
+
+void Limiter::rest(const store::ParkedQueue& parked_queue, SteadyTime now) {
+  Bucket& bucket = bucket_for(std::make_shared<const store::ParkedQueue>(parked_queue));
+  bucket.has_parked = true;
+  bucket.resting_until = now + rest_length;
+  set_take_at(bucket, bucket.resting_until);
+}
+
+void Limiter::park_stale(SteadyTime now) {
+  std::erase_if(crowded_, [&](Bucket* bucket) {
+    if (now < stale_at(*bucket, bucket->admitted)) return false;
+    for (const FetchedJob& job : bucket->admitted) park(*bucket, job, Destination::front);
+    waiting_ -= bucket->admitted.size();
+    bucket->admitted.clear();
+    bucket->job_length = std::max(bucket->job_length, 2 * prefetch_.hold_limit());
+    mark_changed(*bucket);
+    return true;
+  });
+  for (Bucket* bucket : asking_) {
+    if (now >= stale_at(*bucket, bucket->fresh)) park_fresh(*bucket);
+  }
+}
+
+std::vector<FetchedJob> Limiter::evacuate(bool slots_lost) {
+  std::vector<FetchedJob> jobs;
+  for (auto& [parked_queue, bucket] : buckets_) {
+    bucket.admitted.splice(bucket.admitted.end(), bucket.fresh);
+    jobs.insert(jobs.end(), bucket.admitted.begin(), bucket.admitted.end());
+    bucket.admitted.clear();
+    if (slots_lost) bucket.slots = 0;
+    if (bucket.listed_in_slots) mark_changed(bucket);
+  }
+  crowded_.clear();
+  waiting_ = 0;
+  return jobs;
+}
+
+std::vector<std::shared_ptr<const store::ParkedQueue>> Limiter::with_slots() const {
+  std::vector<std::shared_ptr<const store::ParkedQueue>> parked_queues;
+  for (const auto& [parked_queue, bucket] : buckets_) {
+    if (bucket.listed_in_slots || bucket.asking) parked_queues.push_back(bucket.parked_queue);
+  }
+  return parked_queues;
+}
+
+bool Limiter::wants_to_take(SteadyTime now) const {
+  return (!agenda_.empty() && agenda_.begin()->first <= now) ||
+         std::ranges::any_of(changed_, &Bucket::has_parked);
+}
+
+SteadyTime Limiter::next_event(bool room) const {
+  SteadyTime next = room && !agenda_.empty() ? agenda_.begin()->first : SteadyTime::max();
+  for (const Bucket* bucket : crowded_) next = std::min(next, stale_at(*bucket, bucket->admitted));
+  for (const Bucket* bucket : asking_) next = std::min(next, stale_at(*bucket, bucket->fresh));
+  return next;
+}
+
+std::vector<store::ParkedQueueRequest> Limiter::requests(
+    const gates::Policy& policy, const std::function<bool(const store::ParkedQueue&)>& is_open,
+    std::size_t& room, SteadyTime now) {
+  // Those that have waited longest for their parked jobs come first.
+  std::vector<Bucket*> asking;
+  const auto choose = [&](Bucket* bucket) {
+    if (!std::exchange(bucket->asking, true)) {
+      asking.push_back(bucket);
+    } else if (asking_.contains(bucket)) {
+      bucket->asks_again = true;
+    }
+  };
+  for (const auto& [time, bucket] : agenda_) {
+    if (time > now || asking.size() >= std::min(room, most_requests / 2)) break;
+    choose(bucket);
+  }
+  for (; !changed_.empty() && asking.size() < most_requests; changed_.pop_front()) {
+    changed_.front()->changed = false;
+    choose(changed_.front());
+  }
+
+  const auto takers = static_cast<std::size_t>(std::ranges::count_if(asking, &Bucket::has_parked));
+  const std::size_t share = std::max<std::size_t>(room / std::max<std::size_t>(takers, 1), 1);
+  std::vector<store::ParkedQueueRequest> requests;
+  requests.reserve(asking.size());
+  for (Bucket* bucket : asking) {
+    asking_.insert(bucket);
+    set_take_at(*bucket, std::nullopt);
+    requests.push_back(
+        request_for(*bucket, policy, is_open(*bucket->parked_queue), std::min(share, room), now));
+    room -= requests.back().to_take;
+  }
+  return requests;
+}
+
+store::ParkedQueueRequest Limiter::request_for(Bucket& bucket, const gates::Policy& policy,
+                                               bool is_open, std::size_t share, SteadyTime now) {
+  const std::optional<Limit> limit = policy.release_limit(*bucket.parked_queue);
+  if (limit) set_limit(bucket, *limit);
+  bucket.closed = !limit || !is_open;
+  bucket.gives_way = (bucket.limit.concurrency || bucket.listed_in_slots) &&
+                     !rotation_.asks(bucket.parked_queue, now);
+  if (bucket.gives_way && !bucket.fresh.empty()) park_fresh(bucket);
+  const bool takes =
+      bucket.has_parked && !bucket.closed && !bucket.gives_way && now >= bucket.resting_until;
+
+  const std::size_t admitted = bucket.running + bucket.admitted.size();
+  bucket.slots = std::min(bucket.slots, admitted);
+  const std::size_t ahead =
+      bucket.limit.concurrency
+          ? prefetch_.jobs_ahead(std::max<std::size_t>(bucket.slots, 1), bucket.job_length)
+          : share + bucket.admitted.size();
+  store::ParkedQueueRequest request{.parked_queue = bucket.parked_queue,
+                                    .limit = bucket.limit,
+                                    .slots_in_use = std::max(bucket.slots, bucket.running),
+                                    .admitted = admitted,
+                                    .fresh = bucket.fresh.size(),
+                                    .most_slots = threads_,
+                                    .to_take = takes ? share : 0,
+                                    .ahead = ahead - std::min(ahead, bucket.admitted.size()),
+                                    .has_parked = bucket.has_parked};
+  // Slots that were taken under a limit that has since been lifted still have to be given back.
+  if (bucket.listed_in_slots && !request.limit.concurrency) {
+    request.limit.concurrency = std::numeric_limits<int>::max();
+  }
+  bucket.listed_in_slots = request.limit.concurrency.has_value();
+  return request;
+}
+
+void Limiter::apply(const store::ParkedQueueRequest& request,
+                    const store::ParkedQueueAnswer& answer, std::span<const FetchedJob> taken,
+                    SteadyTime now) {
+  Bucket& bucket = bucket_for(request.parked_queue);
+  stop_asking(bucket);
+  bucket.listed_in_slots =
+      bucket.listed_in_slots && std::max(answer.slots, request.slots_in_use) > 0;
+  // Slots that were granted under another limit do not count under this one.
+  const bool current =
+      !bucket.limit.concurrency || request.limit.concurrency == bucket.limit.concurrency;
+  bucket.slots = current ? answer.slots : 0;
+  if (!current) mark_changed(bucket);
+
+  if (!bucket.parked_queue->is_limited()) {
+    exits.cleared.insert(exits.cleared.end(), taken.begin(), taken.end());
+  } else {
+    bucket.admitted.insert(bucket.admitted.end(), taken.begin(), taken.end());
+    waiting_ += taken.size();
+  }
+  const std::size_t starts = std::min(answer.starts, bucket.fresh.size());
+  bucket.admitted.splice(bucket.admitted.end(), bucket.fresh, bucket.fresh.begin(),
+                         std::next(bucket.fresh.begin(), static_cast<std::ptrdiff_t>(starts)));
+  bucket.has_parked = answer.still_parked > 0;
+  // If the parked queue has only just been emptied, the fresh jobs are next and ask again.
+  if (answer.starts < request.fresh && (bucket.has_parked || taken.empty())) park_fresh(bucket);
+  const bool has_spare_slots =
+      bucket.listed_in_slots && bucket.slots > bucket.running + bucket.admitted.size();
+  if (!bucket.fresh.empty() || has_spare_slots) mark_changed(bucket);
+  start_admitted(bucket);
+
+  // Only a rate is waited for here. A job that ends asks again, and Redis lists the parked queue
+  // after a pause, and from time to time in case the owner of its slots has died.
+  const bool got_no_slot = request.to_take > 0 && taken.empty() && answer.wait == 0s;
+  const bool blocked = bucket.closed || bucket.gives_way || got_no_slot;
+  const bool waits =
+      bucket.has_parked && !blocked && (answer.wait < 1s || buckets_.size() < most_buckets);
+  set_take_at(bucket, waits ? std::optional{std::max(now + answer.wait, bucket.resting_until)}
+                            : std::nullopt);
+
+  const SlotRotation::Standing standing{
+      .holds_slots = bucket.listed_in_slots,
+      .waits = bucket.has_parked && !bucket.closed &&
+               (bucket.gives_way || (got_no_slot && bucket.slots == 0)),
+      .is_done = !bucket.has_parked || bucket.closed || bucket.gives_way};
+  forget_if_idle(bucket);
+  if (!request.limit.concurrency) return;
+  if (const auto next = rotation_.answered(request.parked_queue, standing, now))
+    notice({next.get(), 1}, now);
+}
+
+void Limiter::withdraw(std::span<const store::ParkedQueueRequest> requests) {
+  for (const store::ParkedQueueRequest& request : requests) {
+    Bucket& bucket = bucket_for(request.parked_queue);
+    stop_asking(bucket);
+    mark_changed(bucket);
+  }
+}
+
+// Jobs that went back while an answer was on its way would end up behind those that it brings.
+SteadyTime Limiter::stale_at(const Bucket& bucket, const std::list<FetchedJob>& line) const {
+  if (line.empty()) return SteadyTime::max();
+  return line.front().list->arrived + prefetch_.hold_limit() +
+         (bucket.asking ? wait_for_answer : 0s);
+}
+
+void Limiter::stop_asking(Bucket& bucket) {
+  bucket.asking = false;
+  asking_.erase(&bucket);
+  if (std::exchange(bucket.asks_again, false)) mark_changed(bucket);
+}
+
+void Limiter::park_fresh(Bucket& bucket) {
+  for (const FetchedJob& job : bucket.fresh) park(bucket, job, Destination::back);
+  waiting_ -= bucket.fresh.size();
+  bucket.fresh.clear();
+  mark_changed(bucket);
+}
+
+Bucket& Limiter::bucket_for(const std::shared_ptr<const store::ParkedQueue>& parked_queue) {
+  if (last_used_ == nullptr ||
+      (last_used_->parked_queue != parked_queue && *last_used_->parked_queue != *parked_queue)) {
+    last_used_ = &buckets_.try_emplace(*parked_queue, Bucket{parked_queue}).first->second;
+  }
+  return *last_used_;
+}
+
+void Limiter::set_limit(Bucket& bucket, const Limit& limit) {
+  if (bucket.limit == limit) return;
+  if (bucket.limit.concurrency != limit.concurrency) bucket.slots = 0;
+  bucket.limit = limit;
+}
+
+void Limiter::mark_changed(Bucket& bucket) {
+  if (!std::exchange(bucket.changed, true)) changed_.push_back(&bucket);
+}
+
+void Limiter::set_take_at(Bucket& bucket, std::optional<SteadyTime> time) {
+  if (bucket.take_at) agenda_.erase({*bucket.take_at, &bucket});
+  // For a bucket that is asking, the answer will say when.
+  bucket.take_at = bucket.asking ? std::nullopt : time;
+  if (bucket.take_at) agenda_.emplace(*time, &bucket);
+}
+
+void Limiter::start_admitted(Bucket& bucket) {
+  if (bucket.admitted.empty()) return;
+  for (; !bucket.admitted.empty() && (!bucket.limit.concurrency || bucket.running < bucket.slots);
+       bucket.admitted.pop_front()) {
+    ++bucket.running;
+    --waiting_;
+    exits.cleared.emplace_back(bucket.admitted.front()).bucket = &bucket;
+  }
+  if (bucket.admitted.empty()) {
+    crowded_.erase(&bucket);
+  } else {
+    crowded_.insert(&bucket);
+  }
+}
+
+void Limiter::park(Bucket& bucket, const FetchedJob& job, Destination end) {
+  exits.parked.emplace_back(job, to_list(job, end, bucket.parked_queue));
+  bucket.has_parked = true;
+}
+
+void Limiter::forget_if_idle(Bucket& bucket) {
+  if (bucket.running > 0 || !bucket.admitted.empty() || !bucket.fresh.empty() ||
+      bucket.listed_in_slots || bucket.changed || bucket.asking || bucket.take_at) {
+    return;
+  }
+  last_used_ = nullptr;
+  buckets_.erase(store::ParkedQueue{*bucket.parked_queue});
+}
+
+}  // namespace interlock::server

@@ -1,0 +1,200 @@
+#include "server/fetch/ack_buffer.hpp"
+
+#include <algorithm>
+
+namespace interlock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Ended = FetchedList::Ended;
+
+constexpr Duration patience = 5ms;
+constexpr Duration wait_after_refusal = 250ms;
+constexpr std::size_t most_withheld = 10'000;
+constexpr std::size_t most_withheld_bytes = std::size_t{8} << 20;
+/// Keeps one script call to a few milliseconds.
+constexpr std::size_t most_outcomes_per_report = 500;
+constexpr std::size_t most_bytes_per_report = std::size_t{2} << 20;
+constexpr SteadyTime at_once{};
+
+std::size_t bytes_of(const Ended& ended) {
+  return ended.transition ? ended.transition->bytes() : 0;
+}
+
+std::size_t bytes_of(const std::vector<Ended>& outcomes) {
+  std::size_t bytes = 0;
+  for (const Ended& ended : outcomes) bytes += bytes_of(ended);
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<store::Ack> Report::acks() {
+  std::ranges::sort(parts_, {}, [](const Part& part) { return part.list->jobs.number; });
+  std::vector<store::Ack> acks;
+  acks.reserve(parts_.size());
+  for (const auto& [list, ended, ends_list] : parts_) {
+    store::Ack& ack = acks.emplace_back(
+        store::Ack{list->jobs.number, list->jobs.queue, {}, ends_list, list->acked});
+    for (const auto& [index, transition] : ended) {
+      if (transition || !ends_list) ack.entries.push_back({index, transition.get()});
+    }
+    std::ranges::sort(ack.entries, {}, &store::Ack::Entry::index);
+  }
+  return acks;
+}
+
+bool Report::buries() const {
+  return any_transition([](const store::Transition& transition) {
+    return transition.destination == store::Transition::Destination::dead;
+  });
+}
+
+bool Report::any_transition(const std::function<bool(const store::Transition&)>& matches) const {
+  return std::ranges::any_of(parts_, [&](const Part& part) {
+    return std::ranges::any_of(part.ended, [&](const Ended& each) {
+      return each.transition && matches(*each.transition);
+    });
+  });
+}
+
+std::vector<FetchedJob> AckBuffer::open(PartitionState& partition, store::InFlightList fetched,
+                                        std::shared_ptr<const store::ParkedQueue> parked_queue,
+                                        SteadyTime now) {
+  const auto list = std::make_shared<FetchedList>();
+  list->jobs = std::move(fetched);
+  list->partition = &partition;
+  list->parked_queue = std::move(parked_queue);
+  list->arrived = now;
+  list->arrived_by_wall = wall_now() - (steady_now() - now);
+
+  const std::vector<std::string_view>& payloads = list->jobs.payloads;
+  std::vector<FetchedJob> jobs;
+  jobs.reserve(payloads.size());
+  for (std::uint32_t index = 0; index < payloads.size(); ++index) {
+    if (!store::InFlightList::is_acked(payloads[index]))
+      jobs.push_back({list.get(), nullptr, index});
+  }
+  list->unended = list->unfinished = jobs.size();
+  if (!jobs.empty()) bytes_ += list->jobs.bytes->size();
+  list->acked = payloads.size() - jobs.size();
+  list->unreported.reserve(jobs.size());
+  if (jobs.empty()) with_unreported_.push_back(list.get());
+  lists_.emplace(list->jobs.number, list);
+  return jobs;
+}
+
+bool AckBuffer::record(const FetchedJob& job, TransitionPointer transition, SteadyTime now) {
+  FetchedList& list = *job.list;
+  const bool is_first = with_unreported_.empty();
+  if (transition && transition->parked_queue) has_parked_jobs_ = true;
+  Ended ended{job.index, std::move(transition)};
+  bytes_ += bytes_of(ended);
+  add_unreported(list, std::move(ended), now + patience);
+  if (--list.unended == 0) {
+    bytes_ -= std::exchange(list.jobs.bytes, nullptr)->size();
+    list.jobs.payloads = std::vector<std::string_view>{};
+  }
+  if (--list.unfinished > 0) return is_first;
+  list.report_by = at_once;
+  return true;
+}
+
+void AckBuffer::add_unreported(FetchedList& list, Ended ended, SteadyTime report_by) {
+  if (list.unreported.empty()) {
+    with_unreported_.push_back(&list);
+    list.report_by = report_by;
+  }
+  list.has_transitions = list.has_transitions || ended.transition;
+  list.unreported.push_back(std::move(ended));
+}
+
+void AckBuffer::hurry() {
+  for (FetchedList* list : with_unreported_) list->report_by = at_once;
+}
+
+SteadyTime AckBuffer::next_report() const {
+  SteadyTime next = withheld_.empty() ? SteadyTime::max() : withhold_until_;
+  for (const FetchedList* list : with_unreported_) next = std::min(next, list->report_by);
+  return next;
+}
+
+Report AckBuffer::report(SteadyTime now) {
+  const bool withholds = now < withhold_until_;
+  if (!withholds) {
+    bytes_ += std::exchange(withheld_bytes_, 0);
+    for (auto& [list, ended] : std::exchange(withheld_, {})) {
+      --list->unfinished;
+      add_unreported(*list, std::move(ended), at_once);
+      list->report_by = at_once;
+    }
+  }
+  // Jobs keep their order in a parked queue only if they get there in that order.
+  if (has_parked_jobs_ && next_report() <= now) hurry();
+
+  Report report;
+  std::size_t outcomes = 0;
+  std::size_t bytes = 0;
+  std::erase_if(with_unreported_, [&](FetchedList* list) {
+    if (list->report_by > now) return false;
+    const bool is_large = outcomes >= most_outcomes_per_report || bytes >= most_bytes_per_report;
+    if (is_large && !has_parked_jobs_) return false;
+    if (withholds) withhold_refusable(*list);
+    const bool ends_list = list->unfinished == 0;
+    if (list->unreported.empty() && !ends_list) return true;
+    // Ending an in-flight list costs nothing for jobs that simply finished.
+    outcomes += ends_list && !list->has_transitions ? 1 : list->unreported.size();
+    if (list->has_transitions) bytes += bytes_of(list->unreported);
+    report.parts_.push_back(
+        {list->shared_from_this(), std::exchange(list->unreported, {}), ends_list});
+    return true;
+  });
+  if (with_unreported_.empty()) has_parked_jobs_ = false;
+  return report;
+}
+
+bool AckBuffer::is_refusable(const store::Transition& transition) const {
+  return withholds_only_growth_ ? transition.grows()
+                                : transition.destination != store::Transition::Destination::nowhere;
+}
+
+void AckBuffer::withhold_refusable(FetchedList& list) {
+  std::vector<Ended> passing;
+  for (Ended& ended : list.unreported) {
+    if (ended.transition && is_refusable(*ended.transition)) {
+      bytes_ -= bytes_of(ended);
+      withheld_bytes_ += bytes_of(ended);
+      withheld_.push_back({&list, std::move(ended)});
+      ++list.unfinished;
+    } else {
+      passing.push_back(std::move(ended));
+    }
+  }
+  list.unreported = std::move(passing);
+  if (withheld_.size() >= most_withheld || withheld_bytes_ >= most_withheld_bytes) clogged_ = true;
+}
+
+void AckBuffer::confirm(const Report& report) {
+  const auto was_refused = std::bind_front(&AckBuffer::is_refusable, this);
+  if (is_refused_ && !report.empty() && (withheld_.empty() || report.any_transition(was_refused))) {
+    is_refused_ = clogged_ = false;
+  }
+  for (const Report::Part& part : report.parts_) {
+    if (part.list->has_transitions) bytes_ -= bytes_of(part.ended);
+    part.list->acked += part.ended.size();
+    if (part.ends_list) lists_.erase(part.list->jobs.number);
+  }
+}
+
+void AckBuffer::refused(Report report, bool is_full, SteadyTime now) {
+  is_refused_ = true;
+  withholds_only_growth_ = is_full;
+  withhold_until_ = now + wait_after_refusal;
+  for (Report::Part& part : report.parts_) {
+    if (part.ended.empty()) with_unreported_.push_back(part.list.get());
+    for (Ended& ended : part.ended) add_unreported(*part.list, std::move(ended), at_once);
+    part.list->report_by = at_once;
+  }
+}
+
+}  // namespace interlock::server

@@ -1,3 +1,0 @@
-#!lua
--- For moves that add to Redis's memory: a full Redis refuses the whole call.
--- include settle
