@@ -13,7 +13,7 @@ target_link_libraries(interlock_private INTERFACE fmt::fmt)
 interlock_sources(core_sources support redis http telemetry cron job flags lease store store/enqueue
                   store/inflight store/inspect store/parking gates client
                   server server/admit server/execute server/fetch server/maintenance server/observe
-                  admin cli cli/commands)
+                  admin config cli cli/commands)
 add_library(interlock STATIC ${core_sources})
 add_library(interlock::interlock ALIAS interlock)
 set_target_properties(interlock PROPERTIES POSITION_INDEPENDENT_CODE ON)

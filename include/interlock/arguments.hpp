@@ -4,6 +4,7 @@
 // optionals, vectors and string-keyed maps of them are checked strictly here. Any other type goes
 // through its nlohmann/json `to_json` and `from_json`.
 
+#include <array>
 #include <charconv>
 #include <concepts>
 #include <cstdint>
@@ -16,6 +17,7 @@
 #include <tuple>
 #include <type_traits>
 #include <typeinfo>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -42,6 +44,23 @@ concept StringMap = is_a<T, std::map> && std::same_as<typename T::key_type, std:
 /// nlohmann::json, named so that only code with such arguments needs its heavy header.
 template <class T>
 using JsonFor = std::conditional_t<true, nlohmann::json, T>;
+
+/// Both are false where <nlohmann/json.hpp> has not been included.
+template <class T>
+inline constexpr bool has_to_json = requires(const T& value) { JsonFor<T>(value); };
+template <class T>
+inline constexpr bool has_from_json = requires(const JsonFor<T>& json) { json.template get<T>(); };
+// nlohmann/json claims to read any array, map, pair or tuple, and then fails on its elements.
+template <class Map>
+  requires is_a<Map, std::map> || is_a<Map, std::unordered_map>
+inline constexpr bool has_from_json<Map> = has_from_json<typename Map::mapped_type>;
+template <class Element, std::size_t size>
+inline constexpr bool has_from_json<std::array<Element, size>> = has_from_json<Element>;
+template <class First, class Second>
+inline constexpr bool has_from_json<std::pair<First, Second>> =
+    has_from_json<First> && has_from_json<Second>;
+template <class... Elements>
+inline constexpr bool has_from_json<std::tuple<Elements...>> = (has_from_json<Elements> && ...);
 
 void encode_string(std::string& out, std::string_view text);
 void encode_integer(std::string& out, std::int64_t number);
@@ -88,8 +107,12 @@ void encode(std::string& out, const T& value) {
       encode_string(out, member.first);
       encode(out += ':', member.second);
     });
-  } else {
+  } else if constexpr (has_to_json<T>) {
     out += JsonFor<T>(value).dump();
+  } else {
+    static_assert(has_to_json<T>,
+                  "this type cannot be written as JSON: include <nlohmann/json.hpp> and define "
+                  "void to_json(nlohmann::json&, const T&) in its namespace");
   }
 }
 
@@ -156,12 +179,18 @@ T decode(const Argument& argument) {
       values.insert_or_assign(name, decode<typename T::mapped_type>(member));
     }
     return values;
-  } else {
+  } else if constexpr (has_from_json<T>) {
     try {
       return JsonFor<T>::parse(argument.json).template get<T>();
     } catch (const std::exception& cause) {
       argument.mismatch(typeid(T), cause);
     }
+  } else {
+    static_assert(has_from_json<T>,
+                  "this type cannot be read from JSON: include <nlohmann/json.hpp>, give it a "
+                  "default constructor, and define void from_json(const nlohmann::json&, T&) in "
+                  "its namespace");
+    argument.mismatch("a type with from_json");
   }
 }
 

@@ -88,7 +88,6 @@ class Cell {
  public:
   /// Throws ConfigError.
   explicit Cell(CellOptions options);
-  explicit Cell(std::shared_ptr<const CellState> state) : state_{std::move(state)} {}
 
   /// Creates or upgrades the outbox and the cell's own tables, as `interlock claims install` does.
   void install() const;
@@ -96,9 +95,12 @@ class Cell {
   /// outbox.
   void add_to(Workers& workers) const;
 
+ private:
+  friend struct detail::Access;
+
+  explicit Cell(std::shared_ptr<const CellState> state) : state_{std::move(state)} {}
   const CellState& state() const { return *state_; }
 
- private:
   std::shared_ptr<const CellState> state_;
 };
 

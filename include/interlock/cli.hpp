@@ -6,23 +6,12 @@
 #include <vector>
 
 #include <interlock/command.hpp>
+#include <interlock/doctor.hpp>
 #include <interlock/server.hpp>
 #include <interlock/setting.hpp>
 #include <interlock/workers.hpp>
 
 namespace interlock {
-
-/// One result of `interlock doctor`.
-struct Finding {
-  enum class Level { ok, warning, failure };
-
-  Level level;
-  /// What was checked, such as `eviction`.
-  std::string subject;
-  std::string text;
-  /// What to do about it. Only a finding that is `ok` has none.
-  std::string remedy{};
-};
 
 /// A table on the dashboard.
 struct Panel {
@@ -33,6 +22,12 @@ struct Panel {
   std::function<std::vector<Record>(Invocation&)> rows;
   std::string if_empty{};
 };
+
+/// For `Panel::rows`: answers within a second, whatever `service` does. `read` must own all that it
+/// uses. It runs on another thread, one call at a time, which views share. While it is slow they
+/// get its last answer if that is recent, and otherwise an Error.
+std::function<std::vector<Record>(Invocation&)> without_waiting(
+    std::string service, std::function<std::vector<Record>()> read);
 
 /// What a program or a module adds to the command line. Every member is optional.
 struct Extension {

@@ -117,14 +117,14 @@ class Client {
 
   /// A copy that belongs to this thread's job on whichever thread it is used.
   Client for_this_job() const;
-  /// A copy whose statements go out under `permit`.
-  Client under(std::shared_ptr<const Permit> permit) const;
   /// A copy whose statements share a session, and so reach one node behind a load balancer. `SET`
   /// and temporary tables last until it has been idle for 10 minutes. It serves one thread at a
   /// time, and a streamed insert that reaches another node is refused there.
   Client on_one_node() const;
 
  private:
+  friend Client with_permit(Client client, std::shared_ptr<const Permit> permit);
+
   struct Shared;
   struct Session;
   struct Exchange;

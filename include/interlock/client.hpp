@@ -33,7 +33,8 @@ struct Receipt {
   explicit operator bool() const { return status == Status::enqueued; }
 };
 
-/// Where a client puts its jobs. It must be safe to call from several threads.
+/// Where a client puts its jobs, if not straight into Redis; the outbox is one. It must be safe to
+/// call from several threads.
 class JobSink {
  public:
   virtual ~JobSink() = default;
@@ -55,19 +56,16 @@ class Client {
   explicit Client(std::shared_ptr<JobSink> sink, std::vector<ClientMiddleware> middleware = {});
 
   template <Worker W, class... Arguments>
-    requires Accepts<W, Arguments...>
   Receipt enqueue(const Arguments&... arguments) const {
     return enqueue(make_job<W>(arguments...));
   }
 
   template <Worker W, class... Arguments>
-    requires Accepts<W, Arguments...>
   Receipt enqueue_in(Duration delay, const Arguments&... arguments) const {
     return enqueue_in(delay, make_job<W>(arguments...));
   }
 
   template <Worker W, class... Arguments>
-    requires Accepts<W, Arguments...>
   Receipt enqueue_at(Time time, const Arguments&... arguments) const {
     return enqueue_at(time, make_job<W>(arguments...));
   }

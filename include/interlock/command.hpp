@@ -8,11 +8,13 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <interlock/errors.hpp>
 #include <interlock/server.hpp>
 #include <interlock/setting.hpp>
 #include <interlock/workers.hpp>
@@ -85,6 +87,28 @@ struct Parameter {
   std::function<std::vector<std::string>(Invocation&)> suggest{};
 };
 
+/// For `Parameter::suggest`.
+inline auto one_of(std::vector<std::string> words) {
+  return [words = std::move(words)](Invocation&) { return words; };
+}
+
+/// Lets a command end in good order. While it lives, the first SIGINT, SIGTERM or SIGHUP fires its
+/// token and a second ends the process with exit code 1; a closed output ends nothing. A process
+/// has one at a time.
+class StopOnSignal {
+ public:
+  StopOnSignal();
+  ~StopOnSignal();
+
+  std::stop_token token() const { return stop_.get_token(); }
+
+ private:
+  struct Watcher;
+
+  std::stop_source stop_;
+  std::unique_ptr<Watcher> watcher_;
+};
+
 /// Shows on standard error, for as long as it lives, how some work is going: as a line that is
 /// redrawn in a terminal, and as an occasional line elsewhere. Quick work shows nothing.
 /// Thread-safe.
@@ -120,11 +144,26 @@ class Invocation {
                                       std::int64_t most = std::numeric_limits<int>::max()) const;
   std::optional<Duration> duration(std::string_view parameter) const;
   std::optional<Rate> rate(std::string_view parameter) const;
+  /// For any other type. `parse` takes the text, and throws ConfigError for one that is wrong.
+  template <class Parse>
+  auto parsed(std::string_view parameter, Parse parse) const -> std::optional<decltype(parse(""))> {
+    const std::optional<std::string> given = text(parameter);
+    if (!given) return std::nullopt;
+    try {
+      return std::make_optional(parse(*given));
+    } catch (const ConfigError& cause) {
+      throw ConfigError{std::string{parameter} + ": " + cause.what()};
+    }
+  }
 
   /// These three have the configuration file applied.
   virtual const Setting& settings() const = 0;
   virtual const Workers& workers() const = 0;
   virtual const ServerOptions& server_options() const = 0;
+  /// The workers, and the classes that the file describes for another program to run.
+  virtual std::vector<std::string> class_names() const = 0;
+  /// Null for a class that is not among those.
+  virtual const WorkerOptions* options_for(std::string_view class_name) const = 0;
   /// The configured Redis, or else the private one of an `interlock run` in this folder. Throws
   /// ConfigError if there is neither.
   virtual const std::string& redis_url() = 0;

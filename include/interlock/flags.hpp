@@ -5,6 +5,10 @@
 
 namespace interlock {
 
+namespace detail {
+struct Access;
+}
+
 namespace flags {
 class Cache;
 }
@@ -15,7 +19,6 @@ class Flags {
  public:
   /// Reads the flags once, or throws, and then keeps them fresh from a thread of its own.
   explicit Flags(std::string_view redis_url);
-  explicit Flags(std::shared_ptr<const flags::Cache> cache) : cache_{std::move(cache)} {}
 
   /// `if_undefined` answers for a flag that was never enabled or disabled, or was removed.
   bool enabled(std::string_view name, bool if_undefined = false) const;
@@ -23,6 +26,10 @@ class Flags {
   bool enabled_for(std::string_view name, std::string_view actor, bool if_undefined = false) const;
 
  private:
+  friend struct detail::Access;
+
+  explicit Flags(std::shared_ptr<const flags::Cache> cache) : cache_{std::move(cache)} {}
+
   std::shared_ptr<const flags::Cache> cache_;
 };
 

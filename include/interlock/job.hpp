@@ -39,6 +39,16 @@ class JobQueue : public std::string {
   bool is_chosen_ = false;
 };
 
+namespace detail {
+
+/// For `Workers::apply_options`: those that `make_job<W>` used, and whether it has done its work.
+struct OptionsSource {
+  const WorkerOptions* compiled = nullptr;
+  bool is_configured = false;
+};
+
+}  // namespace detail
+
 /// A job before it is enqueued. Build one with `make_job`, then change what you need.
 struct Job {
   std::string class_name;
@@ -56,9 +66,7 @@ struct Job {
   std::map<std::string, RawJson, std::less<>> fields{};
   /// Enqueues it in ActiveJob's wrapper, for a Ruby class that derives from `ActiveJob::Base`.
   bool active_job = false;
-  /// For `Workers::apply_options`: those that `make_job<W>` used, and whether it has done its work.
-  const WorkerOptions* compiled_options = nullptr;
-  bool has_configured_options = false;
+  detail::OptionsSource options_source{};
 
   template <class T>
   Job& set(std::string name, const T& value) {
@@ -92,16 +100,19 @@ Job make_active_job(std::string_view class_name, const Arguments&... arguments) 
 
 /// A job for `W`, with its options. The arguments are checked against `W::perform`.
 template <Worker W, class... Arguments>
-  requires Accepts<W, Arguments...>
 Job make_job(const Arguments&... arguments) {
-  using Signature = detail::SignatureOf<W>;
-  Job job = [&]<std::size_t... index>(std::index_sequence<index...>) {
-    return make_job(W::name, detail::as_parameter<typename Signature::template Parameter<index>>(
-                                 arguments, index)...);
-  }(std::index_sequence_for<Arguments...>{});
-  job.compiled_options = &options_of<W>();
-  job.apply(*job.compiled_options);
-  return job;
+  if constexpr (Accepts<W, Arguments...>) {
+    using Signature = detail::SignatureOf<W>;
+    Job job = [&]<std::size_t... index>(std::index_sequence<index...>) {
+      return make_job(W::name, detail::as_parameter<typename Signature::template Parameter<index>>(
+                                   arguments, index)...);
+    }(std::index_sequence_for<Arguments...>{});
+    job.options_source.compiled = &options_of<W>();
+    job.apply(options_of<W>());
+    return job;
+  } else {
+    detail::refuse_arguments<W, Arguments...>();
+  }
 }
 
 }  // namespace interlock

@@ -15,6 +15,10 @@
 
 namespace interlock {
 
+namespace detail {
+struct Access;
+}
+
 namespace lease {
 class Protocol;
 struct Grant;
@@ -50,7 +54,6 @@ struct LeaseInfo {
 /// of this object. Not thread-safe.
 class Lease {
  public:
-  Lease(std::shared_ptr<lease::Protocol> protocol, lease::Grant grant);
   Lease(Lease&&) noexcept;
   Lease& operator=(Lease&&) noexcept;
   ~Lease();
@@ -73,6 +76,10 @@ class Lease {
   bool cancel();
 
  private:
+  friend class Leases;
+
+  Lease(std::shared_ptr<lease::Protocol> protocol, lease::Grant grant);
+
   std::shared_ptr<lease::Protocol> protocol_;
   std::unique_ptr<lease::Grant> grant_;
 };
@@ -109,7 +116,6 @@ class LeaseGuard {
 class Leases {
  public:
   explicit Leases(std::string_view redis_url, const LeaseOptions& options = {});
-  explicit Leases(std::shared_ptr<lease::Protocol> protocol) : protocol_{std::move(protocol)} {}
 
   /// No value if it is held, even by the caller: a lease is not re-entrant.
   std::optional<Lease> obtain(std::string_view key, Duration ttl, const LeaseWait& wait = {}) const;
@@ -134,6 +140,10 @@ class Leases {
   std::vector<LeaseInfo> list() const;
 
  private:
+  friend struct detail::Access;
+
+  explicit Leases(std::shared_ptr<lease::Protocol> protocol) : protocol_{std::move(protocol)} {}
+
   std::shared_ptr<lease::Protocol> protocol_;
 };
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <interlock/leases.hpp>
@@ -22,6 +23,9 @@ struct QueueOption {
 
 /// Where `/metrics`, `/healthz` and `/readyz` are served.
 struct ListenAddress {
+  /// Reads `HOST:PORT`, `HOST` or `PORT`; `off` gives no value. Throws ConfigError.
+  static std::optional<ListenAddress> parse(std::string_view text);
+
   std::string host = "127.0.0.1";
   /// Unset means 3807 or, if that is taken, the next free port. 0 means any free port.
   std::optional<std::uint16_t> port{};

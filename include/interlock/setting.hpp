@@ -8,10 +8,19 @@
 #include <string_view>
 #include <vector>
 
+#include <interlock/errors.hpp>
 #include <interlock/options.hpp>
 #include <interlock/time.hpp>
 
 namespace interlock {
+
+namespace config {
+struct Node;
+}
+
+namespace detail {
+struct Access;
+}
 
 /// One value of a configuration file, or the absence of one. Each reader throws ConfigError, with
 /// the file and the line, for a value of another type. Copies share the value. Not thread-safe.
@@ -20,10 +29,7 @@ namespace interlock {
 /// look up every key that you accept, whether or not you need it this time.
 class Setting {
  public:
-  struct Node;
-
   Setting();
-  explicit Setting(std::shared_ptr<Node> node) : node_{std::move(node)} {}
   /// Reads a YAML file. Throws ConfigError.
   static Setting load(const std::filesystem::path& file);
 
@@ -54,16 +60,34 @@ class Setting {
   Rate rate() const;
   /// Any value. Numbers keep their digits.
   std::string json() const;
+  /// What `parse` makes of the text. An Error that it throws is refused as this value's.
+  template <class Parse>
+  auto parsed(Parse parse) const {
+    const std::string given = text();
+    return blaming([&] { return parse(given); });
+  }
+  /// Calls `action`, and refuses this value if that throws an Error.
+  template <class Action>
+  auto blaming(Action action) const {
+    try {
+      return action();
+    } catch (const Error& cause) {
+      refuse(cause.what());
+    }
+  }
 
   /// Throws ConfigError with this value's file, line and key.
   [[noreturn]] void refuse(std::string_view why) const;
   /// Throws for the first key, at any depth, that nobody has looked up.
   void refuse_unknown_keys() const;
 
-  const std::shared_ptr<Node>& node() const { return node_; }
-
  private:
-  std::shared_ptr<Node> node_;
+  friend struct detail::Access;
+
+  explicit Setting(std::shared_ptr<config::Node> node) : node_{std::move(node)} {}
+  const std::shared_ptr<config::Node>& state() const { return node_; }
+
+  std::shared_ptr<config::Node> node_;
 };
 
 }  // namespace interlock

@@ -38,7 +38,6 @@ class Harness {
   /// Whether a job of that class with these arguments waits.
   bool has_enqueued(const Job& job) const;
   template <Worker W, class... Arguments>
-    requires Accepts<W, Arguments...>
   bool has_enqueued(const Arguments&... arguments) const {
     return has_enqueued(make_job<W>(arguments...));
   }
@@ -49,7 +48,6 @@ class Harness {
   Outcome perform(Job job);
   /// `W` need not have been added, unless it needs a factory.
   template <Worker W, class... Arguments>
-    requires Accepts<W, Arguments...>
   Outcome perform(const Arguments&... arguments) {
     if constexpr (std::default_initializable<W>) {
       if (workers().find(W::name) == nullptr) workers().template add<W>();

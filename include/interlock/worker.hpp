@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <exception>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -91,9 +92,9 @@ namespace detail {
 
 template <class Result, class... Parameters>
 struct Signature {
-  static_assert(std::same_as<Result, void> || std::same_as<Result, Outcome>,
-                "perform must return void or interlock::Outcome");
-
+  static constexpr bool returns_void_or_outcome =
+      std::same_as<Result, void> || std::same_as<Result, Outcome>;
+  static constexpr bool takes_values = (std::convertible_to<Stored<Parameters>, Parameters> && ...);
   static constexpr std::size_t required = required_count<Stored<Parameters>...>();
   static constexpr std::size_t count = sizeof...(Parameters);
   template <std::size_t index>
@@ -124,6 +125,32 @@ Signature<Result, Parameters...> signature(Result (*)(Context&, Parameters...));
 template <Worker W>
 using SignatureOf = decltype(signature(&W::perform));
 
+template <class W>
+inline constexpr bool takes_context = requires { typename SignatureOf<W>; };
+
+template <class W>
+concept HasSignature =
+    takes_context<W> && SignatureOf<W>::returns_void_or_outcome && SignatureOf<W>::takes_values;
+
+// A template that finds a mistake calls one of the `refuse_` functions and nothing else, so that
+// the compiler reports one error.
+
+template <class...>
+inline constexpr bool compiles = false;
+
+template <class W>
+[[noreturn]] void refuse_signature() {
+  if constexpr (!takes_context<W>) {
+    static_assert(takes_context<W>, "the first parameter of perform must be interlock::Context&");
+  } else if constexpr (!SignatureOf<W>::returns_void_or_outcome) {
+    static_assert(compiles<W>, "perform must return void or interlock::Outcome");
+  } else {
+    static_assert(compiles<W>,
+                  "perform must take the job's arguments by value or by const reference");
+  }
+  std::terminate();
+}
+
 template <class T>
 struct Unwrapped : std::type_identity<T> {};
 template <class T>
@@ -141,15 +168,46 @@ concept Fits =
     (std::same_as<From, Parameter> || std::same_as<From, std::nullopt_t> ||
      (std::same_as<To, bool> ? std::same_as<From, bool> : !Integer<To> || Integer<From>));
 
+/// The index of the first argument that does not fit its parameter, or else their count.
+template <class Signature, class... Given>
+consteval std::size_t first_misfit() {
+  return []<std::size_t... index>(std::index_sequence<index...>) {
+    std::size_t fitting = 0;
+    (void)((Fits<Given, typename Signature::template Parameter<index>> && ++fitting > 0) && ...);
+    return fitting;
+  }(std::index_sequence_for<Given...>{});
+}
+
 template <class Signature, class... Given>
 consteval bool accepts() {
   if constexpr (sizeof...(Given) < Signature::required || sizeof...(Given) > Signature::count) {
     return false;
   } else {
-    return []<std::size_t... index>(std::index_sequence<index...>) {
-      return (Fits<Given, typename Signature::template Parameter<index>> && ...);
-    }(std::index_sequence_for<Given...>{});
+    return first_misfit<Signature, Given...>() == sizeof...(Given);
   }
+}
+
+/// Its template arguments show in the compiler's message. The first argument has position 1.
+template <std::size_t position, class Given, class Expected>
+void refuse_argument() {
+  static_assert(compiles<Given>,
+                "wrong argument type: the job's argument does not fit that parameter of perform");
+}
+
+template <class W, class... Given>
+[[noreturn]] void refuse_arguments() {
+  if constexpr (!HasSignature<W>) {
+    refuse_signature<W>();
+  } else if constexpr (sizeof...(Given) < SignatureOf<W>::required) {
+    static_assert(compiles<W>, "too few arguments: perform takes more after its Context&");
+  } else if constexpr (sizeof...(Given) > SignatureOf<W>::count) {
+    static_assert(compiles<W>, "too many arguments: perform takes fewer after its Context&");
+  } else {
+    constexpr std::size_t index = first_misfit<SignatureOf<W>, const Given&...>();
+    refuse_argument<index + 1, std::tuple_element_t<index, std::tuple<Given...>>,
+                    typename SignatureOf<W>::template Parameter<index>>();
+  }
+  std::terminate();
 }
 
 /// Converts to the parameter's type, so that the JSON is what the worker expects.
@@ -173,6 +231,7 @@ decltype(auto) as_parameter(const Given& value, std::size_t index) {
 
 /// Whether `W::perform` can be called with these arguments without changing their meaning.
 template <class W, class... Arguments>
-concept Accepts = Worker<W> && detail::accepts<detail::SignatureOf<W>, const Arguments&...>();
+concept Accepts = Worker<W> && detail::HasSignature<W> &&
+                  detail::accepts<detail::SignatureOf<W>, const Arguments&...>();
 
 }  // namespace interlock

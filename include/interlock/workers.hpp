@@ -3,7 +3,7 @@
 #include <concepts>
 #include <exception>
 #include <functional>
-#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +15,11 @@
 #include <interlock/worker.hpp>
 
 namespace interlock {
+
+namespace detail {
+struct Access;
+struct WorkerRegistry;
+}  // namespace detail
 
 /// A worker without its type. `perform` is called from several threads at once.
 struct WorkerDefinition {
@@ -52,6 +57,13 @@ struct CronEntry {
 /// What a program can run, and the code around each run. Fill it before starting a server.
 class Workers {
  public:
+  Workers();
+  Workers(const Workers&);
+  Workers(Workers&&) noexcept;
+  Workers& operator=(const Workers&);
+  Workers& operator=(Workers&&) noexcept;
+  ~Workers();
+
   /// Each job gets a new `W`.
   template <Worker W>
   Workers& add() {
@@ -61,23 +73,20 @@ class Workers {
   /// Each job runs on what `factory` returns: a new `W`, or a reference to a thread-safe one.
   template <Worker W, std::invocable Factory>
   Workers& add(Factory factory) {
-    return add({std::string{W::name}, options_of<W>(), [make = std::move(factory)](Context& job) {
-                  return detail::SignatureOf<W>::perform(make, job);
-                }});
+    if constexpr (detail::HasSignature<W>) {
+      return add({std::string{W::name}, options_of<W>(), [make = std::move(factory)](Context& job) {
+                    return detail::SignatureOf<W>::perform(make, job);
+                  }});
+    } else {
+      detail::refuse_signature<W>();
+    }
   }
 
   /// Throws ConfigError if the name is taken or an option is out of range.
   Workers& add(WorkerDefinition worker);
   /// Frees the name, if it is taken.
-  Workers& remove(const std::string& name) {
-    definitions_.erase(name);
-    return *this;
-  }
+  Workers& remove(const std::string& name);
 
-  /// Records that a configuration file has changed a class's options from `declared`, which its
-  /// code has, to `configured`. The class need not run here.
-  Workers& note_configured(std::string name, const WorkerOptions& declared,
-                           const WorkerOptions& configured);
   /// Gives a job the options of its class, as configured, and keeps what the caller has changed.
   /// A server does this for the jobs of its clients and its cron entries.
   void apply_options(Job& job) const;
@@ -103,38 +112,17 @@ class Workers {
 
   /// Null if there is no such worker.
   const WorkerDefinition* find(std::string_view name) const;
-
-  const auto& definitions() const { return definitions_; }
-  const auto& server_middleware() const { return server_middleware_; }
-  const auto& client_middleware() const { return client_middleware_; }
-  const auto& error_hooks() const { return error_hooks_; }
-  const auto& death_hooks() const { return death_hooks_; }
-  const auto& start_hooks() const { return start_hooks_; }
-  const auto& gates() const { return gates_; }
-  const auto& pause_strategies() const { return pause_strategies_; }
-  const auto& cron_entries() const { return cron_entries_; }
-  const auto& tasks() const { return tasks_; }
-  const auto& metric_sources() const { return metric_sources_; }
+  /// The names of the workers, sorted.
+  std::vector<std::string> names() const;
 
  private:
-  /// A class's jobs before and after a configuration file had its say.
-  struct Reconfigured {
-    Job declared;
-    Job configured;
-  };
+  friend struct detail::Access;
 
-  std::map<std::string, Reconfigured, std::less<>> reconfigured_;
-  std::map<std::string, WorkerDefinition, std::less<>> definitions_;
-  std::vector<ServerMiddleware> server_middleware_;
-  std::vector<ClientMiddleware> client_middleware_;
-  std::vector<FailureHook> error_hooks_;
-  std::vector<FailureHook> death_hooks_;
-  std::vector<StartHook> start_hooks_;
-  std::vector<std::pair<std::string, Gate>> gates_;
-  std::map<std::string, PauseStrategy, std::less<>> pause_strategies_;
-  std::vector<CronEntry> cron_entries_;
-  std::vector<BackgroundTask> tasks_;
-  std::vector<MetricSource> metric_sources_;
+  detail::WorkerRegistry& state();
+  const detail::WorkerRegistry& state() const;
+
+  /// Null only after a move, which leaves it empty and usable.
+  std::unique_ptr<detail::WorkerRegistry> registry_;
 };
 
 }  // namespace interlock

@@ -10,6 +10,7 @@
 #include "admin/jobs.hpp"
 #include "admin/sampling.hpp"
 #include "gates/policy.hpp"
+#include "job/fields.hpp"
 #include "job/payload.hpp"
 #include "job/postponement.hpp"
 #include "store/parking/parking.hpp"
@@ -153,7 +154,7 @@ class Inquiry {
 
 std::int64_t& counter_for(Waiting& waiting, JobSet set, const job::Payload& payload) {
   if (set == JobSet::schedule) {
-    return payload.json("deferred") == "true" ? waiting.deferred : waiting.scheduled;
+    return payload.json(job::field::deferred) == "true" ? waiting.deferred : waiting.scheduled;
   }
   if (set == JobSet::retry) return waiting.retries;
   return set == JobSet::busy ? waiting.busy : waiting.enqueued;

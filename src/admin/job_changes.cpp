@@ -9,6 +9,7 @@
 
 #include "admin/selection_changes.hpp"
 #include "job/failure.hpp"
+#include "job/fields.hpp"
 #include "store/clock.hpp"
 #include "store/inflight/owners.hpp"
 #include "store/inspect/editing.hpp"
@@ -42,7 +43,7 @@ std::vector<store::Promotion> promotions_of(const Share& share, Time started, Re
       continue;
     }
     // One that we enqueued has failed again, and would otherwise go round for ever.
-    const auto enqueued_at = payload->time("enqueued_at");
+    const auto enqueued_at = payload->time(job::field::enqueued_at);
     if (enqueued_at >= started && enqueued_at <= now) continue;
     promotions.push_back({found->payload,
                           std::string{found->partition->keys.queue_for(payload->queue())},
@@ -52,7 +53,8 @@ std::vector<store::Promotion> promotions_of(const Share& share, Time started, Re
 }
 
 bool is_deferred_by_switch(const job::Payload& payload) {
-  return payload.json("deferred") == "true" && payload.string("deferred_by") == "feature_flag";
+  return payload.json(job::field::deferred) == "true" &&
+         payload.string(job::field::deferred_by) == "feature_flag";
 }
 
 void signal_owner(Store& store, const FoundJob& job, const std::string& jid) {
@@ -157,9 +159,11 @@ std::int64_t bring_forward(Store& store, const Author& author, const std::string
     std::map<const store::Partition*, std::vector<store::Rescheduling>> moves;
     for (const FoundJob& found : page) {
       const job::Payload payload{found.payload};
-      if (!is_deferred_by_switch(payload) || payload.json("resumed_at") == stamp) continue;
-      moves[found.partition].push_back({found.payload, from_epoch_seconds(next),
-                                        job::Edit{payload}.set_json("resumed_at", stamp).text()});
+      if (!is_deferred_by_switch(payload) || payload.json(job::field::resumed_at) == stamp)
+        continue;
+      moves[found.partition].push_back(
+          {found.payload, from_epoch_seconds(next),
+           job::Edit{payload}.set_json(job::field::resumed_at, stamp).text()});
       next += std::max(spacing, 1e-6);
     }
     std::int64_t moved = 0;

@@ -17,7 +17,7 @@ class Step {
     findings_.total = count_jobs(store, source_);
   }
 
-  Findings go_forwards() {
+  SearchResult go_forwards() {
     std::int64_t index = find_place();
     const auto read = [&](std::span<FoundJob> page) {
       return std::ranges::all_of(page, [&](FoundJob& job) {
@@ -30,7 +30,7 @@ class Step {
   }
 
   // Sets are read from their oldest job, so this reads one stretch after another from the end.
-  Findings go_backwards() {
+  SearchResult go_backwards() {
     std::int64_t stretch = 20;
     for (std::int64_t end = findings_.total - search_.from.passed; end > 0;) {
       const std::int64_t start = std::max<std::int64_t>(end - stretch, 0);
@@ -112,7 +112,7 @@ class Step {
   const Search& search_;
   const HitVisitor& visit_;
   JobFilter source_;
-  Findings findings_;
+  SearchResult findings_;
   std::int64_t bytes_ = 0;
 };
 
@@ -136,7 +136,7 @@ bool Selection::names_unknown_queue(Store& store) const {
          !std::ranges::binary_search(store::queue_names(store), *queue);
 }
 
-Findings search_jobs(Store& store, const Search& search, const HitVisitor& visit) {
+SearchResult search_jobs(Store& store, const Search& search, const HitVisitor& visit) {
   if (search.selection.names_unknown_queue(store)) return {};
   Step step{store, search, visit};
   return search.backwards ? step.go_backwards() : step.go_forwards();

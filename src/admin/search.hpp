@@ -51,7 +51,7 @@ struct Hit {
   std::int64_t index;
 };
 
-struct Findings {
+struct SearchResult {
   std::size_t hits = 0;
   /// The size of the source.
   std::int64_t total = 0;
@@ -62,6 +62,6 @@ struct Findings {
 using HitVisitor = std::function<void(const Hit&)>;
 
 /// Jobs may be large, so each hit is visited as it is found and none is kept.
-Findings search_jobs(Store& store, const Search& search, const HitVisitor& visit);
+SearchResult search_jobs(Store& store, const Search& search, const HitVisitor& visit);
 
 }  // namespace interlock::admin

@@ -6,6 +6,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "job/fields.hpp"
 #include "job/payload.hpp"
 #include "store/clock.hpp"
 #include "store/inspect/editing.hpp"
@@ -26,10 +27,11 @@ bool came_since(Time start, Time now, const FoundJob& job) {
     return time >= start && time <= now + clock_skew;
   };
   if (job.set == JobSet::dead) return is_since(job.at);
-  constexpr std::array fields{"enqueued_at", "created_at", "failed_at", "retried_at"};
+  constexpr std::array fields{job::field::enqueued_at, job::field::created_at,
+                              job::field::failed_at, job::field::retried_at};
   const auto payload = job::Payload::try_parse(job.payload);
-  return payload && std::ranges::any_of(
-                        fields, [&](const char* field) { return is_since(payload->time(field)); });
+  return payload &&
+         std::ranges::any_of(fields, [&](auto name) { return is_since(payload->time(name)); });
 }
 
 /// Where each list ended when a deletion began. A list is read from its newest job, so that job

@@ -119,7 +119,7 @@ std::vector<job::Member> fields_of(std::string_view line) {
 
 Restoration from_short_line(const std::string& line) {
   const std::vector<job::Member> fields = fields_of(line);
-  if (job::find(fields, "args") || !job::find(fields, "set")) {
+  if (job::find(fields, job::field::args) || !job::find(fields, "set")) {
     return {.payload = line, .queue = std::string{job::Payload{line}.queue()}};
   }
   Record record;

@@ -8,6 +8,7 @@
 
 #include "cells/claim.hpp"
 #include "postgres/schema.hpp"
+#include "support/access.hpp"
 
 namespace interlock::cells {
 
@@ -33,6 +34,10 @@ struct CellState {
   /// For settling a lease while holding a connection of `pool`.
   const postgres::Pool side_pool;
 };
+
+inline const CellState& state_of(const Cell& cell) {
+  return detail::Access::state_of(cell);
+}
 
 const postgres::Schema& claims_schema();
 

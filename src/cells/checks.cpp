@@ -4,9 +4,10 @@
 
 #include <fmt/format.h>
 
+#include <interlock/doctor.hpp>
+
 #include "cells/reconciliation.hpp"
 #include "cells/table.hpp"
-#include "cli/tls_checks.hpp"
 #include "postgres/checks.hpp"
 #include "support/spelling.hpp"
 #include "support/time.hpp"
@@ -15,11 +16,10 @@ namespace interlock::cells {
 namespace {
 
 using namespace std::chrono_literals;
-using cli::Findings;
 
 void check_service(Findings& findings, const CellState& cell) {
   const CellOptions& options = cell.options;
-  if (options.tls) cli::check_certificate_file(findings, "topology tls", options.tls->certificate);
+  if (options.tls) check_certificate_file(findings, "topology tls", options.tls->certificate);
   // Recovery comes every minute.
   const Time overdue = wall_now() - options.lease_timeout - 2min;
   const std::int64_t forgotten =
@@ -81,9 +81,9 @@ std::vector<interlock::Finding> checks(CellOptions options) {
   findings.attempt("topology",
                    "Start `interlock topology serve` with this cell among its cells, or correct "
                    "cell.topology and cell.tls.",
-                   [&] { check_service(findings, cell.state()); });
+                   [&] { check_service(findings, state_of(cell)); });
   findings.attempt("claims", "Start PostgreSQL, or correct DATABASE_URL.",
-                   [&] { check_database(findings, cell.state()); });
+                   [&] { check_database(findings, state_of(cell)); });
   return findings.all();
 }
 

@@ -12,9 +12,6 @@
 #include "cells/reconciliation.hpp"
 #include "cells/settings.hpp"
 #include "cells/verdicts.hpp"
-#include "cli/parsing.hpp"
-#include "cli/server_options.hpp"
-#include "cli/signals.hpp"
 #include "postgres/outbox.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
@@ -30,21 +27,17 @@ constexpr const char* no_conflicts = "No claim is in conflict.";
 int serve(Invocation& invocation) {
   ServiceOptions options = read_topology(invocation.settings());
   if (options.database_url.empty()) postgres::required_database_url(invocation.settings());
-  if (const auto listen = cli::parsed(invocation, "--listen", cli::parse_listen)) {
+  if (const auto listen = invocation.parsed("--listen", ListenAddress::parse)) {
     if (!*listen) throw ConfigError{"--listen: expected HOST:PORT"};
     options.listen = **listen;
   }
-  options.metrics =
-      cli::parsed(invocation, "--metrics", cli::parse_listen).value_or(options.metrics);
+  options.metrics = invocation.parsed("--metrics", ListenAddress::parse).value_or(options.metrics);
   options.log = invocation.server_options().log;
   if (invocation.has("--json")) options.log.format = LogFormat::json;
 
-  std::stop_source stop;
-  const cli::SignalWatcher watcher{{SIGTERM, SIGINT, SIGPIPE}, [&](int signal) {
-                                     if (signal != SIGPIPE && !stop.request_stop()) std::_Exit(1);
-                                   }};
+  const StopOnSignal stop;
   const TopologyServer server{std::move(options)};
-  sleep_unless_stopped(stop.get_token(), Duration::max());
+  sleep_unless_stopped(stop.token(), Duration::max());
   return 0;
 }
 
@@ -72,7 +65,7 @@ Record record_of(const ClaimRecord& record) {
 }
 
 int list(Invocation& invocation, const CellState& cell) {
-  const auto bucket = cli::parsed(invocation, "--bucket", parse_bucket_type);
+  const auto bucket = invocation.parsed("--bucket", parse_bucket_type);
   const std::int64_t limit = limit_of(invocation);
   std::set<int> sources;
   for (const Claimable& claim : cell.options.claims) sources.insert(claim.source);
@@ -196,8 +189,7 @@ TopologyClient client_for(const Invocation& invocation) {
 }
 
 int classify(Invocation& invocation) {
-  const Bucket bucket{*cli::parsed(invocation, "BUCKET", parse_bucket_type),
-                      *invocation.text("VALUE")};
+  const Bucket bucket{*invocation.parsed("BUCKET", parse_bucket_type), *invocation.text("VALUE")};
   const std::optional<std::string> address = client_for(invocation).classify(bucket);
   if (!address) throw Error{describe(bucket) + " is not claimed"};
   invocation.answer(Record{{"address", *address}}, printable(*address));
@@ -209,9 +201,9 @@ std::vector<Command> commands(const Claims& claims) {
     return [=](Invocation& invocation) {
       postgres::required_database_url(invocation.settings());
       const Cell cell{configured_cell(invocation, claims)};
-      if (cell.state().options.claims.empty()) throw ConfigError{"cell.claims declares nothing"};
-      postgres::require_installed(*cell.state().pool.take(), claims_schema());
-      return run(invocation, cell.state());
+      if (state_of(cell).options.claims.empty()) throw ConfigError{"cell.claims declares nothing"};
+      postgres::require_installed(*state_of(cell).pool.take(), claims_schema());
+      return run(invocation, state_of(cell));
     };
   };
   const auto install = [](Invocation& invocation) {
@@ -281,7 +273,7 @@ Extension extension(std::vector<Claimable> claims) {
     read_topology(file);
     std::optional<CellOptions> options = read_cell(file, *shared);
     if (!options) return;
-    cli::blaming(file["cell"], [&] { Cell{std::move(*options)}.add_to(workers); });
+    file["cell"].blaming([&] { Cell{std::move(*options)}.add_to(workers); });
   };
   added.checks = [shared](Invocation& invocation) {
     std::optional<CellOptions> options = read_cell(invocation.settings(), *shared);

@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "cli/parsing.hpp"
-#include "cli/server_options.hpp"
 #include "support/spelling.hpp"
 
 namespace interlock::cells {
@@ -25,18 +23,18 @@ Claimable read_claim(const Setting& entry) {
   Claimable claim{.model = entry.required("table").text(),
                   .table = entry.required("table").text(),
                   .column = entry.required("column").text(),
-                  .bucket = cli::parsed(entry.required("bucket"), parse_bucket_type),
-                  .source = cli::parsed(entry.required("source"), parse_source_type)};
+                  .bucket = entry.required("bucket").parsed(parse_bucket_type),
+                  .source = entry.required("source").parsed(parse_source_type)};
   read_text(entry["model"], claim.model);
   read_text(entry["condition"], claim.condition);
   read_text(entry["primary_key"], claim.primary_key);
   if (const Setting subject = entry["subject"]) {
-    claim.subject_type = cli::parsed(subject.required("type"), parse_subject_type);
+    claim.subject_type = subject.required("type").parsed(parse_subject_type);
     claim.subject_id = subject.required("id").text();
   }
   if (const Setting value = entry["ignore_case"]) claim.ignore_case = value.boolean();
   if (const Setting value = entry["key"]) {
-    claim.key = cli::parsed(value, [](std::string_view word) {
+    claim.key = value.parsed([](std::string_view word) {
       return static_cast<Claimable::Key>(choose(word, {"integer", "uuid"}));
     });
   }
@@ -59,8 +57,7 @@ SharedBuckets read_shared_buckets(const Setting& sets) {
   for (const Setting& set : sets.elements()) {
     if (!set.is_list()) set.refuse("expected a list of buckets, as in [[routes, redirect_routes]]");
     std::vector<int>& types = shared.emplace_back();
-    for (const Setting& type : set.elements())
-      types.push_back(cli::parsed(type, parse_bucket_type));
+    for (const Setting& type : set.elements()) types.push_back(type.parsed(parse_bucket_type));
   }
   return shared;
 }
@@ -75,12 +72,12 @@ ServiceOptions read_topology(const Setting& file) {
     options.cells.push_back(read_known_cell(entry));
   }
   if (const Setting listen = section["listen"]) {
-    const auto address = cli::parsed(listen, cli::parse_listen);
+    const auto address = listen.parsed(ListenAddress::parse);
     if (!address) listen.refuse("expected HOST:PORT");
     options.listen = *address;
   }
   if (const Setting value = section["metrics"])
-    options.metrics = cli::parsed(value, cli::parse_listen);
+    options.metrics = value.parsed(ListenAddress::parse);
   if (const Setting sets = section["shared_buckets"]; sets || sets.is_list()) {
     options.shared_buckets = read_shared_buckets(sets);
   }

@@ -57,7 +57,7 @@ struct Transaction::Parts {
 
   const CellState& state() const {
     if (!transaction) throw Error{"the transaction has ended"};
-    return cell.state();
+    return state_of(cell);
   }
 
   History& history_of(const Claimable& claimable, const postgres::Parameter& id) {

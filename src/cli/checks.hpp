@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "cli/session.hpp"
 #include "redis/connection.hpp"
 

@@ -5,14 +5,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cli/cron_view.hpp"
+#include "admin/cron_listing.hpp"
+#include "support/spelling.hpp"
 
 namespace interlock::cli {
 
 void check_cron(Findings& findings, Session& session) {
   // On a single Redis this finds the servers' entries even without their configuration file.
-  EntryZones zones = store::read_cron_zones(session.store().home());
-  if (session.store().database.is_cluster()) zones.merge(read_entry_zones(session));
+  admin::EntryZones zones = store::read_cron_zones(session.store().home());
+  if (session.store().database.is_cluster())
+    zones.merge(admin::read_entry_zones(session.store(), session.workers()));
 
   std::vector<std::string> disputed;
   std::set<std::string> disputed_zones;

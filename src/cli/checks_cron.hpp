@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "cli/session.hpp"
 
 namespace interlock::cli {

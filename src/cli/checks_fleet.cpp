@@ -9,8 +9,10 @@
 #include "admin/fleet.hpp"
 #include "admin/restraints.hpp"
 #include "cli/checks.hpp"
+#include "server/worker_registry.hpp"
 #include "store/inspect/key_types.hpp"
 #include "store/shards.hpp"
+#include "support/spelling.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -26,7 +28,7 @@ constexpr const char* no_poller_label = "no-poller";
 void check_queues(Findings& findings, Session& session) {
   const std::vector<admin::QueueSummary> queues = admin::summarize_queues(session.store());
   Names declared;
-  for (const auto& [name, worker] : session.workers().definitions()) {
+  for (const auto& [name, worker] : registry_of(session.workers()).definitions) {
     declared.insert(worker.options.queue);
   }
   bool all_served = true;
@@ -90,11 +92,10 @@ void check_ruby_controls(Findings& findings, Session& session) {
   bool all_obeyed = true;
   for (const admin::Control& control : admin::list_restraints(session.store())) {
     const admin::Target target{control.target, control.kind == admin::Control::Kind::pause_queue};
-    const Names queues = target.is_queue
-                             ? Names{target.name}
-                             : admin::Survey{session.store(), target.name,
-                                             session.configuration().options_for(target.name)}
-                                   .queues;
+    const Names queues =
+        target.is_queue
+            ? Names{target.name}
+            : admin::Survey{session.store(), target.name, session.options_for(target.name)}.queues;
     const std::vector<std::string> ruby = admin::ruby_processes_on(session.store(), queues);
     if (ruby.empty()) continue;
     all_obeyed = false;

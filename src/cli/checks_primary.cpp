@@ -5,8 +5,9 @@
 
 #include <fmt/format.h>
 
+#include <interlock/doctor.hpp>
+
 #include "cli/checks.hpp"
-#include "cli/tls_checks.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <interlock/doctor.hpp>
 #include <interlock/errors.hpp>
 
 #include "cli/checks.hpp"
-#include "cli/tls_checks.hpp"
 #include "redis/sentinels.hpp"
 
 namespace interlock::cli {

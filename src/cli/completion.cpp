@@ -109,8 +109,7 @@ class Reader {
 };
 
 Words configured_classes(Session& session) {
-  const Names names = session.configuration().class_names();
-  return {names.begin(), names.end()};
+  return session.class_names();
 }
 
 Words classes_in_redis(Session& session) {
@@ -120,8 +119,8 @@ Words classes_in_redis(Session& session) {
 
 Words configured_queues(Session& session) {
   Words names;
-  for (const std::string& name : session.configuration().class_names()) {
-    names.push_back(session.configuration().options_for(name)->queue);
+  for (const std::string& name : session.class_names()) {
+    names.push_back(session.options_for(name)->queue);
   }
   for (const QueueOption& queue : session.server_options().queues) names.push_back(queue.name);
   return names;
@@ -184,7 +183,7 @@ void offer_values(const Cursor& cursor, std::span<const Source> sources, Session
 }  // namespace
 
 void complete(std::span<char* const> words, std::span<const Command> commands,
-              const std::function<Configuration(const Request&)>& configure) {
+              const std::function<config::Configuration(const Request&)>& configure) {
   Reader reader{commands};
   Cursor cursor{.option = "", .stem = words.empty() ? "" : words.back()};
   for (std::size_t index = 0; index + 1 < words.size(); ++index) reader.read(words[index]);
@@ -204,7 +203,7 @@ void complete(std::span<char* const> words, std::span<const Command> commands,
     return cursor.offer(looks_like_option || subcommands.empty() ? reader.options() : subcommands);
   }
 
-  Configuration configuration;
+  config::Configuration configuration;
   try {
     configuration = configure(reader.request);
   } catch (const std::exception&) {

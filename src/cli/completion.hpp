@@ -18,11 +18,6 @@ inline constexpr std::string_view completion_word = "__complete";
 
 /// Prints that answer. It calls `configure` only if it needs the configuration.
 void complete(std::span<char* const> words, std::span<const Command> commands,
-              const std::function<Configuration(const Request&)>& configure);
-
-/// For `Parameter::suggest`.
-inline auto one_of(std::vector<std::string> words) {
-  return [words = std::move(words)](Invocation&) { return words; };
-}
+              const std::function<config::Configuration(const Request&)>& configure);
 
 }  // namespace interlock::cli

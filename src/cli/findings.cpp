@@ -1,15 +1,7 @@
-#include "cli/findings.hpp"
 
-#include <fmt/format.h>
+#include <interlock/doctor.hpp>
 
-namespace interlock::cli {
-
-std::string first_few(const std::vector<std::string>& things) {
-  constexpr std::size_t most = 5;
-  if (things.size() <= most) return fmt::format("{}", fmt::join(things, ", "));
-  return fmt::format("{} and {} more", fmt::join(things.begin(), things.begin() + most, ", "),
-                     things.size() - most);
-}
+namespace interlock {
 
 void Findings::add(Finding finding) {
   const std::lock_guard lock{mutex_};
@@ -44,4 +36,4 @@ std::vector<Finding> Findings::all() const {
   return findings_;
 }
 
-}  // namespace interlock::cli
+}  // namespace interlock

@@ -7,8 +7,6 @@
 
 #include <interlock/command.hpp>
 
-#include "cli/configuration.hpp"
-#include "cli/parsing.hpp"
 #include "cli/streams.hpp"
 #include "cli/table.hpp"
 #include "cli/terminal.hpp"
@@ -21,7 +19,7 @@ namespace interlock {
 namespace {
 
 std::string login_name() {
-  if (auto name = cli::environment_variable("SUDO_USER")) return std::move(*name);
+  if (auto name = environment_variable("SUDO_USER")) return std::move(*name);
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4096> strings{};
@@ -38,7 +36,7 @@ std::optional<std::string> Invocation::text(std::string_view parameter) const {
 
 std::optional<std::int64_t> Invocation::integer(std::string_view parameter, std::int64_t least,
                                                 std::int64_t most) const {
-  return cli::parsed(*this, parameter, [&](std::string_view word) {
+  return parsed(parameter, [&](std::string_view word) {
     const auto number = parse_number<std::int64_t>(word);
     if (number && *number >= least && *number <= most) return *number;
     throw ConfigError{
@@ -47,11 +45,11 @@ std::optional<std::int64_t> Invocation::integer(std::string_view parameter, std:
 }
 
 std::optional<Duration> Invocation::duration(std::string_view parameter) const {
-  return cli::parsed(*this, parameter, parse_duration);
+  return parsed(parameter, parse_duration);
 }
 
 std::optional<Rate> Invocation::rate(std::string_view parameter) const {
-  return cli::parsed(*this, parameter, parse_rate);
+  return parsed(parameter, parse_rate);
 }
 
 std::string Invocation::user() const {

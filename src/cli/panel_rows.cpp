@@ -1,16 +1,16 @@
-#include "cli/panel_rows.hpp"
 
 #include <memory>
 #include <mutex>
 
 #include <fmt/format.h>
 
+#include <interlock/cli.hpp>
 #include <interlock/errors.hpp>
 
 #include "cli/detached.hpp"
 #include "support/time.hpp"
 
-namespace interlock::cli {
+namespace interlock {
 namespace {
 
 using namespace std::chrono_literals;
@@ -47,7 +47,7 @@ class SharedReading {
   std::pair<Reading, Reading> join_or_start() {
     const std::lock_guard lock{mutex_};
     if (!current_.rows.valid() || current_.has_ended_by(steady_now())) {
-      previous_ = std::exchange(current_, {start_detached(read_), steady_now()});
+      previous_ = std::exchange(current_, {cli::start_detached(read_), steady_now()});
     }
     return {current_, previous_};
   }
@@ -66,4 +66,4 @@ std::function<Rows(Invocation&)> without_waiting(std::string service, std::funct
              Invocation&) { return shared->rows(); };
 }
 
-}  // namespace interlock::cli
+}  // namespace interlock

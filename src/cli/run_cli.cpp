@@ -23,8 +23,8 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
   const auto configure = [&](const cli::Request& request) {
     // Before the file is read, so that it can change their options.
     if (request.value("--chaos")) cli::add_chaos_workers(workers);
-    return cli::load_configuration(request.value("--config"), request.value("--environment"),
-                                   std::move(workers), extensions);
+    return config::load_configuration(request.value("--config"), request.value("--environment"),
+                                      std::move(workers), extensions);
   };
   if (argv.size() > 1 && argv[1] == cli::completion_word) {
     cli::complete(argv.subspan(2), commands, configure);
@@ -35,8 +35,8 @@ int dispatch(std::span<char* const> argv, Workers workers, std::span<const Exten
   if (!request) return 0;
   const Command& command = *request->command;
   // A shell runs that one as it starts, in whichever folder.
-  cli::Configuration configuration =
-      command.name == "completion" ? cli::Configuration{} : configure(*request);
+  config::Configuration configuration =
+      command.name == "completion" ? config::Configuration{} : configure(*request);
   cli::Session session{std::move(*request), std::move(configuration)};
   for (const std::string& note : session.configuration().notes) session.note(note);
   // Any other command works on the main thread, and may wait there for children of its own.

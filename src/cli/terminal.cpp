@@ -6,7 +6,7 @@
 
 #include <sys/ioctl.h>
 
-#include "cli/configuration.hpp"
+#include "support/host.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {

@@ -1,4 +1,3 @@
-#include "cli/tls_checks.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,6 +9,7 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
+#include <interlock/doctor.hpp>
 #include <interlock/errors.hpp>
 
 #include "redis/stream.hpp"
@@ -17,7 +17,7 @@
 #include "support/time.hpp"
 #include "support/url.hpp"
 
-namespace interlock::cli {
+namespace interlock {
 namespace {
 
 using namespace std::chrono_literals;
@@ -110,4 +110,4 @@ void check_certificate_file(Findings& findings, const std::string& subject,
   check_expiry(findings, subject, "the certificate in " + path, [&] { return time_left_in(path); });
 }
 
-}  // namespace interlock::cli
+}  // namespace interlock

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "admin/records.hpp"
 #include "cli/table.hpp"
-#include "cli/views.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -78,7 +78,7 @@ Record top_record(const TopSample& sample) {
                                  {"held_by", holds_of(each)}});
   }
   Record record = with_rates({{"time", sample.time}}, sample.overall);
-  record.insert(record.end(), {{"stats", stats_record(sample.stats)}, {"classes", classes}});
+  record.insert(record.end(), {{"stats", admin::stats_record(sample.stats)}, {"classes", classes}});
   return record;
 }
 

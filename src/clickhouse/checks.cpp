@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
-#include "cli/tls_checks.hpp"
+#include <interlock/doctor.hpp>
+
 #include "clickhouse/migrate/migration_status.hpp"
 #include "clickhouse/rebuild/views.hpp"
 #include "clickhouse/status.hpp"
@@ -10,8 +11,6 @@
 
 namespace interlock::clickhouse {
 namespace {
-
-using cli::Findings;
 
 void check_server(Findings& findings, const Options& options) {
   const Client client{options.url};
@@ -27,11 +26,10 @@ void check_server(Findings& findings, const Options& options) {
                   "Set clickhouse.cluster to a name from system.clusters.");
   }
   if (url.scheme == "https") {
-    cli::check_served_certificate(findings, "clickhouse tls", url.host, url.port.value_or(8443));
+    check_served_certificate(findings, "clickhouse tls", url.host, url.port.value_or(8443));
   } else {
-    cli::check_plain_connection(
-        findings, "clickhouse tls", url.host,
-        "Use https:// in CLICKHOUSE_URL, unless the network itself is private.");
+    check_plain_connection(findings, "clickhouse tls", url.host,
+                           "Use https:// in CLICKHOUSE_URL, unless the network itself is private.");
   }
 }
 

@@ -5,8 +5,6 @@
 
 #include <interlock/clickhouse.hpp>
 
-#include "cli/signals.hpp"
-
 namespace interlock::clickhouse {
 
 /// The options as the file and the environment have left them.
@@ -28,8 +26,8 @@ class Operation {
 
  private:
   Progress progress_;
-  std::stop_source stop_;
-  cli::SignalWatcher signals_;
+  StopOnSignal stop_;
+  std::stop_callback<std::function<void()>> announce_stop_;
 };
 
 /// For `Parameter::suggest`: the keys of one section of the options.

@@ -5,12 +5,11 @@
 
 #include <interlock/outbox.hpp>
 
-#include "cli/configuration.hpp"
-#include "cli/parsing.hpp"
 #include "clickhouse/commands.hpp"
 #include "clickhouse/rebuild/views.hpp"
 #include "clickhouse/status.hpp"
 #include "clickhouse/sync/sync_options.hpp"
+#include "support/host.hpp"
 
 namespace interlock::clickhouse {
 namespace {
@@ -27,7 +26,7 @@ void read_options(const Setting& file, Options& options) {
     read_sync(entry, options.syncs[entry.key()]);
   for (const Setting& entry : section["views"].members())
     read_view(entry, options.views[entry.key()]);
-  if (auto url = cli::environment_variable("CLICKHOUSE_URL")) options.url = std::move(*url);
+  if (auto url = environment_variable("CLICKHOUSE_URL")) options.url = std::move(*url);
   if (auto url = postgres::database_url(file)) options.database_url = std::move(*url);
 }
 
@@ -36,13 +35,12 @@ void read_options(const Setting& file, Options& options) {
 Operation::Operation(Invocation& invocation, Options options, std::string_view name)
     : warehouse{std::move(options), invocation.redis_url(), invocation.server_options().leases},
       progress_{invocation.progress(name)},
-      signals_{{SIGINT, SIGTERM}, [this, &invocation](int /*signal*/) {
-                 if (!stop_.request_stop()) std::_Exit(1);
-                 invocation.note("stopping; a second signal ends it at once");
-               }} {
+      announce_stop_{stop_.token(), [&invocation] {
+                       invocation.note("stopping; a second signal ends it at once");
+                     }} {
   observer.note = [&invocation](std::string_view message) { invocation.note(message); };
   observer.progress = [this](std::int64_t done, std::int64_t total) { progress_.set(done, total); };
-  observer.stop = stop_.get_token();
+  observer.stop = stop_.token();
 }
 
 Command operation(const SharedOptions& options, Command command,

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cli/panel_rows.hpp"
 #include "clickhouse/migrate/migration_status.hpp"
 #include "clickhouse/scratch.hpp"
 #include "clickhouse/status.hpp"
@@ -51,8 +50,8 @@ std::vector<Panel> panels(Invocation& invocation, const Options& options) {
   std::vector<Panel> all;
   const auto add = [&](const char* title, const char* service, Rows (*read)(Site&),
                        const char* if_empty) {
-    all.push_back({"ClickHouse", title, cli::without_waiting(service, [=] { return read(*site); }),
-                   if_empty});
+    all.push_back(
+        {"ClickHouse", title, without_waiting(service, [=] { return read(*site); }), if_empty});
   };
   add("Pause", "Redis", pause_rows, "Writers are not paused.");
   add("Writers", "Redis", writer_rows, "No writer is running.");

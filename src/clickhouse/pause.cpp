@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "clickhouse/client/sql.hpp"
 #include "clickhouse/writers_redis.hpp"
+#include "support/spelling.hpp"
 
 namespace interlock::clickhouse {
 namespace {
@@ -25,7 +27,7 @@ void Patience::await(const std::function<std::vector<std::string>()>& obstacles)
   SteadyTime next_note = steady_now() + 100ms;
   std::string noted;
   for (std::vector<std::string> left = obstacles(); !left.empty(); left = obstacles()) {
-    const std::string list = cli::first_few(left);
+    const std::string list = first_few(left);
     if (steady_now() >= deadline_) {
       throw Busy{fmt::format("gave up after {} of waiting for {}", format_duration(limit_), list)};
     }
@@ -76,8 +78,9 @@ Tenure::Tenure(const Site& site, LeaseGuard lease, std::string query_id_prefix,
     : lease_{std::move(lease)},
       stop_{std::move(stop)},
       outer_{outer},
-      client_{site.clickhouse().under(std::make_shared<const Permit>(
-          Permit{std::move(query_id_prefix), [this] { check(); }}))} {}
+      client_{
+          with_permit(site.clickhouse(), std::make_shared<const Permit>(Permit{
+                                             std::move(query_id_prefix), [this] { check(); }}))} {}
 
 void Tenure::check() const {
   if (outer_ != nullptr) outer_->check();

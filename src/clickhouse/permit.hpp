@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <interlock/clickhouse_client.hpp>
+
 namespace interlock::clickhouse {
 
 /// How each kind of statement begins its `query_id`, so that others can find it running.
@@ -21,5 +23,8 @@ struct Permit {
 
 /// That of the writer's job on this thread, or null.
 std::shared_ptr<const Permit>& permit_of_this_thread();
+
+/// A copy of the client whose statements go out under `permit`.
+Client with_permit(Client client, std::shared_ptr<const Permit> permit);
 
 }  // namespace interlock::clickhouse

@@ -151,8 +151,8 @@ void check_options(const Options& options) {
 
 Names writers_among(const Workers& workers) {
   Names writers;
-  for (const auto& [name, worker] : workers.definitions()) {
-    if (worker.options.writes_to_clickhouse) writers.insert(name);
+  for (const std::string& name : workers.names()) {
+    if (workers.find(name)->options.writes_to_clickhouse) writers.insert(name);
   }
   return writers;
 }

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "job/fields.hpp"
 #include "job/new_job.hpp"
 #include "store/enqueue/push.hpp"
 #include "support/text.hpp"
@@ -20,7 +21,7 @@ std::vector<Receipt> RedisSink::push(std::span<const Job> jobs) {
   encoded.reserve(jobs.size());
   for (const Job& job : jobs) {
     encoded.push_back(job::encode(job, time));
-    const auto retry_queue = job.fields.find("retry_queue");
+    const auto retry_queue = job.fields.find(job::field::retry_queue);
     if (retry_queue != job.fields.end() && retry_queue->second.text != json_string(job.queue) &&
         store_.database.is_cluster()) {
       throw InvalidJob{fmt::format("cannot enqueue {}: {}", in_quotes(job.class_name),

@@ -4,9 +4,11 @@
 #include <memory>
 #include <mutex>
 
+#include <interlock/flags.hpp>
 #include <interlock/time.hpp>
 
 #include "flags/flag.hpp"
+#include "support/access.hpp"
 
 namespace interlock::flags {
 
@@ -32,5 +34,10 @@ class Cache {
   mutable std::mutex mutex_;
   std::shared_ptr<const FlagSet> flags_ = std::make_shared<const FlagSet>();
 };
+
+/// Flags that show whatever the cache holds.
+inline Flags flags_of(std::shared_ptr<const Cache> cache) {
+  return detail::Access::make<Flags>(std::move(cache));
+}
 
 }  // namespace interlock::flags

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "job/canonical_json.hpp"
+#include "job/fields.hpp"
 #include "support/digest.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -31,20 +32,20 @@ DeduplicationKey DeduplicationKey::for_job(const Job& job, std::string_view comp
 }
 
 std::optional<DeduplicationKey> DeduplicationKey::of(const Payload& payload) {
-  const auto name = payload.string("dedup_key");
+  const auto name = payload.string(field::dedup_key);
   if (!name) return std::nullopt;
   const Deduplication defaults;
   return DeduplicationKey{
       std::string{*name}, std::string{payload.jid()},
-      deduplication_strategy(payload.string("dedup_strategy").value_or(""))
+      deduplication_strategy(payload.string(field::dedup_strategy).value_or(""))
           .value_or(defaults.strategy),
-      from_seconds(payload.number("dedup_ttl").value_or(to_seconds(defaults.ttl)))};
+      from_seconds(payload.number(field::dedup_ttl).value_or(to_seconds(defaults.ttl)))};
 }
 
 void DeduplicationKey::append_fields(std::string& payload) const {
-  append_json_string(payload += R"(,"dedup_key":)", name);
-  append_json_string(payload += R"(,"dedup_strategy":)", to_string(strategy));
-  append_seconds(payload += R"(,"dedup_ttl":)", ttl);
+  append_json_string(begin_field<field::dedup_key>(payload), name);
+  append_json_string(begin_field<field::dedup_strategy>(payload), to_string(strategy));
+  append_seconds(begin_field<field::dedup_ttl>(payload), ttl);
 }
 
 std::string_view to_string(Deduplication::Strategy strategy) {

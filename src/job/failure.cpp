@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "job/fields.hpp"
 #include "job/postponement.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -13,8 +14,8 @@ namespace {
 constexpr std::size_t most_message_characters = 10'000;
 
 bool retries_remain(const FailedRun& run, int retry_count, int limit, Time now) {
-  const Duration failing_for = now - run.payload.time("failed_at").value_or(now);
-  if (const auto seconds = run.payload.number("retry_for"))
+  const Duration failing_for = now - run.payload.time(field::failed_at).value_or(now);
+  if (const auto seconds = run.payload.number(field::retry_for))
     return failing_for < from_seconds(*seconds);
   if (run.options != nullptr && run.options->retry_for)
     return failing_for < *run.options->retry_for;
@@ -45,16 +46,16 @@ Failure::Failure(std::string error_class, std::string_view full_message)
 Failure::Failure(const std::exception& error) : Failure{type_name(typeid(error)), error.what()} {}
 
 int Failure::record(const Payload& payload, Edit& edit, Time now) const {
-  const std::optional<int> earlier = payload.count("retry_count");
+  const std::optional<int> earlier = payload.count(field::retry_count);
   // A manual retry of a first failure leaves -1.
-  const int retry_count = earlier && payload.json("retry_count") != "-1" ? *earlier + 1 : 0;
+  const int retry_count = earlier && payload.json(field::retry_count) != "-1" ? *earlier + 1 : 0;
   // A backtrace that Ruby left belongs to another error.
-  edit.set_string("error_message", message)
-      .set_string("error_class", type)
-      .erase("error_backtrace");
-  if (earlier) edit.set_time("retried_at", now);
-  if (!payload.time("failed_at")) edit.set_time("failed_at", now);
-  edit.set_count("retry_count", retry_count);
+  edit.set_string(field::error_message, message)
+      .set_string(field::error_class, type)
+      .erase(field::error_backtrace);
+  if (earlier) edit.set_time(field::retried_at, now);
+  if (!payload.time(field::failed_at)) edit.set_time(field::failed_at, now);
+  edit.set_count(field::retry_count, retry_count);
   return retry_count;
 }
 
@@ -74,9 +75,9 @@ RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) 
   std::string_view queue = run.queue;
   if (known && run.options->retry_queue) queue = *run.options->retry_queue;
   Edit edit{run.payload};
-  edit.set_string("queue", run.payload.string("retry_queue").value_or(queue));
+  edit.set_string(field::queue, run.payload.string(field::retry_queue).value_or(queue));
   // The run ended without crashing the process, so it is no longer under suspicion.
-  edit.erase("interrupted_count");
+  edit.erase(field::interrupted_count);
   if (!run.has_waited_too_long) Postponement::erase(edit);
   const int retry_count = run.failure.record(run.payload, edit, now);
 
@@ -84,15 +85,19 @@ RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) 
       retries_remain(run, retry_count, setting.count().value_or(default_retries), now)) {
     return {retry, edit.text(), backoff(run, retry_count)};
   }
-  const bool unwanted = known && (!run.options->dead || run.payload.json("dead") == "false");
+  const bool unwanted = known && (!run.options->dead || run.payload.json(field::dead) == "false");
   if (unwanted && run.may_retry) return {discard, {}};
   return {bury, edit.text()};
 }
 
 std::string for_manual_run(const Payload& payload, Time now) {
   Edit edit{payload};
-  if (const auto count = payload.count("retry_count")) edit.set_count("retry_count", *count - 1);
-  return Postponement::erase(edit).erase("interrupted_count").set_time("enqueued_at", now).text();
+  if (const auto count = payload.count(field::retry_count))
+    edit.set_count(field::retry_count, *count - 1);
+  return Postponement::erase(edit)
+      .erase(field::interrupted_count)
+      .set_time(field::enqueued_at, now)
+      .text();
 }
 
 }  // namespace interlock::job

@@ -8,6 +8,7 @@
 #include <interlock/errors.hpp>
 
 #include "job/active_job.hpp"
+#include "job/fields.hpp"
 #include "job/json.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -18,10 +19,10 @@ namespace interlock {
 Job& Job::apply(const WorkerOptions& options) {
   queue = JobQueue::of_class(options.queue);
   retry = options.retry;
-  if (options.retry_queue) set("retry_queue", *options.retry_queue);
-  if (options.retry_for) set("retry_for", to_seconds(*options.retry_for));
-  if (!options.dead) set("dead", false);
-  if (!options.tags.empty()) set("tags", options.tags);
+  if (options.retry_queue) set(std::string{job::field::retry_queue}, *options.retry_queue);
+  if (options.retry_for) set(std::string{job::field::retry_for}, to_seconds(*options.retry_for));
+  if (!options.dead) set(std::string{job::field::dead}, false);
+  if (!options.tags.empty()) set(std::string{job::field::tags}, options.tags);
   if (options.idempotent) deduplication = options.deduplication;
   if (options.active_job) active_job = true;
   return *this;
@@ -31,7 +32,8 @@ namespace job {
 namespace {
 
 constexpr std::array<std::string_view, 9> own_fields{
-    "class", "args", "queue", "retry", "jid", "at", "correlation_id", "created_at", "enqueued_at"};
+    field::class_name, field::args,           field::queue,      field::retry,      field::jid,
+    field::at,         field::correlation_id, field::created_at, field::enqueued_at};
 
 void append_value(std::string& out, std::string_view what, std::string_view json) {
   try {
@@ -44,14 +46,14 @@ void append_value(std::string& out, std::string_view what, std::string_view json
 void append_retry(std::string& out, Retry retry) {
   if (!retry.is_set()) return;
   if (retry.count() && *retry.count() < 0) throw InvalidJob{"its retry count is negative"};
-  out += R"(,"retry":)";
+  begin_field<field::retry>(out);
   retry.count() ? detail::encode(out, *retry.count()) : detail::encode(out, retry.enabled());
 }
 
 void append_other_fields(std::string& out, const Job& job) {
   for (const auto& [name, value] : job.fields) {
     if (std::ranges::find(own_fields, name) != own_fields.end() ||
-        (job.active_job && name == "wrapped")) {
+        (job.active_job && name == field::wrapped)) {
       throw InvalidJob{fmt::format("{} is set by the client, not through `fields`", name)};
     }
     detail::encode_string(out += ',', name);
@@ -67,9 +69,9 @@ NewJob encode_or_throw(const Job& job, Time now) {
   out.reserve(std::min(job.args.size(), max_payload_bytes) + job.class_name.size() +
               job.queue.size() + 200);
 
-  detail::encode_string(out += R"({"class":)",
+  detail::encode_string(begin_field<field::class_name, '{'>(out),
                         job.active_job ? active_job_wrapper : job.class_name);
-  out += R"(,"args":)";
+  begin_field<field::args>(out);
   const std::size_t args_start = out.size();
   append_value(out, "argument list", job.args);
   if (out[args_start] != '[') throw InvalidJob{"its argument list is not a JSON array"};
@@ -82,7 +84,7 @@ NewJob encode_or_throw(const Job& job, Time now) {
     const std::string wrapped = active_job_arguments(job, out.substr(args_start), now);
     // Checked again, because the wrapper nests them deeper.
     append_value(out.erase(args_start), "argument list", wrapped);
-    detail::encode_string(out += R"(,"wrapped":)", job.class_name);
+    detail::encode_string(begin_field<field::wrapped>(out), job.class_name);
   }
   if (encoded.key) {
     encoded.key->append_fields(out);
@@ -90,15 +92,15 @@ NewJob encode_or_throw(const Job& job, Time now) {
     encoded.takes_key_later = encoded.at && !job.deduplication->including_scheduled;
   }
 
-  detail::encode_string(out += R"(,"queue":)", job.queue);
+  detail::encode_string(begin_field<field::queue>(out), job.queue);
   append_retry(out, job.retry);
-  detail::encode_string(out += R"(,"jid":)", job.jid);
-  detail::encode_string(out += R"(,"correlation_id":)", job.correlation_id);
+  detail::encode_string(begin_field<field::jid>(out), job.jid);
+  detail::encode_string(begin_field<field::correlation_id>(out), job.correlation_id);
   append_other_fields(out, job);
-  const std::size_t time_start = (out += R"(,"created_at":)").size();
+  const std::size_t time_start = begin_field<field::created_at>(out).size();
   append_seconds(out, now.time_since_epoch());
   const std::size_t time_size = out.size() - time_start;
-  if (!encoded.at) (out += R"(,"enqueued_at":)").append(out, time_start, time_size);
+  if (!encoded.at) begin_field<field::enqueued_at>(out).append(out, time_start, time_size);
   out += '}';
 
   // Failures add fields, and a job that was accepted must stay readable.

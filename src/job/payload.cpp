@@ -6,6 +6,7 @@
 #include <interlock/errors.hpp>
 
 #include "job/active_job.hpp"
+#include "job/fields.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -25,10 +26,11 @@ void Payload::read(std::string_view text) {
   constexpr std::size_t most_kept = 4096;
   if (arguments_.capacity() > most_kept) arguments_ = std::vector<std::string_view>{};
   if (fields_.capacity() > most_kept) fields_ = std::vector<Member>{};
-  split_object(text, fields_, "args", arguments_);
-  class_name_ = string("class").value_or("");
+  split_object(text, fields_, field::args, arguments_);
+  class_name_ = string(field::class_name).value_or("");
   if (class_name_.empty()) throw InvalidJob{"it has no class"};
-  if (!json("args").value_or("").starts_with('[')) throw InvalidJob{"its args are not an array"};
+  if (!json(field::args).value_or("").starts_with('['))
+    throw InvalidJob{"its args are not an array"};
   if (is_active_job_wrapper(class_name_)) unwrap_active_job();
 }
 
@@ -43,8 +45,8 @@ void Payload::unwrap_active_job() {
 }
 
 Retry Payload::retry() const {
-  if (const std::optional<int> limit = count("retry")) return *limit;
-  return json("retry") != "false";
+  if (const std::optional<int> limit = count(field::retry)) return *limit;
+  return json(field::retry) != "false";
 }
 
 std::string_view Payload::text_of(std::string_view json_string) const {

@@ -10,6 +10,7 @@
 #include <interlock/options.hpp>
 #include <interlock/time.hpp>
 
+#include "job/fields.hpp"
 #include "job/json.hpp"
 
 namespace interlock::job {
@@ -33,10 +34,10 @@ class Payload {
   std::string_view class_name() const { return class_name_; }
   std::span<const std::string_view> arguments() const { return arguments_; }
   /// Empty if it has none.
-  std::string_view jid() const { return string("jid").value_or(""); }
+  std::string_view jid() const { return string(field::jid).value_or(""); }
   /// A job that came without one uses its `jid`.
-  std::string_view correlation_id() const { return string("correlation_id").value_or(jid()); }
-  std::string_view queue() const { return string("queue").value_or("default"); }
+  std::string_view correlation_id() const { return string(field::correlation_id).value_or(jid()); }
+  std::string_view queue() const { return string(field::queue).value_or("default"); }
   Retry retry() const;
 
   std::span<const Member> fields() const { return fields_; }

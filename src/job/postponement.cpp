@@ -5,20 +5,19 @@
 #include <new>
 #include <system_error>
 
+#include "job/fields.hpp"
 #include "support/descriptors.hpp"
 
 namespace interlock::job {
 namespace {
 
 constexpr std::array<std::string_view, 3> reason_names{"unknown_class", "shortage", "redis"};
-constexpr std::string_view reason_field = "postponed_for";
-constexpr std::string_view since_field = "postponed_since";
 
 }  // namespace
 
 std::optional<Postponement> Postponement::of(const Payload& payload) {
-  const auto* reason = std::ranges::find(reason_names, payload.string(reason_field));
-  const std::optional<Time> since = payload.time(since_field);
+  const auto* reason = std::ranges::find(reason_names, payload.string(field::postponed_for));
+  const std::optional<Time> since = payload.time(field::postponed_since);
   if (reason == reason_names.end() || !since) return std::nullopt;
   return Postponement{static_cast<Reason>(reason - reason_names.begin()), *since};
 }
@@ -29,11 +28,11 @@ Postponement Postponement::next(const Payload& payload, Reason reason, Time now)
 }
 
 void Postponement::write(Edit& edit) const {
-  edit.set_string(reason_field, to_string(reason)).set_time(since_field, since);
+  edit.set_string(field::postponed_for, to_string(reason)).set_time(field::postponed_since, since);
 }
 
 Edit& Postponement::erase(Edit& edit) {
-  return edit.erase(reason_field).erase(since_field);
+  return edit.erase(field::postponed_for).erase(field::postponed_since);
 }
 
 std::string_view to_string(Postponement::Reason reason) {

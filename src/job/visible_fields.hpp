@@ -6,9 +6,6 @@
 
 namespace interlock::job {
 
-/// A plain digest of the arguments, against which a reader could test guesses.
-inline constexpr std::string_view deduplication_field = "dedup_key";
-
 /// Whether a payload's field may show where arguments are hidden: Sidekiq or Interlock writes it,
 /// it is one of `meta.*`, or the user has listed it in `loggable`. Other software keeps anything in
 /// a payload, from a session's attributes to its own digests of the arguments.

@@ -12,7 +12,7 @@ Phase phase_in(const Flags& flags) {
 Phase read_phase(flags::FlagStore& store) {
   const auto cache = std::make_shared<flags::Cache>();
   cache->replace(store.read());
-  return phase_in(Flags{cache});
+  return phase_in(flags::flags_of(cache));
 }
 
 // Whatever a process reads between the two writes is a safe phase.

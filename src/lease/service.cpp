@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "support/access.hpp"
+
 namespace interlock::lease {
 namespace {
 
@@ -36,7 +38,7 @@ Phase Service::phase() {
 }
 
 Leases leases_of(const std::shared_ptr<Service>& service) {
-  return Leases{std::shared_ptr<Protocol>{service, &service->protocol()}};
+  return detail::Access::make<Leases>(std::shared_ptr<Protocol>{service, &service->protocol()});
 }
 
 }  // namespace interlock::lease

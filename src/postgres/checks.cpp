@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 #include <libpq-fe.h>
 
-#include "cli/tls_checks.hpp"
+#include <interlock/doctor.hpp>
+
 #include "postgres/outbox.hpp"
 #include "support/spelling.hpp"
 #include "support/time.hpp"
@@ -12,7 +13,6 @@ namespace interlock::postgres {
 namespace {
 
 using namespace std::chrono_literals;
-using cli::Findings;
 
 void check_server(Findings& findings, Connection& database) {
   const auto setting = [&](const char* name) {
@@ -33,9 +33,9 @@ void check_server(Findings& findings, Connection& database) {
   if (PQsslInUse(database.native()) == 1) {
     findings.ok("postgres tls", "the connection is encrypted");
   } else {
-    cli::check_plain_connection(findings, "postgres tls", PQhost(database.native()),
-                                "Turn ssl on in PostgreSQL and add sslmode=verify-full to "
-                                "DATABASE_URL, unless the network itself is private.");
+    check_plain_connection(findings, "postgres tls", PQhost(database.native()),
+                           "Turn ssl on in PostgreSQL and add sslmode=verify-full to "
+                           "DATABASE_URL, unless the network itself is private.");
   }
   for (const char* safeguard : {"fsync", "synchronous_commit"}) {
     if (setting(safeguard) != "off") continue;

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "postgres/schema.hpp"
 
 namespace interlock::postgres {
@@ -14,6 +15,6 @@ namespace interlock::postgres {
 std::vector<Finding> checks(const std::string& url);
 
 /// Returns whether the schema is there to be used.
-bool check_schema(cli::Findings& findings, Connection& database, const Schema& schema);
+bool check_schema(Findings& findings, Connection& database, const Schema& schema);
 
 }  // namespace interlock::postgres

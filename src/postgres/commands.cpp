@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "cli/configuration.hpp"
-#include "cli/panel_rows.hpp"
-#include "cli/parsing.hpp"
 #include "postgres/checks.hpp"
 #include "postgres/outbox.hpp"
+#include "support/host.hpp"
 #include "support/time.hpp"
 
 namespace interlock::postgres {
@@ -110,14 +108,14 @@ void configure(const Setting& file, Workers& workers, ServerOptions&) {
   const Setting relay = section["relay"];
   if (!(relay ? relay.boolean() : has_postgres)) return;
   options.database_url = required_database_url(file);
-  cli::blaming(section["poll"], [&] { add_relay(workers, options); });
+  section["poll"].blaming([&] { add_relay(workers, options); });
 }
 
 }  // namespace
 
 std::optional<std::string> database_url(const Setting& file) {
   const Setting in_file = file["database_url"];
-  if (auto url = cli::environment_variable("DATABASE_URL")) return url;
+  if (auto url = environment_variable("DATABASE_URL")) return url;
   return in_file ? std::optional{in_file.text()} : std::nullopt;
 }
 
@@ -142,7 +140,7 @@ std::function<std::vector<Record>(Invocation&)> panel_rows(
     const std::string& url, const Schema& schema,
     std::function<std::vector<Record>(Connection&)> read) {
   const Pool pool{url, 1, "SET statement_timeout = '10s'"};
-  return cli::without_waiting("PostgreSQL", [pool, schema, read = std::move(read)] {
+  return without_waiting("PostgreSQL", [pool, schema, read = std::move(read)] {
     const auto database = pool.take();
     if (installed_version(*database, schema) == 0) return std::vector<Record>{};
     require_installed(*database, schema);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "job/fields.hpp"
 #include "job/json.hpp"
 #include "job/new_job.hpp"
 #include "support/text.hpp"
@@ -53,14 +54,14 @@ $$;
 /// The job's other fields, with its retry and deduplication settings.
 std::string options_of(Job job) {
   if (job.retry.count()) {
-    job.set("retry", *job.retry.count());
+    job.set(std::string{job::field::retry}, *job.retry.count());
   } else if (job.retry.is_set()) {
-    job.set("retry", job.retry.enabled());
+    job.set(std::string{job::field::retry}, job.retry.enabled());
   }
   if (job.active_job) job.set("active_job", true);
   if (const auto& deduplication = job.deduplication) {
-    job.set("dedup_strategy", job::to_string(deduplication->strategy));
-    job.set("dedup_ttl", to_seconds(deduplication->ttl));
+    job.set(std::string{job::field::dedup_strategy}, job::to_string(deduplication->strategy));
+    job.set(std::string{job::field::dedup_ttl}, to_seconds(deduplication->ttl));
     job.set("dedup_scheduled", deduplication->including_scheduled);
   }
   std::string json;
@@ -73,18 +74,18 @@ void apply_option(Job& job, const std::string& name, std::string_view json) {
   const auto deduplication = [&]() -> Deduplication& {
     return job.deduplication ? *job.deduplication : job.deduplication.emplace();
   };
-  if (name == "retry") {
+  if (name == job::field::retry) {
     const bool is_switch = job::json_type(json) == "boolean";
     job.retry = is_switch ? Retry{value.boolean()} : Retry{detail::decode<int>(value)};
   } else if (name == "active_job") {
     job.active_job = value.boolean();
-  } else if (name == "correlation_id") {
+  } else if (name == job::field::correlation_id) {
     job.correlation_id = value.string();
-  } else if (name == "dedup_strategy") {
+  } else if (name == job::field::dedup_strategy) {
     const auto strategy = job::deduplication_strategy(value.string());
     if (!strategy) throw ArgumentError{"there is no such strategy"};
     deduplication().strategy = *strategy;
-  } else if (name == "dedup_ttl") {
+  } else if (name == job::field::dedup_ttl) {
     if (value.number() <= 0) throw ArgumentError{"it is not positive"};
     deduplication().ttl = from_seconds(value.number());
   } else if (name == "dedup_scheduled") {

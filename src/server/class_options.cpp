@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "server/worker_registry.hpp"
+
 namespace interlock {
 namespace {
 
@@ -27,9 +29,10 @@ struct Merge {
 };
 
 void take_options(Job& job, const Job& declared, const Job& configured) {
-  job.has_configured_options = true;
+  job.options_source.is_configured = true;
   Merge merge{job, declared, configured, std::nullopt};
-  if (job.compiled_options != nullptr) merge.compiled.emplace().apply(*job.compiled_options);
+  if (job.options_source.compiled != nullptr)
+    merge.compiled.emplace().apply(*job.options_source.compiled);
 
   if (!job.queue.is_chosen() && merge.yields([](const Job& each) { return each.queue; })) {
     job.queue = configured.queue;
@@ -56,18 +59,12 @@ void take_options(Job& job, const Job& declared, const Job& configured) {
 
 }  // namespace
 
-Workers& Workers::note_configured(std::string name, const WorkerOptions& declared,
-                                  const WorkerOptions& configured) {
-  reconfigured_.insert_or_assign(std::move(name),
-                                 Reconfigured{Job{}.apply(declared), Job{}.apply(configured)});
-  return *this;
-}
-
 void Workers::apply_options(Job& job) const {
-  if (job.has_configured_options) return;
-  if (const auto found = reconfigured_.find(job.class_name); found != reconfigured_.end()) {
+  if (job.options_source.is_configured) return;
+  const auto& reconfigured = state().reconfigured;
+  if (const auto found = reconfigured.find(job.class_name); found != reconfigured.end()) {
     take_options(job, found->second.declared, found->second.configured);
-  } else if (job.compiled_options == nullptr) {
+  } else if (job.options_source.compiled == nullptr) {
     if (const WorkerDefinition* worker = find(job.class_name)) {
       const Job declared = Job{}.apply(worker->options);
       take_options(job, declared, declared);

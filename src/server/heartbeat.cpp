@@ -7,6 +7,7 @@
 
 #include "job/payload.hpp"
 #include "server/maintenance/recovery.hpp"
+#include "server/worker_registry.hpp"
 #include "store/inspect/queues.hpp"
 #include "support/host.hpp"
 
@@ -158,7 +159,8 @@ void Heartbeat::beat() {
     store::ProcessInfo info{services_.identity,  host_name(), ::getpid(),
                             started_at_,         options.tag, options.labels,
                             options.concurrency, *queues,     INTERLOCK_VERSION};
-    for (const auto& [name, worker] : services_.workers.definitions()) info.workers.push_back(name);
+    for (const auto& [name, worker] : registry_of(services_.workers).definitions)
+      info.workers.push_back(name);
     info_json_ = store::to_json(info);
     described_queues_ = std::move(queues);
   }

@@ -120,8 +120,8 @@ class Server::Parts {
       }
     }
     if (services.options.listen) {
-      listener_ = listen(*services.options.listen,
-                         {[this] { return metrics(); }, [this] { return obstacles(); }});
+      listener_ = http::listen(*services.options.listen,
+                               {[this] { return metrics(); }, [this] { return obstacles(); }});
     }
     heartbeat.start();
     log_start(services, port());

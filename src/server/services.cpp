@@ -8,6 +8,7 @@
 #include "lease/service.hpp"
 #include "server/class_options.hpp"
 #include "server/observe/job_metrics.hpp"
+#include "server/worker_registry.hpp"
 #include "store/enqueue/sorted_sets.hpp"
 #include "store/shards.hpp"
 #include "support/host.hpp"
@@ -44,12 +45,13 @@ class CountingSink : public client::RedisSink {
 };
 
 Workers after_start_hooks(Workers workers, const ServerOptions& options) {
-  for (const StartHook& hook : std::vector{workers.start_hooks()}) hook(workers, options);
+  for (const StartHook& hook : std::vector{registry_of(workers).start_hooks})
+    hook(workers, options);
   return workers;
 }
 
 void refuse_retry_queues(const Workers& workers) {
-  for (const auto& [name, worker] : workers.definitions()) {
+  for (const auto& [name, worker] : registry_of(workers).definitions) {
     if (worker.options.retry_queue.value_or(worker.options.queue) == worker.options.queue) continue;
     throw ConfigError{
         fmt::format("cannot run the worker {}: {}", in_quotes(name), store::why_no_retry_queue)};
@@ -67,7 +69,7 @@ Services::Services(Workers all_workers, ServerOptions server_options)
       queues{workers, options, [this] { floor.news().notify(); }},
       policy{workers, options, logger, health, clock},
       store{options.redis_url},
-      client{make_client(workers.client_middleware())},
+      client{make_client(registry_of(workers).client_middleware)},
       leases{lease::leases_of(
           std::make_shared<lease::Service>(options.redis_url, options.leases, policy.flags()))} {
   floor.partition(store.home().keys);

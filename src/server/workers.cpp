@@ -7,6 +7,7 @@
 
 #include "cron/expression.hpp"
 #include "job/new_job.hpp"
+#include "server/worker_registry.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -43,6 +44,26 @@ void check_options(const WorkerOptions& options) {
 
 }  // namespace
 
+Workers::Workers() : registry_{std::make_unique<detail::WorkerRegistry>()} {}
+Workers::Workers(const Workers& other)
+    : registry_{std::make_unique<detail::WorkerRegistry>(other.state())} {}
+Workers::Workers(Workers&&) noexcept = default;
+Workers& Workers::operator=(const Workers& other) {
+  return *this = Workers{other};
+}
+Workers& Workers::operator=(Workers&&) noexcept = default;
+Workers::~Workers() = default;
+
+detail::WorkerRegistry& Workers::state() {
+  if (!registry_) registry_ = std::make_unique<detail::WorkerRegistry>();
+  return *registry_;
+}
+
+const detail::WorkerRegistry& Workers::state() const {
+  static const detail::WorkerRegistry empty;
+  return registry_ ? *registry_ : empty;
+}
+
 Workers& Workers::add(WorkerDefinition worker) {
   try {
     require_name("its name", worker.name);
@@ -50,48 +71,53 @@ Workers& Workers::add(WorkerDefinition worker) {
   } catch (const ConfigError& cause) {
     refuse("worker", worker.name, cause.what());
   }
-  if (definitions_.contains(worker.name)) refuse("worker", worker.name, "the name is taken");
+  if (state().definitions.contains(worker.name)) refuse("worker", worker.name, "the name is taken");
   if (!worker.options.retry.is_set()) worker.options.retry = true;
   std::string name = worker.name;
-  definitions_.emplace(std::move(name), std::move(worker));
+  state().definitions.emplace(std::move(name), std::move(worker));
+  return *this;
+}
+
+Workers& Workers::remove(const std::string& name) {
+  state().definitions.erase(name);
   return *this;
 }
 
 Workers& Workers::use(ServerMiddleware middleware) {
-  server_middleware_.push_back(std::move(middleware));
+  state().server_middleware.push_back(std::move(middleware));
   return *this;
 }
 
 Workers& Workers::use_on_enqueue(ClientMiddleware middleware) {
-  client_middleware_.push_back(std::move(middleware));
+  state().client_middleware.push_back(std::move(middleware));
   return *this;
 }
 
 Workers& Workers::on_error(FailureHook hook) {
-  error_hooks_.push_back(std::move(hook));
+  state().error_hooks.push_back(std::move(hook));
   return *this;
 }
 
 Workers& Workers::on_death(FailureHook hook) {
-  death_hooks_.push_back(std::move(hook));
+  state().death_hooks.push_back(std::move(hook));
   return *this;
 }
 
 Workers& Workers::on_start(StartHook hook) {
-  start_hooks_.push_back(std::move(hook));
+  state().start_hooks.push_back(std::move(hook));
   return *this;
 }
 
 Workers& Workers::add_gate(std::string name, Gate gate) {
   require_name("a gate's name", name);
-  gates_.emplace_back(std::move(name), std::move(gate));
+  state().gates.emplace_back(std::move(name), std::move(gate));
   return *this;
 }
 
 Workers& Workers::add_pause_strategy(std::string name, PauseStrategy strategy) {
   require_name("a pause strategy's name", name);
-  if (pause_strategies_.contains(name)) refuse("pause strategy", name, "the name is taken");
-  pause_strategies_.emplace(std::move(name), std::move(strategy));
+  if (state().pause_strategies.contains(name)) refuse("pause strategy", name, "the name is taken");
+  state().pause_strategies.emplace(std::move(name), std::move(strategy));
   return *this;
 }
 
@@ -103,27 +129,35 @@ Workers& Workers::add_cron(CronEntry entry) {
   } catch (const Error& cause) {
     refuse("cron entry", entry.name, cause.what());
   }
-  if (std::ranges::find(cron_entries_, entry.name, &CronEntry::name) != cron_entries_.end()) {
+  if (std::ranges::find(state().cron_entries, entry.name, &CronEntry::name) !=
+      state().cron_entries.end()) {
     refuse("cron entry", entry.name, "the name is taken");
   }
-  cron_entries_.push_back(std::move(entry));
+  state().cron_entries.push_back(std::move(entry));
   return *this;
 }
 
 Workers& Workers::add_task(BackgroundTask task) {
   if (!task.step) throw ConfigError{"a background task needs a step"};
-  tasks_.push_back(std::move(task));
+  state().tasks.push_back(std::move(task));
   return *this;
 }
 
 Workers& Workers::add_metrics(MetricSource source) {
-  metric_sources_.push_back(std::move(source));
+  state().metric_sources.push_back(std::move(source));
   return *this;
 }
 
 const WorkerDefinition* Workers::find(std::string_view name) const {
-  const auto found = definitions_.find(name);
-  return found == definitions_.end() ? nullptr : &found->second;
+  const auto found = state().definitions.find(name);
+  return found == state().definitions.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> Workers::names() const {
+  std::vector<std::string> all;
+  all.reserve(state().definitions.size());
+  for (const auto& [name, worker] : state().definitions) all.push_back(name);
+  return all;
 }
 
 }  // namespace interlock

@@ -1,5 +1,6 @@
 #include "support/host.hpp"
 
+#include <cstdlib>
 #include <ctime>
 #include <fstream>
 
@@ -12,6 +13,12 @@ std::string host_name() {
   utsname system{};
   ::uname(&system);
   return system.nodename;
+}
+
+std::optional<std::string> environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
 }
 
 std::int64_t resident_kilobytes() {

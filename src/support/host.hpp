@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include <interlock/time.hpp>
@@ -8,6 +9,9 @@
 namespace interlock {
 
 std::string host_name();
+
+/// No value if it is unset or empty.
+std::optional<std::string> environment_variable(const std::string& name);
 
 /// This process's resident memory.
 std::int64_t resident_kilobytes();

@@ -24,6 +24,12 @@ Rate parse_rate(std::string_view text) {
       fmt::format("{} is not a rate: write it like 100/s, 20/m or 1/5s", in_quotes(text))};
 }
 
+std::optional<Rate> parse_pace(std::string_view text) {
+  if (const std::string word = lowercase(text); word == "unlimited" || word == ":unlimited")
+    return std::nullopt;
+  return parse_rate(text);
+}
+
 std::string format_rate(const Rate& rate) {
   const std::string period = format_duration(rate.period);
   const bool one_unit = period.size() == 2 && period.front() == '1';

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,8 @@ namespace interlock {
 
 /// Reads `100/s`, `20/m`, `5/10s`, or a bare count for each second. Throws ConfigError.
 Rate parse_rate(std::string_view text);
+/// A rate, or no value for `unlimited`.
+std::optional<Rate> parse_pace(std::string_view text);
 std::string format_rate(const Rate& rate);
 
 }  // namespace interlock

@@ -64,4 +64,11 @@ std::string count_of(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string first_few(const std::vector<std::string>& things) {
+  constexpr std::size_t most = 5;
+  if (things.size() <= most) return fmt::format("{}", fmt::join(things, ", "));
+  return fmt::format("{} and {} more", fmt::join(things.begin(), things.begin() + most, ", "),
+                     things.size() - most);
+}
+
 }  // namespace interlock

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace interlock {
 
@@ -26,5 +27,8 @@ inline std::size_t choose(std::string_view word, std::initializer_list<std::stri
 
 /// `1 job`, `2 jobs`.
 std::string count_of(std::int64_t count, std::string_view noun);
+
+/// `a, b, c, d, e and 7 more`.
+std::string first_few(const std::vector<std::string>& things);
 
 }  // namespace interlock

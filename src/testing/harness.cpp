@@ -10,6 +10,7 @@
 #include "lease/protocol.hpp"
 #include "server/class_options.hpp"
 #include "server/execute/attempt.hpp"
+#include "server/worker_registry.hpp"
 #include "support/time.hpp"
 #include "testing/memory_store.hpp"
 
@@ -43,7 +44,7 @@ Leases leases_in_memory() {
     lease::Protocol protocol{{.old_store = store}};
   };
   const auto parts = std::make_shared<Parts>();
-  return Leases{std::shared_ptr<lease::Protocol>{parts, &parts->protocol}};
+  return detail::Access::make<Leases>(std::shared_ptr<lease::Protocol>{parts, &parts->protocol});
 }
 
 }  // namespace
@@ -71,8 +72,9 @@ class Harness::State final : public server::Surroundings {
       {.level = LogLevel::debug, .sink = [this](std::string_view lines) { log += lines; }}};
 
  private:
-  Client client_{recorder, server::with_class_options(workers, workers.client_middleware())};
-  Flags flags_{flag_values};
+  Client client_{recorder,
+                 server::with_class_options(workers, registry_of(workers).client_middleware)};
+  Flags flags_ = flags::flags_of(flag_values);
   Leases leases_ = leases_in_memory();
 };
 
@@ -126,7 +128,7 @@ Outcome Harness::perform(Job job) {
     server::Execution execution{payload,      job.queue, workers().find(payload.class_name()),
                                 state_->stop, *state_,   log};
     try {
-      Outcome outcome = execution.perform(workers().server_middleware());
+      Outcome outcome = execution.perform(registry_of(workers()).server_middleware);
       // As on a server, a worker that swallowed the exception from its checkpoint has not finished.
       if (outcome.kind == Outcome::Kind::returned && execution.yielded()) continue;
       if (outcome.kind == Outcome::Kind::returned && !execution.may_have_stopped()) {

@@ -1,12 +1,8 @@
-#include <cstdlib>
-
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <interlock/web.hpp>
 
-#include "cli/parsing.hpp"
-#include "cli/signals.hpp"
 #include "http/listener.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
@@ -42,33 +38,30 @@ void announce(Dashboard& dashboard, const Tokens& tokens, std::uint16_t port) {
     }
   }
   if (!is_loopback(settings.listen.host) && settings.without_token == Role::operating) {
-    dashboard.session.note("warning: anyone who reaches this port can change and delete jobs");
+    dashboard.invocation.note("warning: anyone who reaches this port can change and delete jobs");
   } else if (!is_loopback(settings.listen.host) && !settings.url.starts_with("https:")) {
-    dashboard.session.note("warning: this is plain HTTP; put a proxy with TLS in front of it");
+    dashboard.invocation.note("warning: this is plain HTTP; put a proxy with TLS in front of it");
   }
-  dashboard.session.answer(
+  dashboard.invocation.answer(
       Record{{"url", address}, {"port", port}, {"token_file", tokens.generated_file()}}, text);
 }
 
-void serve(cli::Session& session) {
-  Settings settings = Settings::read(session.settings()["web"]);
-  settings.listen = cli::parsed(session, "--listen", parse_address).value_or(settings.listen);
+int serve(Invocation& invocation) {
+  Settings settings = Settings::read(invocation.settings()["web"]);
+  settings.listen = invocation.parsed("--listen", parse_address).value_or(settings.listen);
 
-  std::stop_source stopping;
-  const cli::SignalWatcher signals{{SIGHUP, SIGINT, SIGTERM, SIGPIPE}, [&](int signal) {
-                                     if (signal != SIGPIPE && !stopping.request_stop())
-                                       std::_Exit(1);
-                                   }};
+  const StopOnSignal stop;
   const Tokens tokens{settings};
-  Dashboard dashboard{session, settings, tokens};
+  Dashboard dashboard{invocation, settings, tokens};
   const Site site{dashboard};
   const http::Listener listener{settings.listen.host,
                                 settings.listen.port.value_or(Settings::default_port),
                                 [&](const http::Request& request) { return site.answer(request); }};
   announce(dashboard, tokens, listener.port());
-  while (sleep_unless_stopped(stopping.get_token(), 1h)) {
+  while (sleep_unless_stopped(stop.token(), 1h)) {
   }
-  if (dashboard.tasks.any_running()) session.note("stopping the changes that are under way");
+  if (dashboard.tasks.any_running()) invocation.note("stopping the changes that are under way");
+  return 0;
 }
 
 }  // namespace
@@ -78,7 +71,7 @@ Extension extension() {
                         "Serve the dashboard",
                         {{"--listen HOST:PORT", "Where (default: 127.0.0.1:3800)"}},
                         {"web", "web --listen 127.0.0.1:9000"},
-                        cli::with_session(serve)}},
+                        serve}},
           .configure = [](const Setting& file, Workers&, ServerOptions&) {
             Settings::read(file["web"]);
           }};

@@ -8,6 +8,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "job/fields.hpp"
 #include "support/digest.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -43,8 +44,7 @@ std::string unpack(std::string_view packed) {
 
 }  // namespace
 
-JobText::JobText(const cli::Configuration& configuration)
-    : configuration_{configuration}, salt_{random_hex(16)} {}
+JobText::JobText(const Invocation& invocation) : invocation_{invocation}, salt_{random_hex(16)} {}
 
 std::string JobText::id_of(const admin::FoundJob& job) const {
   const auto payload = job::Payload::try_parse(job.payload);
@@ -62,7 +62,7 @@ std::string JobText::exact_name_of(const admin::FoundJob& job) const {
 }
 
 std::string JobText::deduplication_key_of(const job::Payload& payload, Arguments arguments) const {
-  const std::string key{payload.string(deduplication_field).value_or("")};
+  const std::string key{payload.string(job::field::dedup_key).value_or("")};
   return arguments == Arguments::revealed ? key : digest_of("key\n" + key);
 }
 
@@ -87,7 +87,7 @@ std::vector<std::optional<std::string_view>> JobText::arguments_of(const job::Pa
   std::vector<std::optional<std::string_view>> shown{all.begin(), all.end()};
   if (arguments == Arguments::revealed) return shown;
   // Those that come through the logs' filter unchanged.
-  const WorkerOptions* options = configuration_.options_for(payload.class_name());
+  const WorkerOptions* options = invocation_.options_for(payload.class_name());
   const std::string filtered = job::filtered_arguments(
       payload, options != nullptr ? options->loggable_arguments : std::vector<std::size_t>{});
   const std::vector<std::string_view> logged = job::split_array(filtered);
@@ -108,10 +108,10 @@ bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
   if (payload) {
     (seen += '\n') += payload->class_name();
     for (const auto& [name, json] : payload->fields()) {
-      if (name == deduplication_field) {
+      if (name == job::field::dedup_key) {
         add(deduplication_key_of(*payload, arguments));
-      } else if (name != "args" && name != "error_backtrace" &&
-                 cli::shows_field(configuration_, name, arguments)) {
+      } else if (name != job::field::args && name != job::field::error_backtrace &&
+                 admin::shows_field(invocation_, name, arguments)) {
         add(json);
       }
     }
@@ -128,9 +128,10 @@ bool JobText::mentions(const admin::FoundJob& job, std::string_view text,
 
 std::vector<std::string> backtrace_of(const job::Payload& payload) {
   // Sidekiq before 6 wrote the array as it is.
-  const auto packed = payload.string("error_backtrace");
+  const auto packed = payload.string(job::field::error_backtrace);
   const std::string json =
-      packed ? unpack(*packed) : std::string{payload.json("error_backtrace").value_or("[]")};
+      packed ? unpack(*packed)
+             : std::string{payload.json(job::field::error_backtrace).value_or("[]")};
   std::vector<std::string> lines;
   try {
     for (const std::string_view line : job::split_array(json)) {

@@ -7,20 +7,19 @@
 #include <string_view>
 #include <vector>
 
+#include "admin/job_records.hpp"
 #include "admin/search.hpp"
-#include "cli/job_view.hpp"
 #include "job/payload.hpp"
 #include "job/visible_fields.hpp"
 
 namespace interlock::web {
 
-using cli::Arguments;
-using job::deduplication_field;
+using admin::Arguments;
 
 /// Thread-safe.
 class JobText {
  public:
-  explicit JobText(const cli::Configuration& configuration);
+  explicit JobText(const Invocation& invocation);
 
   /// What links and forms call it: its jid, or a digest if it has no usable one.
   std::string id_of(const admin::FoundJob& job) const;
@@ -42,7 +41,7 @@ class JobText {
  private:
   std::string digest_of(std::string_view text) const;
 
-  const cli::Configuration& configuration_;
+  const Invocation& invocation_;
   /// Or a digest would let a reader test guesses at hidden arguments.
   std::string salt_;
 };

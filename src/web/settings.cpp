@@ -8,11 +8,9 @@
 #include <openssl/crypto.h>
 #include <unistd.h>
 
-#include "cli/configuration.hpp"
-#include "cli/parsing.hpp"
-#include "cli/server_options.hpp"
 #include "support/digest.hpp"
 #include "support/file_descriptor.hpp"
+#include "support/host.hpp"
 #include "support/random.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -51,7 +49,7 @@ std::string read_start(const std::string& path) {
 
 /// Empty if neither is set.
 std::string read_token(const std::string& variable, const std::string& path) {
-  const std::optional<std::string> given = cli::environment_variable(variable);
+  const std::optional<std::string> given = environment_variable(variable);
   if (!given && path.empty()) return "";
   std::string token = given ? *given : read_start(path);
   if (token.starts_with("\xEF\xBB\xBF")) token.erase(0, 3);
@@ -70,7 +68,7 @@ std::string read_token(const std::string& variable, const std::string& path) {
 std::filesystem::path runtime_folder() {
   // The first is systemd's, for a service; it may list several.
   for (const char* variable : {"RUNTIME_DIRECTORY", "XDG_RUNTIME_DIR"}) {
-    const std::string folders = cli::environment_variable(variable).value_or("");
+    const std::string folders = environment_variable(variable).value_or("");
     std::string folder = folders.substr(0, folders.find(':'));
     if (::access(folder.c_str(), W_OK) == 0) return folder;
   }
@@ -81,15 +79,15 @@ std::filesystem::path runtime_folder() {
 
 Settings Settings::read(const Setting& section) {
   Settings settings;
-  if (const auto value = section["listen"]) settings.listen = cli::parsed(value, parse_address);
+  if (const auto value = section["listen"]) settings.listen = value.parsed(parse_address);
   if (const auto value = section["url"]) {
-    cli::parsed(value, [&](const std::string& text) { read_url(text, settings); });
+    value.parsed([&](const std::string& text) { read_url(text, settings); });
   }
   if (const auto value = section["token_file"]) settings.token_file = value.text();
   if (const auto value = section["read_only_token_file"])
     settings.read_only_token_file = value.text();
   if (const auto value = section["without_token"]) {
-    settings.without_token = cli::parsed(value, [](std::string_view word) {
+    settings.without_token = value.parsed([](std::string_view word) {
       return static_cast<Role>(choose(word, {"none", "read_only", "operator"}));
     });
   }
@@ -98,7 +96,7 @@ Settings Settings::read(const Setting& section) {
 }
 
 ListenAddress parse_address(std::string_view text) {
-  const std::optional<ListenAddress> address = cli::parse_listen(text);
+  const std::optional<ListenAddress> address = ListenAddress::parse(text);
   if (!address) throw ConfigError{"the dashboard has to listen somewhere; give HOST:PORT"};
   return *address;
 }

@@ -192,7 +192,7 @@ http::Response Site::post(Visit& visit, const std::string& name) const {
 
 http::Response Site::sign_in(Visit& visit) const {
   if (dashboard_.gate.sign_in(visit.visitor, visit["token"], visit["name"])) return go_back(visit);
-  dashboard_.session.note("refused a wrong token from " + visit.request.peer);
+  dashboard_.invocation.note("refused a wrong token from " + visit.request.peer);
   return show(visit, sign_in_page(visit, "That token is not right, or that link is used up."), 403);
 }
 

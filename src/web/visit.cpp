@@ -11,22 +11,22 @@
 namespace interlock::web {
 namespace {
 
-std::vector<Panel> panels_of(cli::Session& session) {
+std::vector<Panel> panels_of(Invocation& invocation) {
   std::vector<Panel> all;
-  for (const Extension& extension : session.extensions()) {
-    if (extension.panels) std::ranges::move(extension.panels(session), std::back_inserter(all));
+  for (const Extension& extension : invocation.extensions()) {
+    if (extension.panels) std::ranges::move(extension.panels(invocation), std::back_inserter(all));
   }
   return all;
 }
 
 }  // namespace
 
-Dashboard::Dashboard(cli::Session& command, const Settings& web, const Tokens& tokens)
-    : session{command},
-      store{command.store()},
+Dashboard::Dashboard(Invocation& command, const Settings& web, const Tokens& tokens)
+    : invocation{command},
+      store{command.redis_url()},
       settings{web},
       gate{web, tokens},
-      job_text{command.configuration()},
+      job_text{command},
       panels{panels_of(command)},
       leases{
           std::make_shared<lease::Service>(command.redis_url(), command.server_options().leases)},

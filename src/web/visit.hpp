@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <interlock/cli.hpp>
+
 #include "admin/activity.hpp"
 #include "admin/controls.hpp"
-#include "cli/session.hpp"
 #include "web/gate.hpp"
 #include "web/history.hpp"
 #include "web/job_text.hpp"
@@ -23,10 +24,10 @@ namespace interlock::web {
 
 /// What all requests share. Thread-safe.
 struct Dashboard {
-  Dashboard(cli::Session& command, const Settings& web, const Tokens& tokens);
+  Dashboard(Invocation& command, const Settings& web, const Tokens& tokens);
 
-  cli::Session& session;
-  store::Store& store;
+  Invocation& invocation;
+  store::Store store;
   const Settings& settings;
   Gate gate;
   JobText job_text;

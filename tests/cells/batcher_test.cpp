@@ -32,7 +32,7 @@ class Batches : public test::Fleet {
   }
 
   test::Site& one = site(1);
-  Batcher batcher{one.cell.state()};
+  Batcher batcher{state_of(one.cell)};
   int begins = 0;
 };
 

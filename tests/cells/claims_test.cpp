@@ -7,6 +7,7 @@
 #include "cells/fleet.hpp"
 #include "cells/reconciliation.hpp"
 #include "cli/console.hpp"
+#include "server/worker_registry.hpp"
 #include "support/matchers.hpp"
 #include "support/redis_server.hpp"
 
@@ -202,7 +203,7 @@ TEST_F(Claims, OneConflictSparesTheRestAndShowsUntilItIsResolved) {
   add_redirects(one, 500);
   one.run_jobs();
   EXPECT_EQ(lines("SELECT count(*) FROM claims WHERE cell_id = 1"), Lines{"499"});
-  retry_conflicts(one.cell.state());
+  retry_conflicts(state_of(one.cell));
   EXPECT_EQ(one.count("interlock_claim_conflicts WHERE last_seen > first_seen"), 1);
   EXPECT_EQ(one.findings(), Lines{"conflicting r250"});
 
@@ -210,7 +211,7 @@ TEST_F(Claims, OneConflictSparesTheRestAndShowsUntilItIsResolved) {
   save.changing("Route", 1);
   two.database.query("DELETE FROM routes");
   save.commit();
-  retry_conflicts(one.cell.state());
+  retry_conflicts(state_of(one.cell));
   EXPECT_EQ(one.count("interlock_claim_conflicts"), 0);
   EXPECT_THAT(one.findings(), IsEmpty());
 }
@@ -254,9 +255,9 @@ TEST_F(Claims, TheCronJobsRecoverReconcileAndPurgeEmails) {
   fail_at(one, "after begin", test::Killed{});
   EXPECT_THROW(one.forge.add_email(1, "abandoned@x"), test::Killed);
 
-  harness.perform(workers.cron_entries().at(0).job);
+  harness.perform(registry_of(workers).cron_entries.at(0).job);
   EXPECT_THAT(claims(), IsEmpty());
-  harness.perform(workers.cron_entries().at(1).job);
+  harness.perform(registry_of(workers).cron_entries.at(1).job);
   EXPECT_EQ(claims().size(), 1200);
 
   harness.perform<Purge>();

@@ -167,7 +167,7 @@ TEST_P(Convergence, ClaimsEndEqualToTheCommittedRows) {
     backlog.finish(site(id));
     site(id).recover_leases();
   }
-  for (const int id : {1, 2}) retry_conflicts(site(id).cell.state());
+  for (const int id : {1, 2}) retry_conflicts(state_of(site(id).cell));
 
   for (const int id : {1, 2}) {
     const auto expected = test::rows(site(id).database, R"(

@@ -45,7 +45,8 @@ Site::Site(cells::CellOptions cell_options)
     : options{std::move(cell_options)},
       topology{std::make_shared<Unreliable>(
           cells::TopologyClient{options.topology, {}, options.id, options.timeout})},
-      cell{std::make_shared<cells::CellState>(options, topology, topology)},
+      cell{detail::Access::make<cells::Cell>(
+          std::make_shared<cells::CellState>(options, topology, topology))},
       database{options.database_url} {
   forge.install();
   cell.add_to(workers);
@@ -67,14 +68,14 @@ void Site::run_jobs() {
 }
 
 std::int64_t Site::recover_leases() const {
-  cells::ReleaseGuard guard{cell.state(), [](const std::string&) {}};
-  return cells::recover_leases(cell.state(), guard);
+  cells::ReleaseGuard guard{state_of(cell), [](const std::string&) {}};
+  return cells::recover_leases(state_of(cell), guard);
 }
 
 cells::Reconciled Site::reconcile(const std::function<void(const cells::Converged&)>& after_page,
                                   const cells::RowTally& tally) const {
-  cells::ReleaseGuard guard{cell.state(), [](const std::string&) {}};
-  return cells::reconcile(cell.state(), guard, after_page, tally);
+  cells::ReleaseGuard guard{state_of(cell), [](const std::string&) {}};
+  return cells::reconcile(state_of(cell), guard, after_page, tally);
 }
 
 std::int64_t Site::count(const std::string& table) {
@@ -83,7 +84,7 @@ std::int64_t Site::count(const std::string& table) {
 
 Lines Site::findings() const {
   Lines found;
-  cells::verify(cell.state(), [&](const cells::Finding& finding) {
+  cells::verify(state_of(cell), [&](const cells::Finding& finding) {
     found.insert(std::string{to_string(finding.kind)} + ' ' + finding.bucket.value);
   });
   return found;

@@ -7,6 +7,7 @@
 #include "cells/fleet.hpp"
 #include "cells/reconciliation.hpp"
 #include "cli/console.hpp"
+#include "server/worker_registry.hpp"
 #include "support/matchers.hpp"
 
 namespace interlock::test {
@@ -32,8 +33,8 @@ class Releases : public Fleet {
 
   cells::Reconciled reconcile(const std::function<void(const cells::Converged&)>& after_page =
                                   [](const cells::Converged&) {}) const {
-    ReleaseGuard guard{one.cell.state()};
-    return cells::reconcile(one.cell.state(), guard, after_page);
+    ReleaseGuard guard{state_of(one.cell)};
+    return cells::reconcile(state_of(one.cell), guard, after_page);
   }
 
   static std::string destroy_job(std::string_view value, std::string_view source, int key) {
@@ -75,7 +76,7 @@ TEST_F(Releases, CronStaysStoppedUntilTheRowsAreBack) {
   one.cell.add_to(workers);
   testing::Harness harness{workers};
   const auto run_cron = [&] {
-    for (const auto& entry : workers.cron_entries()) harness.perform(entry.job);
+    for (const auto& entry : registry_of(workers).cron_entries) harness.perform(entry.job);
   };
   run_cron();
   run_cron();

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "cli/console.hpp"
-#include "cli/shortage_queue.hpp"
+#include "server/execute/shortage_queue.hpp"
 #include "support/processes.hpp"
 #include "support/redis_server.hpp"
 
@@ -191,12 +191,12 @@ void lack_descriptors() {
 }
 
 TEST(ShortageQueue, ThrowsTheShortageAtTheDeadline) {
-  cli::ShortageQueue queue;
+  server::ShortageQueue queue;
   EXPECT_THROW(queue.retry(lack_descriptors, [] {}, steady_now() + 100ms, {}), std::system_error);
 }
 
 TEST(ShortageQueue, ANewcomerWaitsUntilTheEarlierWaiterIsStopped) {
-  cli::ShortageQueue queue;
+  server::ShortageQueue queue;
   std::stop_source stop;
   std::atomic<int> attempts = 0;
   auto earlier = std::async(std::launch::async, [&] {

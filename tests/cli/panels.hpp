@@ -32,10 +32,10 @@ class Panels {
   }
 
  private:
-  static cli::Configuration configuration(const std::string& redis_url, Setting file) {
+  static config::Configuration configuration(const std::string& redis_url, Setting file) {
     // It would win over the file.
     ::unsetenv("DATABASE_URL");
-    cli::Configuration made;
+    config::Configuration made;
     made.file = std::move(file);
     made.server.redis_url = redis_url;
     return made;

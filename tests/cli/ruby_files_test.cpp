@@ -9,8 +9,9 @@
 
 #include <interlock/errors.hpp>
 
-#include "cli/configuration.hpp"
+#include "config/configuration.hpp"
 #include "job/new_job.hpp"
+#include "server/worker_registry.hpp"
 #include "support/matchers.hpp"
 #include "support/redis_server.hpp"
 #include "support/ruby.hpp"
@@ -112,7 +113,7 @@ TEST_F(FilesAsInRuby, KeysAnchorsAndMerges) {
 
 TEST_F(FilesAsInRuby, SidekiqsQueuesWeightsAndSections) {
   const auto read = [](const std::string& path) {
-    const ServerOptions server = cli::load_configuration(path, "production", {}, {}).server;
+    const ServerOptions server = config::load_configuration(path, "production", {}, {}).server;
     Texts queues;
     bool is_strict = true;
     for (const QueueOption& queue : server.queues) {
@@ -149,8 +150,9 @@ TEST_F(FilesAsInRuby, SidekiqsQueuesWeightsAndSections) {
 
 TEST_F(FilesAsInRuby, SidekiqCronsJobs) {
   const auto read = [](const std::string& path) {
-    const cli::Configuration configuration = cli::load_configuration(path, "production", {}, {});
-    const CronEntry& entry = configuration.workers.cron_entries().at(0);
+    const config::Configuration configuration =
+        config::load_configuration(path, "production", {}, {});
+    const CronEntry& entry = registry_of(configuration.workers).cron_entries.at(0);
     return fmt::format("[{},{},{}]", json_string(entry.name), entry.enabled,
                        job::encode(entry.job, wall_now()).payload);
   };

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "clickhouse/client/sql.hpp"
+#include "server/worker_registry.hpp"
 #include "support/random.hpp"
 
 namespace interlock::test {
@@ -150,7 +151,7 @@ void ClickHouseTest::migration(const std::string& name, std::string_view up,
 }
 
 Server& ClickHouseTest::start_with_module() {
-  if (workers.start_hooks().empty()) clickhouse::install(workers, settings);
+  if (registry_of(workers).start_hooks.empty()) clickhouse::install(workers, settings);
   return start();
 }
 

@@ -5,6 +5,7 @@
 #include "clickhouse/rebuild/rebuild_state.hpp"
 #include "clickhouse/rebuild_fixture.hpp"
 #include "flags/flag_store.hpp"
+#include "server/worker_registry.hpp"
 
 namespace interlock::test::rebuilds {
 namespace {
@@ -28,7 +29,7 @@ TEST_F(Rebuild, TheCronWorkerResumesRestsAndObeysItsFlags) {
                       (queued("clickhouse").empty() && nothing_in_flight() &&
                        enqueue("ClickHouse::RebuildMaterializedViewCronWorker").jid.empty()));
   };
-  EXPECT_EQ(workers.cron_entries().at(0).cron, "*/10 * * * *");
+  EXPECT_EQ(registry_of(workers).cron_entries.at(0).cron, "*/10 * * * *");
   run_until("status=disabled");
   flags.enable("rebuild_mv");
   run_until("status=resting");

@@ -2,7 +2,7 @@
 
 #include <interlock/errors.hpp>
 
-#include "cli/configuration.hpp"
+#include "config/configuration.hpp"
 #include "redis/address.hpp"
 #include "redis/reply.hpp"
 #include "support/folder.hpp"
@@ -59,7 +59,7 @@ TEST(RedisReply, ThoseBehindAHugeOneAreKept) {
 struct ConfigurationFile : ::testing::Test {
   auto loading(const std::string& yaml) const {
     return [path = folder.write("interlock.yml", yaml)] {
-      cli::load_configuration(path, "test", {}, {});
+      config::load_configuration(path, "test", {}, {});
     };
   }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "server/worker_registry.hpp"
 #include "support/engine.hpp"
 #include "support/victim.hpp"
 
@@ -268,7 +269,7 @@ TEST_F(Duplicates, TheKeyIsFreedOnEveryWayOut) {
   add("Dropped", unique(5));
   workers.add({"Discarded", unique(5), [](Context&) { return Outcome::discard("no"); }});
   set_control({Kind::drop, "Dropped"});
-  for (const auto& [name, worker] : workers.definitions()) enqueue(name);
+  for (const auto& [name, worker] : registry_of(workers).definitions) enqueue(name);
   client.enqueue(make_job("Unknown")
                      .apply(unique(5))
                      .set("postponed_for", "unknown_class")

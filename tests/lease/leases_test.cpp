@@ -26,7 +26,7 @@ const std::string prefix = LeaseOptions{}.prefix;
 /// A process whose view of the flags changes only when the test says so.
 struct Process {
   Process(const std::string& old_url, const std::string& new_url, int phase = 1)
-      : service{std::make_shared<Service>(old_url, LeaseOptions{new_url}, Flags{flags})} {
+      : service{std::make_shared<Service>(old_url, LeaseOptions{new_url}, flags_of(flags))} {
     in_phase(phase);
   }
 

@@ -5,6 +5,7 @@
 
 #include "postgres/postgres_server.hpp"
 #include "postgres/schema.hpp"
+#include "server/worker_registry.hpp"
 #include "support/engine.hpp"
 #include "support/redis_topologies.hpp"
 
@@ -26,7 +27,7 @@ class Outbox : public test::Engine {
 
   /// By default it never polls, so only a notification can wake it.
   Server& start_relay(Duration poll = 1h) {
-    if (workers.tasks().empty()) add_relay(workers, {server.url(), poll});
+    if (registry_of(workers).tasks.empty()) add_relay(workers, {server.url(), poll});
     return start();
   }
   bool is_empty() { return database.query("TABLE interlock_outbox").empty(); }

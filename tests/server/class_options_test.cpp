@@ -1,7 +1,7 @@
 // The options that a job has when it is enqueued, and what Ruby makes of them.
 
-#include "cli/configuration.hpp"
 #include "cli/console.hpp"
+#include "config/configuration.hpp"
 #include "store/enqueue/cron_ticks.hpp"
 #include "support/engine.hpp"
 
@@ -30,8 +30,8 @@ class ClassOptions : public test::Engine {
 
   void configure(std::string_view yaml) {
     workers.add<Moved>();
-    workers =
-        cli::load_configuration(folder_.write("interlock.yml", yaml), "test", workers, {}).workers;
+    workers = config::load_configuration(folder_.write("interlock.yml", yaml), "test", workers, {})
+                  .workers;
   }
 
   void run_in_a_job(const std::function<void(const Client&)>& body) {

@@ -14,9 +14,10 @@
 
 #include "cells/grpc/wire.hpp"
 #include "cells/service/desk.hpp"
-#include "server/maintenance/periodic_task.hpp"
-#include "server/observe/endpoints.hpp"
+#include "http/monitoring.hpp"
 #include "support/url.hpp"
+#include "support/waiting.hpp"
+#include "telemetry/outage.hpp"
 
 namespace interlock::cells {
 namespace {
@@ -239,12 +240,12 @@ class TopologyServer::Parts {
     desk.ledger.install();
     start_grpc(trust);
     report_health(true);
-    health_.emplace("health", "reach PostgreSQL", problems_, [this] { return check_health(); });
+    health_.emplace("health", [this] { return check_health(); });
     telemetry::Fields fields = desk.logger.fields();
     fields.text("listen", address);
     if (const auto& metrics = desk.options.metrics) {
-      http_ = server::listen(*metrics,
-                             {[this] { return desk.metrics(); }, [this] { return obstacles(); }});
+      http_ = http::listen(*metrics,
+                           {[this] { return desk.metrics(); }, [this] { return obstacles(); }});
       fields.text("metrics", host_and_port(metrics->host, http_->port()));
     }
     desk.logger.write(LogLevel::info, "the Topology Service started", fields);
@@ -294,10 +295,11 @@ class TopologyServer::Parts {
   Duration check_health() {
     try {
       desk.ledger.open_leases();
-    } catch (const Error&) {
+    } catch (const std::exception& cause) {
       if (healthy_) report_health(false);
-      throw;
+      return outage_.failed(cause.what());
     }
+    outage_.succeeded();
     if (!healthy_) report_health(true);
     return 1s;
   }
@@ -311,8 +313,8 @@ class TopologyServer::Parts {
   ClassifyCalls classify_{desk};
   std::atomic<bool> healthy_ = false;
   std::unique_ptr<grpc::Server> grpc_;
-  server::Health problems_{desk.logger};
-  std::optional<server::PeriodicTask> health_;
+  telemetry::OutageLog outage_{desk.logger, "reach PostgreSQL"};
+  std::optional<Repeater> health_;
   std::unique_ptr<http::Listener> http_;
 };
 

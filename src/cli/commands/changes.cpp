@@ -36,11 +36,10 @@ Names check_target(Session& session, const admin::Target& target) {
     for (const auto& queue : admin::summarize_queues(session.store()))
       known.insert(queue.state.name);
   } else {
-    const Configuration& configuration = session.configuration();
-    admin::Survey survey{session.store(), target.name, configuration.options_for(target.name)};
+    admin::Survey survey{session.store(), target.name, session.options_for(target.name)};
     known = std::move(survey.classes);
     queues = std::move(survey.queues);
-    known.merge(configuration.class_names());
+    for (const std::string& name : session.class_names()) known.insert(name);
   }
   if (!known.contains(target.name)) {
     session.note(fmt::format("warning: no server or queue knows the {} {}{}",

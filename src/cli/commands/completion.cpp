@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/parsing.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -85,9 +84,8 @@ std::string replaced(std::string text, std::string_view mark, std::string_view w
 
 void print_script(Session& session) {
   constexpr std::array scripts{bash_script, zsh_script, fish_script};
-  const std::size_t shell = *parsed(session, "SHELL", [](std::string_view word) {
-    return choose(word, {"bash", "zsh", "fish"});
-  });
+  const std::size_t shell = *session.parsed(
+      "SHELL", [](std::string_view word) { return choose(word, {"bash", "zsh", "fish"}); });
   const std::string& program = session.program();
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '-' || letter == '.';

@@ -5,8 +5,6 @@
 #include "admin/resumption.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/parsing.hpp"
-#include "cli/server_options.hpp"
 #include "gates/policy.hpp"
 #include "support/rate.hpp"
 #include "support/text.hpp"
@@ -63,8 +61,8 @@ void hold(Session& session, Kind kind, std::string_view fate) {
 
 void resume(Session& session) {
   const admin::Target target = target_of(session);
-  const auto pace = parsed(session, "--rate",
-                           [](std::string_view text) { return admin::Pace{parse_pace(text)}; });
+  const auto pace =
+      session.parsed("--rate", [](std::string_view text) { return admin::Pace{parse_pace(text)}; });
   const Names queues = check_target(session, target);
   store::Store& store = session.store();
   const bool dry_run = session.has("--dry-run");

@@ -1,9 +1,8 @@
 #include <cctz/time_zone.h>
 #include <fmt/format.h>
 
+#include "admin/cron_listing.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/cron_view.hpp"
-#include "cli/parsing.hpp"
 #include "cli/session.hpp"
 #include "cron/expression.hpp"
 #include "job/payload.hpp"
@@ -31,9 +30,9 @@ std::string tick_text(sys_seconds tick) {
 }
 
 /// The list is worth having without a Redis too.
-CronState state_in_redis(Session& session) {
+admin::CronState state_in_redis(Session& session) {
   try {
-    return read_cron_state(session);
+    return admin::read_cron_state(session.store(), session.workers());
   } catch (const Error& cause) {
     if (!session.server_options().redis_url.empty()) {
       session.note(
@@ -48,7 +47,7 @@ RawJson arguments_of(Session& session, const Job& job) {
   if (session.has("--reveal")) return {job.args};
   const std::string text =
       fmt::format(R"({{"class":{},"args":{}}})", json_string(job.class_name), job.args);
-  const WorkerOptions* options = session.configuration().options_for(job.class_name);
+  const WorkerOptions* options = session.options_for(job.class_name);
   return {job::filtered_arguments(job::Payload{text}, options != nullptr
                                                           ? options->loggable_arguments
                                                           : std::vector<std::size_t>{})};
@@ -56,7 +55,8 @@ RawJson arguments_of(Session& session, const Job& job) {
 
 void list(Session& session) {
   std::vector<Record> rows;
-  for (const ListedEntry& listed : list_cron(session.workers(), state_in_redis(session))) {
+  for (const admin::ListedEntry& listed :
+       admin::list_cron(session.workers(), state_in_redis(session))) {
     const CronEntry& entry = listed.entry;
     const Value next = listed.next ? Value{tick_text(*listed.next)} : Value{};
     const char* off = listed.is_disabled_in_ruby ? "disabled in sidekiq-cron" : "disabled";
@@ -74,7 +74,7 @@ void list(Session& session) {
 
 void next(Session& session) {
   const auto expression = cron::Expression::parse(*session.text("EXPRESSION"));
-  sys_seconds time = parsed(session, "--from", parse_time)
+  sys_seconds time = session.parsed("--from", parse_time)
                          .value_or(std::chrono::floor<std::chrono::seconds>(wall_now()));
   std::vector<std::string> times(session.integer("--count", 1, 10'000).value_or(5));
   for (std::string& text : times) text = tick_text(time = expression.next_after(time));

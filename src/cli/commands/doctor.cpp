@@ -10,6 +10,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/detached.hpp"
 #include "cli/terminal.hpp"
+#include "support/host.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 

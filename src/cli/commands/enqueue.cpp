@@ -7,7 +7,9 @@
 #include "cli/commands/commands.hpp"
 #include "cli/session.hpp"
 #include "job/new_job.hpp"
+#include "server/worker_registry.hpp"
 #include "store/clock.hpp"
+#include "support/host.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
@@ -41,7 +43,7 @@ void enqueue(Session& session) {
     job.at = store::redis_now(session.store().partition(job.queue)) + *delay;
   }
   const Receipt receipt =
-      Client{session.redis_url(), session.workers().client_middleware()}.enqueue(job);
+      Client{session.redis_url(), registry_of(session.workers()).client_middleware}.enqueue(job);
   if (receipt.status == Receipt::Status::held_back) throw Error{"middleware held the job back"};
   if (!receipt) session.note("an equal job is already waiting or running; this is its jid");
   session.answer(Record{{"jid", receipt.jid},

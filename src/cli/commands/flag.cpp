@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
+#include "admin/records.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/parsing.hpp"
-#include "cli/views.hpp"
 #include "flags/flag_store.hpp"
 #include "support/text.hpp"
 
@@ -26,13 +25,13 @@ std::vector<std::string> flag_names(Invocation& invocation) {
 }
 
 void list(Session& session) {
-  session.print_table(flag_rows(session.store()), "No flag is defined.");
+  session.print_table(admin::flag_rows(session.store()), "No flag is defined.");
 }
 
 void change(Session& session, Action action) {
   const admin::FlagChange change{*session.text("NAME"), action, session.text("--actor"),
-                                 parsed(session, "--percentage-of-actors", parse_percentage),
-                                 parsed(session, "--percentage-of-time", parse_percentage)};
+                                 session.parsed("--percentage-of-actors", parse_percentage),
+                                 session.parsed("--percentage-of-time", parse_percentage)};
   std::optional<Names> queues;
   for (const std::string_view prefix : {store::drop_flag_prefix, store::run_flag_prefix}) {
     if (change.name.starts_with(prefix))
@@ -44,7 +43,7 @@ void change(Session& session, Action action) {
   const auto flag = flags.find(change.name);
   Record record{{"name", change.name}, {"state", "undefined"}};
   if (flag != flags.end()) {
-    record = flag_record(flag->second);
+    record = admin::flag_record(flag->second);
     if (flag->second.boolean &&
         (change.actor || change.percentage_of_actors || change.percentage_of_time)) {
       session.note("warning: the flag is still on for everyone; `flag disable` it first");

@@ -6,24 +6,24 @@
 
 #include <interlock/errors.hpp>
 
+#include "admin/records.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/views.hpp"
 #include "support/text.hpp"
 
 namespace interlock::cli {
 namespace {
 
 void stats(Session& session) {
-  session.print_record(stats_record(session.store()));
+  session.print_record(admin::stats_record(session.store()));
 }
 
 void queues(Session& session) {
-  session.print_table(queue_rows(session.store()), "There are no queues yet.");
+  session.print_table(admin::queue_rows(session.store()), "There are no queues yet.");
 }
 
 void processes(Session& session) {
-  session.print_table(process_rows(session.store()), "No process is running.");
+  session.print_table(admin::process_rows(session.store()), "No process is running.");
 }
 
 Names live_processes(store::Store& store) {

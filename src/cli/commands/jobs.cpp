@@ -4,13 +4,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "admin/job_records.hpp"
 #include "admin/selection_changes.hpp"
 #include "admin/transfer.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/completion.hpp"
-#include "cli/job_view.hpp"
-#include "cli/parsing.hpp"
 #include "cli/signals.hpp"
 #include "cli/streams.hpp"
 #include "store/enqueue/import.hpp"
@@ -20,12 +18,12 @@ namespace interlock::cli {
 namespace {
 
 admin::JobFilter filter_of(const Session& session) {
-  return {parsed(session, "--set", admin::parse_job_set).value_or(admin::JobSet::queue),
+  return {session.parsed("--set", admin::parse_job_set).value_or(admin::JobSet::queue),
           session.text("--class"), session.text("--queue"), session.text("--jid")};
 }
 
-Arguments arguments_of(const Session& session) {
-  return session.has("--reveal") ? Arguments::revealed : Arguments::hidden;
+admin::Arguments arguments_of(const Session& session) {
+  return session.has("--reveal") ? admin::Arguments::revealed : admin::Arguments::hidden;
 }
 
 /// The rows of a listing. Their JSON may be as large as the jobs, so it is printed at once or
@@ -68,7 +66,7 @@ void list(Session& session) {
     for (const admin::FoundJob& job : page) {
       has_more = rows.size() == most;
       if (has_more) break;
-      rows.add(job_row(session.configuration(), job, arguments_of(session)));
+      rows.add(admin::job_row(session, job, arguments_of(session)));
     }
     return !has_more;
   };
@@ -83,8 +81,8 @@ void show(Session& session) {
   const Progress progress = session.progress("searching for the job");
   const auto job = admin::find_job(session.store(), jid);
   if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
-  session.print_record(job_details(session.configuration(), *job, job::Payload{job->payload},
-                                   arguments_of(session)));
+  session.print_record(
+      admin::job_details(session, *job, job::Payload{job->payload}, arguments_of(session)));
 }
 
 void cancel(Session& session) {

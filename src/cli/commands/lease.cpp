@@ -9,9 +9,9 @@
 
 #include <interlock/leases.hpp>
 
+#include "admin/records.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/signals.hpp"
-#include "cli/views.hpp"
 #include "support/child_process.hpp"
 #include "support/random.hpp"
 #include "support/text.hpp"
@@ -73,7 +73,7 @@ int cancel(Invocation& call) {
 }
 
 int list(Invocation& call) {
-  call.print_table(lease_rows(leases_for(call)), "No lease is held.");
+  call.print_table(admin::lease_rows(leases_for(call)), "No lease is held.");
   return 0;
 }
 

@@ -3,11 +3,10 @@
 
 #include <fmt/format.h>
 
+#include "admin/records.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/completion.hpp"
 #include "cli/session.hpp"
-#include "cli/views.hpp"
 #include "lease/service.hpp"
 #include "store/controls.hpp"
 #include "support/text.hpp"
@@ -25,7 +24,7 @@ void audit(Session& session, std::string action, std::string target) {
 }
 
 void show(const Session& session, lease::Service& service) {
-  session.print_record(lease_phase_record(service));
+  session.print_record(admin::lease_phase_record(service));
 }
 
 void change_phase(Session& session, lease::Service& service, Phase phase) {

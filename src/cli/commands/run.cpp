@@ -5,14 +5,13 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/completion.hpp"
 #include "cli/detached.hpp"
-#include "cli/parsing.hpp"
-#include "cli/server_options.hpp"
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
+#include "config/server_options.hpp"
 #include "server/observe/endpoints.hpp"
 #include "server/options.hpp"
+#include "server/worker_registry.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -25,28 +24,29 @@ ServerOptions options_from(const Session& session) {
   ServerOptions options = session.server_options();
   if (session.has("--queue")) options.queues.clear();
   for (const std::string& queue : session.values("--queue")) {
-    add_queue(options.queues, parse_queue(queue));
+    config::add_queue(options.queues, config::parse_queue(queue));
   }
   options.concurrency = static_cast<int>(
-      session.integer("--concurrency", 1, most_threads).value_or(options.concurrency));
+      session.integer("--concurrency", 1, config::most_threads).value_or(options.concurrency));
   options.shutdown_timeout = session.duration("--timeout").value_or(options.shutdown_timeout);
   options.tag = session.text("--tag").value_or(options.tag);
-  options.listen = parsed(session, "--listen", parse_listen).value_or(options.listen);
+  options.listen = session.parsed("--listen", ListenAddress::parse).value_or(options.listen);
   LogOptions& log = options.log;
   if (session.has("--verbose")) log.level = LogLevel::debug;
   if (session.has("--json")) log.format = LogFormat::json;
-  log.level = parsed(session, "--log-level", parse_log_level).value_or(log.level);
-  log.format = parsed(session, "--log-format", parse_log_format).value_or(log.format);
+  log.level = session.parsed("--log-level", config::parse_log_level).value_or(log.level);
+  log.format = session.parsed("--log-format", config::parse_log_format).value_or(log.format);
   return options;
 }
 
 void check_workers(const Session& session) {
   const Workers& workers = session.workers();
-  if (workers.definitions().empty() && workers.cron_entries().empty() && workers.tasks().empty()) {
+  if (registry_of(workers).definitions.empty() && registry_of(workers).cron_entries.empty() &&
+      registry_of(workers).tasks.empty()) {
     session.note("there are no workers yet: add `workers:` to interlock.yml, or try --chaos");
   }
   Names names;
-  for (const auto& [name, worker] : workers.definitions()) names.insert(name);
+  for (const auto& [name, worker] : registry_of(workers).definitions) names.insert(name);
   for (const auto& [name, options] : session.configuration().foreign_classes) {
     if (const std::string hint = did_you_mean(name, names); !hint.empty()) {
       session.note(
@@ -79,9 +79,9 @@ class Launcher {
   static std::unique_ptr<http::Listener> answer_probes(const ServerOptions& options,
                                                        const std::string& obstacle) {
     if (!options.listen) return nullptr;
-    return server::listen(*options.listen,
-                          {.metrics = server::metrics_before_start,
-                           .obstacles = [obstacle] { return std::vector{obstacle}; }});
+    return http::listen(*options.listen,
+                        {.metrics = server::metrics_before_start,
+                         .obstacles = [obstacle] { return std::vector{obstacle}; }});
   }
 
   std::optional<std::string> try_to_start(const Workers& workers, const ServerOptions& options) {

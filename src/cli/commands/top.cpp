@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/completion.hpp"
 #include "cli/full_screen.hpp"
-#include "cli/parsing.hpp"
+#include "cli/session.hpp"
 #include "cli/signals.hpp"
 #include "cli/top_view.hpp"
 #include "support/text.hpp"
@@ -85,9 +84,12 @@ void top(Session& session) {
   const Duration interval = session.duration("--interval").value_or(1s);
   if (interval < 100ms) throw ConfigError{"--interval: it must be at least 100ms"};
   std::int64_t samples_left = session.integer("--count", 1).value_or(INT64_MAX);
-  const Order order = parsed(session, "--sort", [](std::string_view word) {
-                        return static_cast<Order>(choose(word, order_names));
-                      }).value_or(Order::rate);
+  const Order order = session
+                          .parsed("--sort",
+                                  [](std::string_view word) {
+                                    return static_cast<Order>(choose(word, order_names));
+                                  })
+                          .value_or(Order::rate);
   const auto print = [&](const TopSample& sample, std::string_view after) {
     session.answer(top_record(sample),
                    fmt::format("{}{}", fmt::join(top_lines(sample, std::nullopt), "\n"), after));

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "admin/records.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/views.hpp"
 #include "store/clock.hpp"
 #include "support/text.hpp"
 
@@ -29,9 +29,9 @@ void why(Session& session) {
   const std::string name = *session.text("CLASS");
   check_target(session, {name});
   const Progress progress = session.progress("counting the jobs of " + name);
-  const admin::Diagnosis found =
-      diagnose(session, name,
-               session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
+  const admin::Diagnosis found = admin::diagnose(
+      session.store(), session, name,
+      session.has("--exact") ? std::numeric_limits<std::int64_t>::max() : quick_count);
 
   std::string text = fmt::format(
       fmt::runtime(found.obstacles.empty() ? "Nothing holds {} back." : "{} is held back:"),
@@ -40,11 +40,11 @@ void why(Session& session) {
   const Time now = store::redis_now(session.store().home());
   for (const admin::Obstacle& each : found.obstacles) {
     text += describe(each, now);
-    obstacles.push_back(obstacle_record(each));
+    obstacles.push_back(admin::obstacle_record(each));
   }
 
   const admin::Waiting& waiting = found.waiting;
-  const Record counts = waiting_record(waiting);
+  const Record counts = admin::waiting_record(waiting);
   std::vector<std::string> phrases;
   for (const auto& [state, count] : counts) phrases.push_back(count.text() + ' ' + state);
   text += fmt::format("\nJobs{}: {}.", waiting.exact ? "" : ", at least (--exact counts them all)",
@@ -61,7 +61,7 @@ void why(Session& session) {
 
 void audit(Session& session) {
   const std::int64_t most = session.integer("--limit", 1, store::audit_length).value_or(25);
-  session.print_table(audit_rows(session.store(), most), "Nobody has changed anything.");
+  session.print_table(admin::audit_rows(session.store(), most), "Nobody has changed anything.");
 }
 
 }  // namespace

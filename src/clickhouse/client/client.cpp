@@ -159,14 +159,13 @@ std::shared_ptr<const Permit>& permit_of_this_thread() {
 
 Client::Client(std::string_view url) : shared_{std::make_shared<Shared>(url)} {}
 
-Client Client::under(std::shared_ptr<const Permit> permit) const {
-  Client copy = *this;
-  copy.permit_ = std::move(permit);
-  return copy;
+Client with_permit(Client client, std::shared_ptr<const Permit> permit) {
+  client.permit_ = std::move(permit);
+  return client;
 }
 
 Client Client::for_this_job() const {
-  return permit_ ? *this : under(permit_of_this_thread());
+  return permit_ ? *this : with_permit(*this, permit_of_this_thread());
 }
 
 Client Client::on_one_node() const {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "cli/completion.hpp"
-#include "cli/parsing.hpp"
 #include "clickhouse/client/result.hpp"
 #include "clickhouse/commands.hpp"
 #include "clickhouse/migrate/migration_files.hpp"
@@ -16,7 +14,7 @@ namespace interlock::clickhouse {
 namespace {
 
 std::optional<std::uint64_t> target_of(const Invocation& invocation) {
-  return cli::parsed(invocation, "--to", [](std::string_view word) {
+  return invocation.parsed("--to", [](std::string_view word) {
     if (const auto version = parse_number<std::uint64_t>(word)) return *version;
     throw ConfigError{"expected the digits that begin a file's name, not " + in_quotes(word)};
   });
@@ -26,11 +24,11 @@ MigrateOptions options_of(const Invocation& invocation) {
   return {.to = target_of(invocation),
           .steps = invocation.integer("--steps", 1),
           .dry_run = invocation.has("--dry-run"),
-          .assume = cli::parsed(invocation, "--assume",
-                                [](std::string_view word) {
-                                  return static_cast<MigrateOptions::Assumption>(
-                                      choose(word, {"applied", "not-applied"}));
-                                }),
+          .assume = invocation.parsed("--assume",
+                                      [](std::string_view word) {
+                                        return static_cast<MigrateOptions::Assumption>(
+                                            choose(word, {"applied", "not-applied"}));
+                                      }),
           .accept_redis = invocation.has("--accept-redis")};
 }
 
@@ -122,7 +120,7 @@ std::vector<Command> migration_commands(const SharedOptions& options) {
                                "First record that all writers now use this Redis"};
   const Parameter assume{"--assume OUTCOME",
                          "applied or not-applied, for a statement whose outcome is unknown",
-                         Parameter::Kind::single, cli::one_of({"applied", "not-applied"})};
+                         Parameter::Kind::single, one_of({"applied", "not-applied"})};
   const auto create = [options](Invocation& invocation) {
     const std::vector<std::string> files = create_migration(
         invocation.text("--dir").value_or(options->migrations), *invocation.text("NAME"));

@@ -8,6 +8,7 @@
 #include "clickhouse/migrate/other_tools.hpp"
 #include "clickhouse/migrate/plan.hpp"
 #include "clickhouse/writers_redis.hpp"
+#include "support/spelling.hpp"
 
 namespace interlock::clickhouse {
 namespace {
@@ -80,7 +81,7 @@ std::vector<Record> rows_of(const std::vector<MigrationStatus>& migrations) {
   return rows;
 }
 
-void check_migrations(cli::Findings& findings, Site& site) {
+void check_migrations(Findings& findings, Site& site) {
   const std::string subject = "clickhouse migrations";
   const MigrationFolder folder = folder_if_any(site);
   const History history{site.clickhouse(), site.topology()};
@@ -104,7 +105,7 @@ void check_migrations(cli::Findings& findings, Site& site) {
     amiss[each.state].push_back(fmt::format("{}_{}", each.version, each.name));
   }
   for (const auto& [state, names] : amiss) {
-    findings.warn(subject, state + ": " + cli::first_few(names), remedies.at(state));
+    findings.warn(subject, state + ": " + first_few(names), remedies.at(state));
   }
   if (amiss.empty()) findings.ok(subject, fmt::format("none of {} is pending", migrations.size()));
 }

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "clickhouse/site.hpp"
 
 namespace interlock::clickhouse {
@@ -19,6 +20,6 @@ struct MigrationReport {
 
 MigrationReport migration_report(Site& site);
 std::vector<Record> rows_of(const std::vector<MigrationStatus>& migrations);
-void check_migrations(cli::Findings& findings, Site& site);
+void check_migrations(Findings& findings, Site& site);
 
 }  // namespace interlock::clickhouse

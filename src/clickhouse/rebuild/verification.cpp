@@ -30,12 +30,12 @@ class Verifier {
       : site_{site},
         observer_{observer},
         node_{node},
-        client_{node.under(
-            std::make_shared<const Permit>(Permit{prefix_,
-                                                  [&observer] {
-                                                    if (observer.stop.stop_requested())
-                                                      throw Interrupted{"stopped on request"};
-                                                  }}))},
+        client_{with_permit(
+            node, std::make_shared<const Permit>(Permit{prefix_,
+                                                        [&observer] {
+                                                          if (observer.stop.stop_requested())
+                                                            throw Interrupted{"stopped on request"};
+                                                        }}))},
         plan_{Plan::judge(client_, site.options, {.view = view, .with_dependents = false})},
         tables_{plan_.source_names()},
         comparer_{client_, stage().target, Rows::of_table(stage().name().sql()),

@@ -29,7 +29,7 @@ void read_view(const Setting& entry, ViewOptions& view) {
   if (const auto value = entry["allow_ttl"]) value.refuse("is now called allow_history_loss");
 }
 
-void check_view(cli::Findings& findings, Site& site, const std::string& subject,
+void check_view(Findings& findings, Site& site, const std::string& subject,
                 const std::string& name) {
   const ViewOptions& options = site.options.views.at(name);
   std::string forgetting;

@@ -4,13 +4,14 @@
 
 #include <string>
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "clickhouse/site.hpp"
 
 namespace interlock::clickhouse {
 
 void read_view(const Setting& entry, ViewOptions& view);
-void check_view(cli::Findings& findings, Site& site, const std::string& subject,
+void check_view(Findings& findings, Site& site, const std::string& subject,
                 const std::string& name);
 
 }  // namespace interlock::clickhouse

@@ -10,8 +10,6 @@
 namespace interlock::clickhouse {
 namespace {
 
-using cli::Findings;
-
 void check_sync(Findings& findings, Site& site, const std::string& subject,
                 const std::string& name) {
   const bool is_mirror = !sync_named(site.options, name).mirror.empty();

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "cli/findings.hpp"
+#include <interlock/doctor.hpp>
+
 #include "clickhouse/site.hpp"
 
 namespace interlock::clickhouse {
 
 /// For `doctor`: a finding for each sync.
-void check_syncs(cli::Findings& findings, Site& site);
+void check_syncs(Findings& findings, Site& site);
 
 }  // namespace interlock::clickhouse

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "cli/parsing.hpp"
 #include "cron/expression.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -14,8 +13,7 @@ void read_sync(const Setting& entry, SyncOptions& sync) {
   if (const auto value = entry["workers"]) sync.workers = static_cast<int>(value.integer(1, 16));
   if (const auto value = entry["batch_size"]) sync.batch_size = value.integer(1);
   if (const auto value = entry["time_budget"]) sync.time_budget = value.duration();
-  if (const auto value = entry["cron"])
-    sync.cron = cli::parsed(value, cron::Expression::parse).text();
+  if (const auto value = entry["cron"]) sync.cron = value.parsed(cron::Expression::parse).text();
   if (const auto value = entry["events"]) sync.events = value.text();
   if (const auto value = entry["mirror"]) sync.mirror = value.text();
   if (const auto value = entry["exclude"]) sync.exclude = value.texts();

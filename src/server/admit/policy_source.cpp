@@ -4,6 +4,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "server/worker_registry.hpp"
 #include "support/text.hpp"
 
 namespace interlock::server {
@@ -34,9 +35,10 @@ PolicySource::PolicySource(const Workers& workers, const ServerOptions& options,
       health_{health},
       clock_{clock},
       store_{options.redis_url} {
-  for (const auto& [name, worker] : workers.definitions()) {
+  for (const auto& [name, worker] : registry_of(workers).definitions) {
     for (const std::string_view strategy : gates::pause_strategies_of(worker.options)) {
-      if (!workers.pause_strategies().contains(strategy)) refuse_missing(strategy, worker);
+      if (!registry_of(workers).pause_strategies.contains(strategy))
+        refuse_missing(strategy, worker);
       strategies_.emplace(strategy, false);
     }
   }
@@ -70,7 +72,7 @@ void PolicySource::describe(store::ProcessStatus& status) const {
   for (const std::string& strategy : policy_->pausing_strategies()) {
     auto& classes =
         status.active_strategies.emplace_back(store::ActiveStrategy{strategy, {}}).classes;
-    for (const auto& [name, worker] : workers_.definitions()) {
+    for (const auto& [name, worker] : registry_of(workers_).definitions) {
       if (gates::obeys(worker.options, strategy)) classes.push_back(name);
     }
   }
@@ -137,7 +139,7 @@ Duration PolicySource::ask_strategies() {
   for (auto& [name, is_failing] : strategies_) {
     bool pauses = !before || before->contains(name);
     try {
-      pauses = workers_.pause_strategies().at(name)(flags_);
+      pauses = registry_of(workers_).pause_strategies.at(name)(flags_);
       is_failing = false;
     } catch (...) {
       if (!std::exchange(is_failing, true)) {

@@ -58,7 +58,7 @@ class PolicySource {
   std::optional<store::ControlState> stored_;
   std::atomic<SteadyTime> trusted_until_{};
   std::shared_ptr<flags::Cache> cache_ = std::make_shared<flags::Cache>();
-  Flags flags_{cache_};
+  Flags flags_ = flags::flags_of(cache_);
   std::function<void()> on_change_;
 
   /// The strategies that some worker names, and whether each is failing.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "server/execute/transitions.hpp"
+#include "server/worker_registry.hpp"
 #include "store/inflight/cursors.hpp"
 #include "support/text.hpp"
 
@@ -88,7 +89,7 @@ std::optional<Runner::Ending> Runner::ask_gates(const JobClass& route, Execution
   }
   // Users' gates may be what crashes, so they are part of the trial.
   if (awaits_trial_) return std::nullopt;
-  for (const auto& [name, gate] : services_.workers.gates()) {
+  for (const auto& [name, gate] : registry_of(services_.workers).gates) {
     Verdict verdict;
     try {
       verdict = gate(execution);
@@ -187,7 +188,7 @@ Runner::Ending Runner::run(const JobClass& route, Execution& execution) {
 
   Outcome outcome;
   try {
-    outcome = execution.perform(services_.workers.server_middleware());
+    outcome = execution.perform(registry_of(services_.workers).server_middleware);
   } catch (const std::exception& error) {
     return after_exception(error, route, execution);
   } catch (...) {

@@ -6,6 +6,7 @@
 
 #include "server/execute/runner.hpp"
 #include "server/execute/transitions.hpp"
+#include "server/worker_registry.hpp"
 #include "support/descriptors.hpp"
 #include "support/random.hpp"
 
@@ -124,10 +125,10 @@ Runner::Ending Runner::fail(const std::exception& error, Next next, const JobCla
                      next == Next::retry_without_postponing};
   job::RetryDecision decision = job::decide_retry(run, services_.options.max_retries, time);
   const auto kind = decision.kind;
-  execution.call_hooks(services_.workers.error_hooks(), error);
+  execution.call_hooks(registry_of(services_.workers).error_hooks, error);
   if (kind != retry) {
     route.metrics.count(kind == bury ? Event::dead : Event::discarded);
-    execution.call_hooks(services_.workers.death_hooks(), error);
+    execution.call_hooks(registry_of(services_.workers).death_hooks, error);
   }
   const char* const next_stop = kind == retry ? "retry" : kind == bury ? "dead" : "discarded";
   return {after_failure(payload_, std::move(decision), execution.used_cursor(), time), "fail",

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "server/worker_registry.hpp"
+
 namespace interlock::server {
 namespace {
 
 Names declared_by(const Workers& workers) {
   Names names;
-  for (const auto& [name, worker] : workers.definitions()) {
+  for (const auto& [name, worker] : registry_of(workers).definitions) {
     names.insert(worker.options.queue);
     if (worker.options.retry_queue) names.insert(*worker.options.retry_queue);
   }
@@ -43,7 +45,7 @@ ServedQueues::ServedQueues(const Workers& workers, const ServerOptions& options,
                                   : without_repeats(options.queues)},
       on_change_{std::move(on_change)},
       declared_{declared_by(workers)} {
-  if (workers.definitions().empty()) {
+  if (registry_of(workers).definitions.empty()) {
     for (const QueueOption& queue : all_) left_.insert(queue.name);
   }
   publish();

@@ -7,6 +7,7 @@
 #include "client/prepare.hpp"
 #include "job/json.hpp"
 #include "server/maintenance/per_primary_task.hpp"
+#include "server/worker_registry.hpp"
 #include "store/processes.hpp"
 #include "store/shards.hpp"
 
@@ -26,7 +27,7 @@ constexpr Duration sync_interval = 2s;
 }  // namespace
 
 CronScheduler::CronScheduler(Services& services) : services_{services} {
-  for (CronEntry definition : services.workers.cron_entries()) {
+  for (CronEntry definition : registry_of(services.workers).cron_entries) {
     services.workers.apply_options(definition.job);
     cron::Expression expression = cron::Expression::parse(definition.cron);
     std::string id = store::cron_id(definition.name, expression.text());
@@ -163,7 +164,8 @@ bool CronScheduler::prepare(const Entry& entry, Time now, Tick& tick) {
     job.args.insert(job.args.rfind(']'), separator + epoch_seconds(now));
   }
   try {
-    if (!client::prepare({&job, 1}, services_.workers.client_middleware()).front()) return false;
+    if (!client::prepare({&job, 1}, registry_of(services_.workers).client_middleware).front())
+      return false;
     tick.encoded = job::encode(job, now);
     return true;
   } catch (...) {

@@ -3,6 +3,7 @@
 #include "server/maintenance/parked_queue_poller.hpp"
 #include "server/maintenance/patrols.hpp"
 #include "server/maintenance/scheduler.hpp"
+#include "server/worker_registry.hpp"
 
 namespace interlock::server {
 
@@ -54,7 +55,7 @@ void Maintenance::start_chores() {
   const auto log = [this](std::string_view text, LogLevel level) {
     services_.logger.write(level, text);
   };
-  for (const BackgroundTask& task : services_.workers.tasks()) {
+  for (const BackgroundTask& task : registry_of(services_.workers).tasks) {
     const TaskContext context{tasks_stop_.get_token(), services_.make_client({}),
                               services_.policy.flags(), log};
     add("task", task.activity.c_str(), [step = task.step, context] { return step(context); });

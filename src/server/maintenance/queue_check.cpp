@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "job/payload.hpp"
+#include "server/worker_registry.hpp"
 #include "store/inspect/key_types.hpp"
 #include "store/inspect/list_reader.hpp"
 #include "store/inspect/queues.hpp"
@@ -53,7 +54,7 @@ HealthChecks::Causes QueueCheck::yield_to_ruby() {
 
 HealthChecks::Causes QueueCheck::look_into_left_queues() {
   HealthChecks::Causes findings;
-  const bool has_workers = !services_.workers.definitions().empty();
+  const bool has_workers = !registry_of(services_.workers).definitions.empty();
   if (services_.queues.current()->size() == services_.queues.all().size()) return findings;
   for (const QueueOption& queue : services_.queues.all()) {
     if (services_.queues.takes_from(queue.name)) continue;

@@ -3,19 +3,18 @@
 #include <algorithm>
 
 #include "job/payload.hpp"
+#include "server/worker_registry.hpp"
 #include "store/inspect/queues.hpp"
 
 namespace interlock::server {
 namespace {
 
-constexpr std::uint16_t default_port = 3807;
-constexpr std::uint16_t ports_to_try = 64;
 constexpr telemetry::Metric redis_up{"interlock_redis_up",
                                      "Whether the last heartbeat was answered."};
 
 void expose_running_jobs(Services& services, telemetry::Exposition& out) {
   const telemetry::Metric running{"sidekiq_running_jobs", "Jobs that are running now."};
-  for (const auto& [name, worker] : services.workers.definitions()) {
+  for (const auto& [name, worker] : registry_of(services.workers).definitions) {
     out.gauge(running, base_labels(worker.options.queue, &worker), 0);
   }
   for (const Running& job : services.floor.running()) {
@@ -57,18 +56,6 @@ void expose_source(const MetricSource& source, Services& services, telemetry::Ex
   }
 }
 
-http::Response answer(const Endpoints& endpoints, std::string_view path) {
-  if (path == "/metrics")
-    return {200, endpoints.metrics(), "text/plain; version=0.0.4; charset=utf-8"};
-  if (path == "/healthz") return {200, "ok\n"};
-  if (path != "/readyz") return {404, "there are /metrics, /healthz and /readyz\n"};
-  const std::vector<std::string> obstacles = endpoints.obstacles();
-  if (obstacles.empty()) return {200, "ready\n"};
-  std::string text = "not ready\n";
-  for (const std::string& obstacle : obstacles) text.append(obstacle).append("\n");
-  return {503, text};
-}
-
 }  // namespace
 
 std::string collect_metrics(Services& services, bool reachable) {
@@ -84,7 +71,7 @@ std::string collect_metrics(Services& services, bool reachable) {
   services.counters.expose(out);
   expose_running_jobs(services, out);
   if (reachable) expose_queues(services, out);
-  for (const MetricSource& source : services.workers.metric_sources()) {
+  for (const MetricSource& source : registry_of(services.workers).metric_sources) {
     expose_source(source, services, out);
   }
   return out.text();
@@ -94,22 +81,6 @@ std::string metrics_before_start() {
   telemetry::Exposition out;
   out.gauge(redis_up, {}, 0);
   return out.text();
-}
-
-std::unique_ptr<http::Listener> listen(const ListenAddress& address, const Endpoints& endpoints) {
-  const auto open = [&](std::uint16_t port) {
-    return std::make_unique<http::Listener>(
-        address.host, port, [endpoints](std::string_view path) { return answer(endpoints, path); });
-  };
-  if (address.port) return open(*address.port);
-  for (std::uint16_t port = default_port; port < default_port + ports_to_try; ++port) {
-    try {
-      return open(port);
-    } catch (const http::PortTaken&) {
-      // ignored: another server on this host has it.
-    }
-  }
-  return open(0);
 }
 
 }  // namespace interlock::server

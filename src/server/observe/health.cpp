@@ -6,8 +6,6 @@
 
 namespace interlock::server {
 
-using namespace std::chrono_literals;
-
 std::vector<store::Problem> Health::problems() const {
   std::vector<store::Problem> all;
   {
@@ -42,22 +40,14 @@ Duration HealthCheck::failed(std::string_view cause) {
   const bool stops_work = effect_ == Effect::stops_work;
   {
     const std::lock_guard lock{health_.mutex_};
-    health_.problems_[this] = {fmt::format("cannot {}: {}", activity_, cause), stops_work};
+    health_.problems_[this] = {fmt::format("cannot {}: {}", log_.activity(), cause), stops_work};
   }
-  if (!since_) {
-    since_ = steady_now();
-    health_.logger_.write(stops_work ? LogLevel::error : LogLevel::warn,
-                          fmt::format("cannot {}, and will keep trying: {}", activity_, cause));
-  }
-  return std::clamp<Duration>(steady_now() - *since_, 10ms, 500ms);
+  return log_.failed(cause);
 }
 
 void HealthCheck::succeeded() {
-  if (!since_) return;
-  withdraw();
-  const Duration length = steady_now() - *std::exchange(since_, std::nullopt);
-  health_.logger_.write(LogLevel::warn,
-                        fmt::format("can {} again after {}", activity_, format_duration(length)));
+  if (log_.is_failing()) withdraw();
+  log_.succeeded();
 }
 
 void HealthCheck::withdraw() {

@@ -2,13 +2,12 @@
 
 #include <map>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "store/processes.hpp"
 #include "support/time.hpp"
-#include "telemetry/log.hpp"
+#include "telemetry/outage.hpp"
 
 namespace interlock::server {
 
@@ -42,7 +41,10 @@ class HealthCheck {
 
   /// `activity` completes "cannot ...".
   HealthCheck(std::string activity, Health& health, Effect effect = Effect::stops_work)
-      : activity_{std::move(activity)}, health_{health}, effect_{effect} {}
+      : log_{health.logger_, std::move(activity),
+             effect == Effect::stops_work ? LogLevel::error : LogLevel::warn},
+        health_{health},
+        effect_{effect} {}
   ~HealthCheck() { withdraw(); }
   HealthCheck(const HealthCheck&) = delete;
   HealthCheck& operator=(const HealthCheck&) = delete;
@@ -54,10 +56,9 @@ class HealthCheck {
  private:
   void withdraw();
 
-  std::string activity_;
+  telemetry::OutageLog log_;
   Health& health_;
   Effect effect_;
-  std::optional<SteadyTime> since_;
 };
 
 /// For a check that looks at many things at once. Not thread-safe.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "server/observe/job_log.hpp"
+#include "server/worker_registry.hpp"
 #include "support/url.hpp"
 
 namespace interlock::server {
@@ -35,7 +36,7 @@ void log_start(Services& services, std::optional<std::uint16_t> port) {
   services.logger.write(LogLevel::info, "Interlock " INTERLOCK_VERSION " started", fields);
 
   std::set<std::string> unserved;
-  for (const auto& [name, worker] : services.workers.definitions())
+  for (const auto& [name, worker] : registry_of(services.workers).definitions)
     unserved.insert(worker.options.queue);
   for (const std::string& queue : queues) unserved.erase(queue);
   if (!unserved.empty()) {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/views.hpp"
+#include "admin/records.hpp"
 #include "support/rate.hpp"
 #include "support/text.hpp"
 #include "web/charts.hpp"
@@ -22,9 +22,7 @@ Page classes(const Visit& visit) {
   const std::string text = visit["q"];
   const auto read = [&dashboard = visit.dashboard, text] {
     Names known = admin::Survey{dashboard.store, "", nullptr}.classes;
-    const cli::Configuration& configuration = dashboard.session.configuration();
-    for (const auto& [name, worker] : configuration.workers.definitions()) known.insert(name);
-    for (const auto& [name, options] : configuration.foreign_classes) known.insert(name);
+    for (const std::string& name : dashboard.invocation.class_names()) known.insert(name);
     return Fields{{"classes", class_table(dashboard, std::move(known), text, most_rows)}};
   };
   return {.title = "Classes",
@@ -66,12 +64,13 @@ List waiting_tiles(const std::string& name, const admin::Waiting& waiting) {
           tile("Parked", "parked", waiting.parked, true)};
 }
 
-Fields read_diagnosis(cli::Session& session, const std::string& name) {
-  const admin::Diagnosis found = cli::diagnose(session, name, jobs_to_count);
+Fields read_diagnosis(Dashboard& dashboard, const std::string& name) {
+  const admin::Diagnosis found =
+      admin::diagnose(dashboard.store, dashboard.invocation, name, jobs_to_count);
   List obstacles;
   std::ranges::transform(found.obstacles, std::back_inserter(obstacles), obstacle_row);
   List changes;
-  for (const store::AuditEntry& entry : store::read_audit(session.store(), 500)) {
+  for (const store::AuditEntry& entry : store::read_audit(dashboard.store, 500)) {
     if (entry.target == name && changes.size() < 8) changes.push_back(audit_row(entry));
   }
   return {{"obstacles", rows_of(obstacles)},
@@ -138,7 +137,7 @@ Page one_class(const Visit& visit) {
   const std::string diagnosis = "class " + name;
   Lookups& lookups = dashboard.lookups;
   lookups.begin(charts, [&dashboard, name, &range] { return read_charts(dashboard, name, range); });
-  lookups.begin(diagnosis, [&dashboard, name] { return read_diagnosis(dashboard.session, name); });
+  lookups.begin(diagnosis, [&dashboard, name] { return read_diagnosis(dashboard, name); });
   return {.title = name,
           .view = "class",
           .fields = {{"name", name},

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "admin/resumption.hpp"
-#include "cli/server_options.hpp"
 #include "support/rate.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -54,13 +53,13 @@ std::string clear_limit(const Visit& visit) {
 
 std::string resume(const Visit& visit) {
   const admin::Target target = target_of(visit);
-  const auto pace = visit.parsed(
-      "rate", [](std::string_view text) { return admin::Pace{cli::parse_pace(text)}; });
+  const auto pace =
+      visit.parsed("rate", [](std::string_view text) { return admin::Pace{parse_pace(text)}; });
   auto work = [&dashboard = visit.dashboard, author = visit.author(), target,
                pace](admin::BulkProgress& progress) mutable {
     author.watcher = [&](std::int64_t count) { progress.changed += count; };
     const admin::Resumption done = admin::resume_jobs(
-        dashboard.store, author, target, pace, dashboard.session.server_options().release_rate);
+        dashboard.store, author, target, pace, dashboard.invocation.server_options().release_rate);
     std::string text = fmt::format("Resumed {}. {}", target.describe(), describe(done.rollout));
     if (const std::int64_t released = done.parked + done.brought_forward; released > 0) {
       text += fmt::format(" {} will start {}.", counted(released, "waiting job"),

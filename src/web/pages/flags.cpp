@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/views.hpp"
+#include "admin/records.hpp"
 #include "flags/flag_store.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 Data flag_row(const flags::Flag& flag) {
   Fields row;
-  for (const auto& [name, value] : cli::flag_record(flag)) {
+  for (const auto& [name, value] : admin::flag_record(flag)) {
     row.emplace_back(name, value.text() == "-" ? "" : shortened(value.text(), 300));
     if (name == "state") row.emplace_back("is_" + value.text(), true);
   }

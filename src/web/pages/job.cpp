@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "job/fields.hpp"
 #include "support/spelling.hpp"
 #include "web/pages/job_query.hpp"
 #include "web/pages/pages.hpp"
@@ -37,9 +38,9 @@ List field_rows(const Dashboard& dashboard, admin::FoundJob job, const job::Payl
   List rows;
   job.place = dashboard.job_text.place_of(job, arguments);
   for (const auto& [name, value] :
-       cli::job_details(dashboard.session.configuration(), job, payload, arguments)) {
+       admin::job_details(dashboard.invocation, job, payload, arguments)) {
     if (shown_apart.contains(name) || rows.size() == most_items) continue;
-    const std::string text = name == deduplication_field
+    const std::string text = name == job::field::dedup_key
                                  ? dashboard.job_text.deduplication_key_of(payload, arguments)
                                  : value.text();
     rows.emplace_back(Fields{{"label", shortened(name, 60)}, {"value", shortened(text, 1000)}});
@@ -58,15 +59,16 @@ Fields readable_job(const Dashboard& dashboard, const admin::FoundJob& job,
   };
   const auto shown = dashboard.job_text.arguments_of(payload, arguments);
   const auto hides_field = [&](const job::Member& field) {
-    return field.name != "args" &&
-           !cli::shows_field(dashboard.session.configuration(), field.name, arguments);
+    return field.name != job::field::args &&
+           !admin::shows_field(dashboard.invocation, field.name, arguments);
   };
   return {{"class_link", class_link(shortened(payload.class_name(), 255))},
           {"arguments", rows_of(argument_rows(dashboard.job_text, payload, arguments))},
           {"hides", std::ranges::any_of(shown, [](const auto& json) { return !json; }) ||
                         std::ranges::any_of(payload.fields(), hides_field)},
           {"fields", field_rows(dashboard, job, payload, arguments)},
-          {"has_error", payload.string("error_class") || payload.string("error_message")},
+          {"has_error",
+           payload.string(job::field::error_class) || payload.string(job::field::error_message)},
           {"error_class", text("error_class")},
           {"error_message", text("error_message")},
           {"backtrace", rows_of(backtrace)}};
@@ -114,7 +116,8 @@ admin::Search search_in(const Visit& visit, const admin::JobFilter& filter) {
 }
 
 /// Sets `page` if the search finds the job.
-admin::Findings look(const Visit& visit, const admin::Search& search, std::optional<Page>& page) {
+admin::SearchResult look(const Visit& visit, const admin::Search& search,
+                         std::optional<Page>& page) {
   return admin::search_jobs(visit.dashboard.store, search, [&](const admin::Hit& hit) {
     page = job_page(visit, hit, search.selection.source());
   });
@@ -142,7 +145,7 @@ Page look_everywhere(const Visit& visit) {
     admin::Search search = search_in(visit, {page.set});
     if (page.set != first) search.from = {};
     std::optional<Page> job;
-    const admin::Findings found = look(visit, search, job);
+    const admin::SearchResult found = look(visit, search, job);
     if (job) return std::move(*job);
     if (!found.next) continue;
     const auto& [passed, last] = *found.next;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "job/fields.hpp"
 #include "web/pages/job_query.hpp"
 #include "web/pages/pages.hpp"
 #include "web/wording.hpp"
@@ -41,23 +42,24 @@ Data job_row(const JobText& jobs, const JobQuery& query, const admin::Hit& hit) 
     return shortened(payload->string(field).value_or(""), characters);
   };
   const bool has_own_time = job.at || job.set == JobSet::busy;
-  const auto retries = payload->count("retry_count");
+  const auto retries = payload->count(job::field::retry_count);
   row.insert(
       row.end(),
       {{"class_name", shortened(payload->class_name(), 100)},
        {"queue_name", shortened(job.queue.empty() ? payload->queue() : job.queue, 60)},
-       {"time", moment(has_own_time ? job.at : payload->time("enqueued_at"))},
+       {"time", moment(has_own_time ? job.at : payload->time(job::field::enqueued_at))},
        {"arguments", argument_chips(jobs, *payload, query.arguments)},
        {"failures", retries ? counted(*retries + 1, "failure") : ""},
        {"error_class", text("error_class", 80)},
        {"error_message", text("error_message", 200)},
        {"similar_link", link(query.page.name, {{"class", shortened(payload->class_name(), 255)}})},
-       {"deferred", payload->json("deferred") == "true"}});
+       {"deferred", payload->json(job::field::deferred) == "true"}});
   return row;
 }
 
 /// A search cannot know how many matches lie before or after, so it only goes on.
-Fields paging(const JobQuery& query, const admin::Search& search, const admin::Findings& found) {
+Fields paging(const JobQuery& query, const admin::Search& search,
+              const admin::SearchResult& found) {
   const auto from = [&](std::int64_t passed, const std::string& last = "") {
     return link(query.address(), {{"from", std::to_string(passed)}, {"last", last}});
   };
@@ -86,7 +88,7 @@ Page job_list(const Visit& visit, JobSet set) {
   search.backwards = set == JobSet::dead;
   search.most = page_length;
   List rows;
-  const admin::Findings found =
+  const admin::SearchResult found =
       admin::search_jobs(visit.dashboard.store, search, [&](const admin::Hit& hit) {
         rows.push_back(job_row(visit.dashboard.job_text, query, hit));
       });

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/cron_view.hpp"
-#include "cli/views.hpp"
+#include "admin/cron_listing.hpp"
+#include "admin/records.hpp"
 #include "lease/service.hpp"
 #include "support/text.hpp"
 #include "web/pages/pages.hpp"
@@ -56,7 +56,7 @@ Data table_of(const std::vector<Record>& records) {
   return Fields{{"headings", headings}, {"body", cut_rows(rows, records.size())}};
 }
 
-Data cron_row(const JobText& jobs, const cli::ListedEntry& listed) {
+Data cron_row(const JobText& jobs, const admin::ListedEntry& listed) {
   const CronEntry& entry = listed.entry;
   // A rare tick can lie past the end of a Time.
   const auto horizon =
@@ -74,7 +74,7 @@ Data cron_row(const JobText& jobs, const cli::ListedEntry& listed) {
                 {"link", class_link(entry.job.class_name)},
                 {"arguments", arguments},
                 {"queue", entry.job.queue},
-                {"zone", listed.source == cli::ZoneSource::entry ? "" : listed.describe_zone()},
+                {"zone", listed.source == admin::ZoneSource::entry ? "" : listed.describe_zone()},
                 {"disabled", !entry.enabled},
                 {"in_ruby", listed.is_disabled_in_ruby},
                 {"next", listed.next ? moment(std::min(*listed.next, horizon)) : Data{}}};
@@ -82,8 +82,9 @@ Data cron_row(const JobText& jobs, const cli::ListedEntry& listed) {
 
 Page cron_page(const Visit& visit) {
   List rows;
-  cli::Session& session = visit.dashboard.session;
-  for (const auto& listed : cli::list_cron(session.workers(), cli::read_cron_state(session))) {
+  const Workers& workers = visit.dashboard.invocation.workers();
+  for (const auto& listed :
+       admin::list_cron(workers, admin::read_cron_state(visit.dashboard.store, workers))) {
     rows.push_back(cron_row(visit.dashboard.job_text, listed));
   }
   return {.title = "Cron", .view = "cron", .fields = {{"entries", rows_of(rows)}}, .live = true};
@@ -92,7 +93,7 @@ Page cron_page(const Visit& visit) {
 Fields read_phase(lease::Service& service) {
   Fields fields;
   List facts;
-  for (const auto& [name, value] : cli::lease_phase_record(service)) {
+  for (const auto& [name, value] : admin::lease_phase_record(service)) {
     if (name == "phase") fields.emplace_back("phase_" + value.json(), true);
     if (name == "phase" || value.text() == "-") continue;
     facts.emplace_back(Fields{{"label", label_of(name)}, {"value", value.text()}});
@@ -104,7 +105,7 @@ Fields read_phase(lease::Service& service) {
 Page leases(const Visit& visit) {
   const std::string text = visit["q"];
   const auto read = [service = visit.dashboard.leases, text] {
-    std::vector<Record> rows = cli::lease_rows(lease::leases_of(service));
+    std::vector<Record> rows = admin::lease_rows(lease::leases_of(service));
     std::erase_if(rows, [&](const Record& row) {
       return lowercase(row.front().second.text()).find(lowercase(text)) == std::string::npos;
     });
@@ -158,7 +159,7 @@ Page module_page(const Visit& visit) {
     if (panel.page != name) continue;
     started.emplace_back(fmt::format("panel {} {}", started.size(), name), &panel);
     dashboard.lookups.begin(started.back().first, [&dashboard, &panel] {
-      return Fields{{"table", table_of(panel.rows(dashboard.session))}};
+      return Fields{{"table", table_of(panel.rows(dashboard.invocation))}};
     });
   }
   if (started.empty()) throw Refusal{404, "No module has such a page."};

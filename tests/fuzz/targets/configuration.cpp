@@ -1,6 +1,6 @@
 // A configuration file, from its YAML to a server's options, workers and cron entries.
 
-#include "cli/configuration.hpp"
+#include "config/configuration.hpp"
 
 #include <algorithm>
 
@@ -9,11 +9,12 @@
 
 #include <interlock/errors.hpp>
 
-#include "cli/server_options.hpp"
+#include "config/server_options.hpp"
 #include "cron/expression.hpp"
 #include "fuzz/target.hpp"
 #include "job/new_job.hpp"
 #include "job/payload.hpp"
+#include "server/worker_registry.hpp"
 #include "support/file_descriptor.hpp"
 #include "support/time.hpp"
 
@@ -39,16 +40,16 @@ bool names_another_file(const Setting& section) {
   return (cron && !cron.is_map() && !cron.is_list()) || names_another_file(section["production"]);
 }
 
-void check_result(const cli::Configuration& configuration) {
+void check_result(const config::Configuration& configuration) {
   const ServerOptions& server = configuration.server;
-  require(server.concurrency >= 1 && server.concurrency <= cli::most_threads,
+  require(server.concurrency >= 1 && server.concurrency <= config::most_threads,
           "the number of threads is in range");
   for (const QueueOption& queue : server.queues) {
     require(!queue.name.empty() && queue.weight.value_or(1) >= 1, "a queue can be fetched from");
     require(std::ranges::count(server.queues, queue.name, &QueueOption::name) == 1,
             "no queue is listed twice");
   }
-  for (const CronEntry& entry : configuration.workers.cron_entries()) {
+  for (const CronEntry& entry : registry_of(configuration.workers).cron_entries) {
     cron::Expression::parse(entry.cron);
     const job::NewJob tick = job::encode(entry.job, wall_now());
     require(job::Payload{tick.payload}.queue() == entry.job.queue, "a cron job can be read");
@@ -66,9 +67,9 @@ void check(std::string_view input) {
   require(!json || job::split_array('[' + *json + ']').size() == 1, "what is accepted is JSON");
   if (names_another_file(*tree)) return;
 
-  std::optional<cli::Configuration> configuration;
+  std::optional<config::Configuration> configuration;
   try {
-    configuration = cli::load_configuration(file.path(), "production", {}, {});
+    configuration = config::load_configuration(file.path(), "production", {}, {});
   } catch (const ConfigError& refusal) {
     const std::string_view message = refusal.what();
     require_readable(message);

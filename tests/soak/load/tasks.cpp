@@ -6,6 +6,7 @@
 
 #include <interlock/leases.hpp>
 
+#include "server/worker_registry.hpp"
 #include "soak/load/load.hpp"
 #include "support/waiting.hpp"
 
@@ -125,7 +126,8 @@ Duration contend(const Self& self, const Leases& leases, Random& random) {
 
 void add_tasks(Workers& workers, const Self& self, const cells::Cell& cell) {
   const auto add = [&](const char* activity, auto step) {
-    std::seed_seq seed{self.journal.seed, std::uint64_t{self.id}, workers.tasks().size()};
+    std::seed_seq seed{self.journal.seed, std::uint64_t{self.id},
+                       registry_of(workers).tasks.size()};
     workers.add_task({activity, [&self, step = std::move(step),
                                  random = Random{seed}](const TaskContext& server) mutable {
                         return self.journal.load_has_ended ? Duration{1s} : step(server, random);
