@@ -43,6 +43,9 @@ TEST_F(RebuildContents, VerifyTellsStatesWithOneValueApart) {
            {"groupBitmapState(id)", "groupBitmapState(id + 1)"},
            {"quantileState(0.5)(id % 5)", "quantileState(0.5)(toUInt8(2))"},
            {"quantilesExactState(0.5)(id % 5)", "quantilesExactState(0.5)(toUInt8(2))"},
+           {"quantileBFloat16State(id % 5)", "quantileBFloat16State(toUInt8(2))"},
+           {"quantileExactWeightedState(id % 5, n)", "quantileExactWeightedState(toUInt8(2), n)"},
+           {"avgWeightedState(n / 7, id / 3)", "avgWeightedState(n / 7, id / 9)"},
            {"argMaxState(n, id)", "argMaxState(n, id + 1)"}}) {
     SCOPED_TRACE(right);
     create_with(right);
@@ -66,12 +69,29 @@ TEST_F(RebuildContents, StopsForWhatStatesMapsAndArraysWouldLose) {
            {"sumMap(map(kind, toUInt64(n)))", "SimpleAggregateFunction(sumMap, Map(UInt8, UInt64))",
             "20% of the total of x"},
            {"sumForEachState([n, 1])", "", "20% of the total of x"},
-           {"quantileTDigestState(id)", "", "no total to show"},
+           {"quantileDDState(0.01, 0.5)(id)", "", "no total to show"},
            {"maxState(id)", "", "no total to show"}}) {
     SCOPED_TRACE(aggregate);
     create_with(aggregate, type);
     delete_a_fifth();
     EXPECT_REFUSED(warehouse().rebuild("mv"), RebuildStopped, reason);
+  }
+}
+
+TEST_F(RebuildContents, JudgesStatesWhoseBytesDependOnOrderByTheirRows) {
+  for (const char* aggregate :
+       {"quantileTDigestState(id)", "quantilesTDigestWeightedState(0.5, 0.9)(toNullable(id), 1)",
+        "quantileBFloat16State(id)", "quantileExactWeightedState(id / 2, 1)",
+        "quantileDeterministicState(id, id)", "quantileGKState(100)(id)", "quantileTimingState(id)",
+        "quantileTimingIfState(id, id % 100 < 2)", "avgWeightedState(id / 7, 1.0)",
+        "avgWeightedState(id, 1)", "avgWeightedState(id, toInt8(1))"}) {
+    SCOPED_TRACE(aggregate);
+    create_with(aggregate);
+    const clickhouse::TableDifferences same = warehouse().rebuild("mv").differences.at(0);
+    EXPECT_EQ(same.changed, 0);
+    EXPECT_THAT(same.totals.at(0).after, ::testing::AnyOf(1000, 20));
+    delete_a_fifth();
+    EXPECT_REFUSED(warehouse().rebuild("mv"), RebuildStopped, "20% of the total of rows behind x");
   }
 }
 

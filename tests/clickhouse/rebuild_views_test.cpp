@@ -170,7 +170,8 @@ TEST_F(Rebuild, VerifyOnlyReadsAndDoesNotJudgeEstimates) {
        "SELECT kind, quantileTDigestState(id) AS q, sum(id / 7) AS f FROM events GROUP BY kind",
        ""});
   warehouse().rebuild("mv");
-  sql("INSERT INTO target SELECT 1, quantileTDigestState(number), 0 FROM numbers(500)");
+  sql("TRUNCATE target; INSERT INTO target SELECT kind, quantileTDigestState(id + 1), sum(id / 7) "
+      "FROM events GROUP BY kind");
   settings.url += "&readonly=2";
   const Ran ran = cli({"clickhouse", "verify", "mv"});
   EXPECT_EQ(ran.code, 1);

@@ -48,6 +48,15 @@ bool adds_short_floats(const LayoutColumn& column) {
          column.declared_type.find("Float32") != std::string::npos;
 }
 
+/// The share by which a rounded measure of this size may differ.
+std::string tolerance(const LayoutColumn& column, const std::string& size) {
+  // Its counts are of Float32, which holds small ones exactly.
+  if (column.function.find("TDigest") != std::string::npos) {
+    return fmt::format("if({} < 1e7, 0, 1e-4)", size);
+  }
+  return adds_short_floats(column) ? "1e-4" : "1e-9";
+}
+
 /// The pieces of SQL that compare a layout's measures. For each key, `b3` and `a3` are the amounts
 /// of the measure 3 before and after.
 struct Terms {
@@ -69,8 +78,9 @@ struct Terms {
     std::string has_moved = fmt::format(" OR a{0} != b{0}", at);
     if (measure.precision == Precision::rounded) {
       exact.push_back(fmt::format("isFinite(toFloat64({}))", value));
-      has_moved = fmt::format(" OR abs(a{0} - b{0}) > 1e-9 + {1} * greatest(abs(a{0}), abs(b{0}))",
-                              at, adds_short_floats(*measure.column) ? "1e-4" : "1e-9");
+      const std::string size = fmt::format("greatest(abs(a{0}), abs(b{0}))", at);
+      has_moved = fmt::format(" OR abs(a{0} - b{0}) > 1e-9 + {1} * {2}", at,
+                              tolerance(*measure.column, size), size);
       differs += has_moved;
     }
     if (!measure.is_total) return;

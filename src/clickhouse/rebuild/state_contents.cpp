@@ -67,6 +67,7 @@ class State {
       const int sum_width = std::max(value_width(), arguments_[0].name == "Decimal" ? 16 : 8);
       return {weight(varint(start_ + sum_width))};
     }
+    if (base == "avgWeighted") return {divisor()};
     if (aggregate_.kind == Aggregate::Kind::arithmetic) return moments();
     const bool chooses = aggregate_.kind == Aggregate::Kind::choice && start_ == 1;
     return {elements(0, chooses ? Precision::exact : Precision::estimate)};
@@ -90,8 +91,32 @@ class State {
         number("UInt64", position));
   }
 
-  Measure weight(std::string reading) const {
-    return {&column_, std::move(reading), Precision::exact, true, true, "rows behind "};
+  Measure weight(std::string reading, Precision precision = Precision::exact) const {
+    return {&column_, std::move(reading), precision, true, true, "rows behind "};
+  }
+
+  /// The sum of `term` over each `entry` of a state that is a count, and then entries of this
+  /// width.
+  std::string sum_of_entries(int width, std::string_view term) const {
+    return fmt::format(
+        "arraySum(entry -> {}, reinterpret(right({}, {} * {}), 'Array(FixedString({}))'))", term,
+        state_bytes, varint(start_), width, width);
+  }
+
+  /// Of a state whose entries are distinct values of this width, each with its weight.
+  std::vector<Measure> histogram(int width) const {
+    const std::string count = fmt::format("reinterpretAsUInt64(substring(entry, {}))", width + 1);
+    return {weight(sum_of_entries(width + 8, count)),
+            {&column_, sum_of_entries(width + 8, "sipHash64(entry)")}};
+  }
+
+  /// The sum of a weighted average's weights, which follows the sum of its products.
+  Measure divisor() const {
+    const auto is_wide = [](const ValueType& type) { return width_of(type) > 8; };
+    if (std::ranges::any_of(arguments_, is_wide)) return elements(0, Precision::estimate);
+    const ValueType& type = arguments_.back();
+    if (type.is_float()) return weight(number("Float64", start_ + 8), Precision::rounded);
+    return weight(type.name.starts_with("Int") ? number("Int64", start_ + 8) : varint(start_ + 8));
   }
 
   /// A hash that ignores the order of the elements of this width with which the state ends.
@@ -124,17 +149,31 @@ class State {
       // The reservoir's capacity comes before the number of rows that it has seen.
       return {weight(number("UInt64", start_ + 8)), elements(value_width(), Precision::estimate)};
     }
-    if (base.starts_with("quantileExact") && base != "quantileExactWeighted") {
+    if (base == "quantileBFloat16") return histogram(2);
+    if (base == "quantileExactWeighted") {
+      if (value_width() > 0) return histogram(value_width());
+    } else if (base.starts_with("quantileExact")) {
       return {weight(varint(start_)),
               elements(value_width(), value_width() > 0 ? Precision::exact : Precision::estimate)};
     }
     Measure bytes = elements(0, Precision::estimate);
-    if (base.starts_with("quantileTiming")) {
-      // The first byte is 3 for a histogram, and less for a list of values.
-      bytes.reading = fmt::format("if({} = 3, {}, {})", number("UInt8", start_), bytes.reading,
-                                  elements(2, Precision::estimate).reading);
+    if (base.starts_with("quantileTDigest")) {
+      // A centroid is a mean and a count.
+      return {weight(sum_of_entries(8, "toFloat64(reinterpretAsFloat32(substring(entry, 5)))"),
+                     Precision::rounded),
+              bytes};
     }
-    return {bytes};
+    // Before the number of rows come the sample's size, or a threshold and an error.
+    if (base == "quantileDeterministic") return {weight(number("UInt64", start_ + 8)), bytes};
+    if (base == "quantileGK") return {weight(number("UInt64", start_ + 16)), bytes};
+    if (!base.starts_with("quantileTiming")) return {bytes};
+    // The first byte is 1 for a short list of values, 2 for a long one, and 3 for a histogram.
+    const std::string form = number("UInt8", start_);
+    bytes.reading = fmt::format("if({} = 3, {}, {})", form, bytes.reading,
+                                elements(2, Precision::estimate).reading);
+    return {weight(fmt::format("if({} = 1, {}, {})", form, number("UInt16", start_ + 1),
+                               number("UInt64", start_ + 1))),
+            bytes};
   }
 
   /// The number of rows, and the sums of their values, squares and products.
@@ -146,9 +185,9 @@ class State {
     const auto moment = [&](int at) {
       return is_short ? number("Float32", start_ + 4 * at) : number("Float64", start_ + 8 * at);
     };
-    std::vector<Measure> measures{weight(moment(0))};
     // A Float32 cannot count many rows exactly.
-    if (is_short) measures[0].precision = Precision::rounded;
+    std::vector<Measure> measures{
+        weight(moment(0), is_short ? Precision::rounded : Precision::exact)};
     const int count = base == "corr" ? 6 : 2 + static_cast<int>(arguments_.size());
     for (int at = 1; at < count; ++at)
       measures.push_back({&column_, moment(at), Precision::rounded});
