@@ -31,6 +31,8 @@ struct ViewOptions {
   double max_loss = 0.05;
   /// Leaves the targets of the views that read this view's target as they are.
   bool skip_dependents = false;
+  /// Vouches that no writer retries an insert into the source across a rebuild.
+  bool assume_no_retries = false;
 };
 
 struct RebuildOptions {
@@ -44,6 +46,8 @@ struct RebuildOptions {
   bool skip_dependents = false;
   /// Only reads, and returns the plan or throws the refusal.
   bool dry_run = false;
+  /// Vouches that no writer will retry an insert that has reached the source.
+  bool assume_no_retries = false;
 };
 
 /// A rebuilt table against the live one, both as fully merged.
@@ -83,8 +87,9 @@ struct RebuildResult {
   std::vector<std::string> plan{};
 };
 
-/// The rows themselves stand in a rebuild's way: too much would go, or their order would decide the
-/// result. Nothing has changed, and the cron worker leaves the view alone until somebody acts.
+/// The rows themselves stand in a rebuild's way: too much would go, a retry would count twice,
+/// or their order would decide the result. Nothing has changed, and the cron worker leaves the view
+/// alone until somebody acts.
 class RebuildStopped : public Error {
  public:
   explicit RebuildStopped(const std::string& message,

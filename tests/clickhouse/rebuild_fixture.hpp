@@ -30,6 +30,10 @@ inline constexpr Target replacing{
     "(id UInt64, n UInt64) ENGINE = ReplacingMergeTree(n) ORDER BY id",
     "SELECT id, max(events.n) AS n FROM events GROUP BY id", "count(), sum(n) FROM target FINAL"};
 
+inline constexpr const char* windows =
+    "ALTER TABLE events MODIFY SETTING non_replicated_deduplication_window = 100;"
+    "ALTER TABLE target MODIFY SETTING non_replicated_deduplication_window = 100";
+
 template <class Base>
 class RebuildOf : public Base {
  protected:
@@ -48,6 +52,13 @@ class RebuildOf : public Base {
         fmt::format("DROP VIEW IF EXISTS mv; CREATE OR REPLACE TABLE target {};"
                     "CREATE MATERIALIZED VIEW mv TO target AS {}",
                     kind.definition, kind.query));
+  }
+  void create_replacing_source(std::string_view engine) {
+    this->sql(fmt::format(
+        "DROP VIEW IF EXISTS mv; CREATE OR REPLACE TABLE events (id UInt64, kind UInt8, n UInt32, "
+        "deleted UInt8) ENGINE = {} ORDER BY id;"
+        "INSERT INTO events SELECT number, number % 5, 3, 0 FROM numbers(2000)",
+        engine));
   }
   /// Its id is below most of those that are there.
   void insert_late_row(std::int64_t number) {
@@ -70,5 +81,29 @@ class RebuildOf : public Base {
 
 using Rebuild = RebuildOf<ClickHouseTest>;
 using RebuildUnderKills = RebuildOf<PrivateClickHouseTest>;
+
+class RebuildBesideAStranger : public RebuildUnderKills {
+ protected:
+  /// Runs `interfere` after each of the first `times` statements that hold `moment`.
+  Ran rebuild_with(const char* moment, int times, const std::function<void()>& interfere) {
+    Proxy between{database.port()};
+    between.delay_reply_to(moment);
+    ChildOptions child = command({"clickhouse", "rebuild", "mv"});
+    child.environment["CLICKHOUSE_URL"] = database.url_through(between);
+    Program rebuild{child};
+    while (times > 0 && eventually([&] { return between.is_delaying() || !rebuild.running(); }) &&
+           rebuild.running()) {
+      interfere();
+      if (--times > 0) between.delay_reply_to(moment);
+      between.end_delay();
+    }
+    const int code = rebuild.wait().code.value_or(-1);
+    return {code, rebuild.errors()};
+  }
+  void insert() { insert_late_row(next_++); }
+
+ private:
+  std::int64_t next_ = 0;
+};
 
 }  // namespace interlock::test::rebuilds

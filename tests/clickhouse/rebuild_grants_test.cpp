@@ -22,7 +22,8 @@ class RebuildGrants : public ClickHouseTest {
     ch = clickhouse::Client{login.administrator_url()};
     sql(fmt::format(
         "CREATE TABLE events (kind UInt8, n UInt32) ENGINE = MergeTree ORDER BY kind SETTINGS "
-        "enable_block_number_column = 1, enable_block_offset_column = 1;"
+        "non_replicated_deduplication_window = 10, enable_block_number_column = 1, "
+        "enable_block_offset_column = 1;"
         "CREATE TABLE target {} SETTINGS non_replicated_deduplication_window = 10;"
         "CREATE TABLE overall AS target SETTINGS non_replicated_deduplication_window = 0;"
         "CREATE MATERIALIZED VIEW mv TO target AS {};"
@@ -43,7 +44,9 @@ TEST_F(RebuildGrants, SufficeToRebuild) {
       grants_for({"-- Every login", "-- Verifying views", "-- Rebuilds, with the group above"})};
   create_views(login);
   warehouse().rebuild(
-      "mv", {.query = "SELECT kind, count() AS rows, 2 * sum(n) AS n FROM events GROUP BY kind"});
+      "mv", {.query = "SELECT kind, count() AS rows, 2 * sum(n) AS n FROM events GROUP BY kind",
+             .assume_no_retries = true});
+  warehouse().rebuild("mv");
   sql("INSERT INTO events VALUES (3, 3)");
   EXPECT_EQ(value("SELECT sum(n) FROM overall"), "20");
 }

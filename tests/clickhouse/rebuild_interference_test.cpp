@@ -10,10 +10,6 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-constexpr const char* windows =
-    "ALTER TABLE events MODIFY SETTING non_replicated_deduplication_window = 100;"
-    "ALTER TABLE target MODIFY SETTING non_replicated_deduplication_window = 100";
-
 TEST_F(Rebuild, StartsAgainIfTheSourceChangesOtherThanByInserts) {
   sql("ALTER TABLE events MODIFY SETTING enable_block_number_column = 1, "
       "enable_block_offset_column = 1;"
@@ -44,25 +40,6 @@ TEST_F(Rebuild, KeepsItsWorkThroughMergesAndInserts) {
   expect_exact();
 }
 
-TEST_F(Rebuild, AnInsertThatIsRetriedWithItsTokenCountsOnce) {
-  create(summing);
-  sql(windows);
-  const auto insert = [&](const char* token) {
-    sql(fmt::format(
-        "INSERT INTO events SETTINGS insert_deduplication_token = '{}' VALUES (1, 1, 5)", token));
-  };
-  insert("before");
-  begin();
-  insert("before");
-  insert("during");
-  warehouse().rebuild("mv");
-  insert("before");
-  insert("during");
-  EXPECT_EQ(value("SELECT count() FROM events"), "3002");
-  expect_exact();
-  EXPECT_EQ(value("SELECT sum(rows) FROM " + warehouse().status().old_tables.at(0).name), "2");
-}
-
 TEST_F(Rebuild, LeavesNothingBehindIfItsQueryFails) {
   create({plain.definition, "SELECT id, intDiv(1, id) AS n FROM events", ""});
   EXPECT_REFUSED(warehouse().rebuild("mv"), Error, "Division by zero");
@@ -86,54 +63,58 @@ TEST_F(Rebuild, KeepsItsTablesForAnInsertThatIsUnderWay) {
   EXPECT_THAT(select("SHOW TABLES LIKE 'interlock%'"), IsEmpty());
 }
 
-TEST_F(Rebuild, SaysWhenAReplacingSourceWasUpdatedMeanwhile) {
-  sql("CREATE OR REPLACE TABLE events (id UInt64, kind UInt8, n UInt32, deleted UInt8) ENGINE = "
-      "ReplacingMergeTree(n, deleted) ORDER BY id;"
-      "INSERT INTO events SELECT number, number % 5, 3, 0 FROM numbers(2000)");
-  create(summing);
-  const auto notes_after = [&](const std::string& row) {
-    begin();
-    sql("INSERT INTO events VALUES " + row);
+TEST_F(Rebuild, TakesUpdatesOfAReplacingSourceAsIfTheyHadComeAfterIt) {
+  const auto totals_after = [&](const char* change, bool is_during) {
+    create_replacing_source("ReplacingMergeTree(n, deleted)");
+    create(summing);
     std::string notes;
-    warehouse().rebuild("mv", {}, {.note = [&](std::string_view note) { notes += note; }});
-    return notes;
-  };
-  EXPECT_THAT(notes_after("(5000, 1, 3, 0)"), ::testing::Not(HasSubstr("updated or deleted")));
-  EXPECT_THAT(notes_after("(1, 1, 4, 0)"), HasSubstr("updated or deleted"));
-  EXPECT_THAT(notes_after("(2, 2, 4, 1)"), HasSubstr("updated or deleted"));
-}
-
-TEST_F(Rebuild, WarnsAgainstRetryingAnInsertThatItHasMadeUpFor) {
-  create(summing);
-  sql(windows);
-  const char* const warning = "do not retry it";
-  EXPECT_THAT(cli({"clickhouse", "rebuild", "mv"}).text, HasSubstr(warning));
-  EXPECT_THAT(cli({"clickhouse", "rebuild", "mv"}).text, ::testing::Not(HasSubstr(warning)));
-}
-
-class RebuildBesideAStranger : public RebuildUnderKills {
- protected:
-  /// Runs `interfere` after each of the first `times` statements that hold `moment`.
-  Ran rebuild_with(const char* moment, int times, const std::function<void()>& interfere) {
-    Proxy between{database.port()};
-    between.delay_reply_to(moment);
-    ChildOptions child = command({"clickhouse", "rebuild", "mv"});
-    child.environment["CLICKHOUSE_URL"] = database.url_through(between);
-    Program rebuild{child};
-    while (times > 0 && eventually([&] { return between.is_delaying() || !rebuild.running(); }) &&
-           rebuild.running()) {
-      interfere();
-      if (--times > 0) between.delay_reply_to(moment);
-      between.end_delay();
+    if (is_during) {
+      begin();
+      sql(change);
     }
-    const int code = rebuild.wait().code.value_or(-1);
-    return {code, rebuild.errors()};
+    warehouse().rebuild("mv", {}, {.note = [&](std::string_view note) { notes += note; }});
+    if (!is_during) sql(change);
+    return std::pair{select("SELECT * FROM target FINAL ORDER BY kind"), notes};
+  };
+  for (const auto& [change, is_update] : std::vector<std::pair<const char*, bool>>{
+           {"INSERT INTO events VALUES (5000, 1, 3, 0)", false},
+           {"INSERT INTO events VALUES (1, 2, 4, 0), (1999, 4, 4, 1), (3, 3, 2, 0);"
+            "INSERT INTO events VALUES (1, 3, 5, 0); OPTIMIZE TABLE events FINAL",
+            true}}) {
+    SCOPED_TRACE(change);
+    const auto [totals, notes] = totals_after(change, true);
+    EXPECT_EQ(totals, totals_after(change, false).first);
+    EXPECT_EQ(notes.find("updated or deleted") != std::string::npos, is_update);
   }
-  void insert() { insert_late_row(next_++); }
+}
 
- private:
-  std::int64_t next_ = 0;
-};
+TEST_F(RebuildBesideAStranger, CountsAnInsertThatSpansTheSwapOnce) {
+  create(summing);
+  // It is the last statement before the swap of a target with a window.
+  sql(windows);
+  warehouse().rebuild("mv", {.assume_no_retries = true});
+  std::future<void> slow;
+  const Ran ran = rebuild_with("RENAME TABLE", 1, [&] {
+    slow = std::async(std::launch::async, [&] {
+      sql("INSERT INTO events SELECT number, 1, 5 + sleepEachRow(0.02) FROM numbers(100) SETTINGS "
+          "max_block_size = 1, min_insert_block_size_rows = 1");
+    });
+    EXPECT_TRUE(eventually([&] { return value("SELECT count() FROM events") != "3000"; }));
+  });
+  slow.get();
+  EXPECT_EQ(ran.code, 0) << ran.text;
+  expect_exact();
+}
+
+TEST_F(RebuildBesideAStranger, MendsAnInsertThatTheSwapMiscounted) {
+  create(summing);
+  const Ran ran = rebuild_with("EXCHANGE TABLES", 1, [&] {
+    // As if both of its views had found the new table, each under another name.
+    sql("INSERT INTO events VALUES (1, 1, 5); INSERT INTO target VALUES (1, 1, 5)");
+  });
+  EXPECT_EQ(ran.code, 0) << ran.text;
+  expect_exact();
+}
 
 TEST_F(RebuildBesideAStranger, RedoesWhatAnInsertDisturbed) {
   create(summing);

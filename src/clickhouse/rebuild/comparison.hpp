@@ -31,6 +31,7 @@ struct Shrinkage {
 struct Comparison {
   bool is_same() const { return counts.added + counts.removed + counts.changed == 0; }
   bool may_lose_anything() const { return lost + counts.removed + unexplained > 0; }
+  bool may_gain_anything() const { return gained + unexplained > 0 || counts.is_sampled; }
 
   TableDifferences counts;
   /// In rows: before, only after, and only before.

@@ -2,6 +2,7 @@
 
 #include "clickhouse/rebuild/ambiguity.hpp"
 #include "clickhouse/rebuild/losses.hpp"
+#include "clickhouse/rebuild/retries.hpp"
 #include "clickhouse/rebuild/split_key.hpp"
 #include "clickhouse/rebuild/unfit.hpp"
 
@@ -56,6 +57,14 @@ std::vector<std::string> dry_run(Site& site, const std::string& view,
       if (!allowance.forgetting.empty()) {
         comparison +=
             fmt::format(" Stop if any row would go or change, because {}.", allowance.forgetting);
+      }
+      if (!allowance.assumes_no_retries && is_exposed_to_retries(plan, stage)) {
+        if (const auto source = source_awaiting_retries(site.clickhouse(), site.options, plan)) {
+          comparison += fmt::format(
+              " Stop if it would gain or change rows, because an insert into {} may yet be "
+              "retried.",
+              source->text());
+        }
       }
       targets.push_back(stage.name().text());
     }

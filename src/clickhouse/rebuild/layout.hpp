@@ -75,6 +75,8 @@ struct Layout {
   std::vector<std::string> expiries{};
   /// Whether a TTL resets columns or groups rows.
   bool has_rewriting_ttl = false;
+  /// Whether it remembers inserts so as to drop their repeats. Only a rebuild's plan sets this.
+  bool deduplicates = false;
 };
 
 }  // namespace interlock::clickhouse::rebuild

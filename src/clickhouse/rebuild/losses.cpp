@@ -24,6 +24,7 @@ Allowance Allowance::of(const Stage& stage, const Options& all, const ViewOption
     if (all.views.contains(view.name.name)) {
       configured = std::min(configured.value_or(1), options.max_loss);
     }
+    allowance.assumes_no_retries &= request.assume_no_retries || options.assume_no_retries;
     if (!request.allow_history_loss && !options.allow_history_loss &&
         allowance.forgetting.empty()) {
       allowance.forgetting = view.forgetting();

@@ -77,7 +77,8 @@ int run_rebuild(Invocation& invocation, Operation& operation) {
                          .time_budget = invocation.duration("--time-budget"),
                          .accept_differences = invocation.has("--accept-differences"),
                          .skip_dependents = invocation.has("--skip-dependents"),
-                         .dry_run = invocation.has("--dry-run")};
+                         .dry_run = invocation.has("--dry-run"),
+                         .assume_no_retries = invocation.has("--assume-no-retries")};
   if (const auto file = invocation.text("--query-file")) {
     if (options.query) throw ConfigError{"give --query or --query-file, not both"};
     options.query = read_sql_file(*file);
@@ -139,6 +140,7 @@ std::vector<Command> rebuild_commands(const SharedOptions& options) {
             {"--dry-run", "Print the plan or the refusal, and change nothing"},
             {"--accept-differences", "Swap even if more than max_loss would go"},
             {"--allow-history-loss", "Accept losing what the source has forgotten, as by a TTL"},
+            {"--assume-no-retries", "Vouch that no insert into the source is yet to be retried"},
             {"--skip-dependents", "Leave alone the views that read the target"},
             {"--time-budget DURATION", "Stop at the first checkpoint after this long"},
             {"--abandon", "Drop what an unfinished rebuild has made, or forget a stop"},

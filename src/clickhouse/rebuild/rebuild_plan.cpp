@@ -19,14 +19,6 @@ std::string normalized(const Client& client, const std::string& query) {
       .text(0);
 }
 
-void require_no_sync(const Options& options, const TableName& target, const std::string& database) {
-  for (const auto& [name, sync] : options.syncs) {
-    TableName table = TableName::parse(sync.table);
-    if (table.database.empty()) table.database = database;
-    if (table == target) refuse("the sync {} writes to {} too", name, target.text());
-  }
-}
-
 /// What no view shows by itself.
 void check_together(const Plan& plan, const Stage& stage) {
   for (const View& view : stage.views) {
@@ -81,6 +73,14 @@ void require_single_server(const Layout& layout) {
          layout.table.name.text(), layout.table.engine);
 }
 
+bool has_window(const Client& client, const Table& table) {
+  constexpr std::string_view window = "non_replicated_deduplication_window";
+  if (const auto own = table.setting(window)) return *own > 0;
+  const Query usual{"SELECT value FROM system.merge_tree_settings WHERE name = " +
+                    quote_string(window)};
+  return client.select(usual)[0].integer(0) > 0;
+}
+
 }  // namespace
 
 Plan Plan::judge(const Client& client, const Options& options, Scope scope) {
@@ -91,7 +91,9 @@ Plan Plan::judge(const Client& client, const Options& options, Scope scope) {
   for (const ViewGraph::Target& target : graph.targets) {
     const bool is_dependent = !plan.stages.empty();
     try {
-      require_no_sync(options, target.table.name, database);
+      if (const auto sync = sync_into(options, target.table.name, database)) {
+        refuse("the sync {} writes to {} too", *sync, target.table.name.text());
+      }
       add_stage(client, plan, graph, target);
     } catch (const Unfit& cause) {
       if (!is_dependent) throw;
@@ -114,20 +116,16 @@ Plan Plan::for_rebuild(const Site& site, const Client& client, Scope scope) {
         "verified");
   }
   Plan plan = judge(client, site.options, std::move(scope));
-  for (const Layout& source : plan.sources) require_single_server(source);
+  for (Layout& source : plan.sources) {
+    require_single_server(source);
+    source.deduplicates = has_window(client, source.table);
+  }
   for (Stage& stage : plan.stages) {
     require_single_server(stage.target);
     if (stage.target.table.uuid.starts_with("00000000-0000")) {
       refuse("the database {} is not Atomic, so tables cannot be exchanged", stage.name().database);
     }
-    constexpr std::string_view window = "non_replicated_deduplication_window";
-    const auto own = stage.target.table.setting(window);
-    stage.deduplication_window =
-        own ? *own
-            : client
-                  .select({"SELECT value FROM system.merge_tree_settings WHERE name = " +
-                           quote_string(window)})[0]
-                  .integer(0);
+    stage.target.deduplicates = has_window(client, stage.target.table);
     for (const View& view : stage.views) {
       SplitKey::of(client, view.source, options_of(site.options, view.name.name).key);
     }
@@ -152,6 +150,16 @@ std::vector<TableName> Plan::source_names() const {
 
 const View& Plan::own_view() const {
   return *std::ranges::find(stages.front().views, view, &View::name);
+}
+
+std::optional<std::string> sync_into(const Options& options, const TableName& table,
+                                     const std::string& database) {
+  for (const auto& [name, sync] : options.syncs) {
+    TableName written = TableName::parse(sync.table);
+    if (written.database.empty()) written.database = database;
+    if (written == table) return name;
+  }
+  return std::nullopt;
 }
 
 ViewOptions options_of(const Options& options, const std::string& view,

@@ -12,13 +12,12 @@ namespace interlock::clickhouse::rebuild {
 /// One target, and all the views that write to it.
 struct Stage {
   const TableName& name() const { return target.table.name; }
-  /// Whether it remembers inserts so as to drop their repeats. Only the table itself holds that
-  /// memory, so its partitions are replaced where another's would be exchanged whole.
-  bool deduplicates() const { return deduplication_window > 0; }
+  /// Only the table itself holds its memory of inserts, so the partitions of such a target are
+  /// replaced where another would be exchanged whole.
+  bool deduplicates() const { return target.deduplicates; }
 
   Layout target;
   std::vector<View> views{};
-  std::int64_t deduplication_window = 0;
 };
 
 /// The views of a scope, each known to give one right result.
@@ -44,6 +43,10 @@ struct Plan {
   std::string stored_query{};
   std::string fingerprint{};
 };
+
+/// The name of a sync that writes to this table. `database` is the client's own.
+std::optional<std::string> sync_into(const Options& options, const TableName& table,
+                                     const std::string& database);
 
 /// The view's entry under `clickhouse.views`, or else `otherwise`.
 ViewOptions options_of(const Options& options, const std::string& view,

@@ -71,7 +71,8 @@ RebuildState RebuildState::load(redis::Database& redis, const std::string& view)
     state.request = {.query = text_at(json, "query"),
                      .allow_history_loss = json.value("allow_ttl", false),
                      .accept_differences = json.value("accept_differences", false),
-                     .skip_dependents = json.value("skip_dependents", false)};
+                     .skip_dependents = json.value("skip_dependents", false),
+                     .assume_no_retries = json.value("assume_no_retries", false)};
     state.replaced_query = text_at(json, "replaced_query");
     if (json.contains("work")) state.work = json["work"].get<Work>();
     state.problem = text_at(json, "problem");
@@ -104,6 +105,7 @@ void RebuildState::save(redis::Database& redis, const std::string& view) const {
             {"allow_ttl", request.allow_history_loss},
             {"accept_differences", request.accept_differences},
             {"skip_dependents", request.skip_dependents},
+            {"assume_no_retries", request.assume_no_retries},
             {"is_held", is_held}};
   if (request.query) json["query"] = *request.query;
   if (replaced_query) json["replaced_query"] = *replaced_query;

@@ -67,6 +67,7 @@ Plan Rebuilder::plan(const RebuildOptions& options) {
     request.allow_history_loss |= begun.allow_history_loss;
     request.accept_differences |= begun.accept_differences;
     request.skip_dependents |= begun.skip_dependents;
+    request.assume_no_retries |= begun.assume_no_retries;
   }
   Plan found = Plan::for_rebuild(
       site_, client(),
@@ -109,7 +110,7 @@ RebuildResult Rebuilder::advance(Plan current, const RebuildOptions& options) {
       abandon();
       throw Error{fmt::format(
           "gave up on {} after {} attempts, because its tables kept being changed other than by "
-          "inserts; {}",
+          "inserts, or inserts kept failing or being retried; {}",
           name_, round, has_swapped_ ? "verify its new target" : "its target is unchanged")};
     }
     note(observer_, "a table or a view changed meanwhile, so a step is redone");

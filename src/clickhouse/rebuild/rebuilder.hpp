@@ -4,6 +4,7 @@
 #include "clickhouse/rebuild/parts.hpp"
 #include "clickhouse/rebuild/rebuild_plan.hpp"
 #include "clickhouse/rebuild/rebuild_state.hpp"
+#include "clickhouse/rebuild/retries.hpp"
 #include "clickhouse/scratch.hpp"
 
 namespace interlock::clickhouse::rebuild {
@@ -36,8 +37,15 @@ class Rebuilder {
  private:
   /// For each table, another that stands for it.
   using Tables = std::map<std::string, std::string>;
-  /// The sources' parts at the moment that the review saw.
-  using Reviewed = std::vector<Parts>;
+  /// The moment that the review saw.
+  struct Reviewed {
+    /// For each source.
+    std::vector<Parts> parts{};
+    /// The marks of the sources' tails.
+    std::map<std::string, Marks::value_type> tails{};
+    /// Unset unless retries matter.
+    std::optional<InsertCounts> counts{};
+  };
 
   // rebuilder.cpp
   Plan plan(const RebuildOptions& options);
@@ -61,12 +69,17 @@ class Rebuilder {
   /// Unset if the work is outdated. Throws RebuildStopped if too much would go.
   std::optional<Reviewed> review(const Plan& plan);
   bool matches_replay(const Layout& source, const std::string& copy, const std::string& tail) const;
+  /// Whether a target could count an insert that a source drops, and nobody has ruled that out.
+  bool fears_retries(const Plan& plan, const Stage& stage) const;
   void weigh(const Plan& plan, const Tables& live, const Tables& rebuilt);
 
   // rebuilder_swap.cpp
   /// False if it has to be reviewed again.
   bool swap(const Plan& plan, const Reviewed& reviewed);
   bool has_only_inserts(const Client& paused, const Plan& plan, const Reviewed& reviewed) const;
+  /// Whether an insert since the review may have reached only some of the tables that it should.
+  bool may_have_partial_inserts(const Client& paused, const Plan& plan,
+                                const Reviewed& reviewed) const;
 
   // rebuilder_pauses.cpp
   enum class Ending { done, disturbed, outdated };

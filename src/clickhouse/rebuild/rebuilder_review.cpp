@@ -83,11 +83,13 @@ std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
   const auto copy_sources = [&](const Client& paused) {
     for (const Layout& source : plan.sources) {
       const std::string name = source.table.name.text();
-      const Parts& parts = reviewed.emplace_back(paused, source.table.name);
+      const Parts& parts = reviewed.parts.emplace_back(paused, source.table.name);
       const Parts snapshot{paused, {"", state_.work->snapshots.at(name)}};
       const TableName tail{"", state_.work->tails.at(name)};
+      const Parts caught{paused, tail};
+      reviewed.tails[name] = caught.mark();
       if (parts.missing_from(snapshot).empty() && snapshot.missing_from(parts).empty() &&
-          Parts{paused, tail}.empty()) {
+          caught.empty()) {
         continue;
       }
       link(paused, copies[name] = scratch_.create(paused, "copy", source.table, without_merges),
@@ -96,8 +98,10 @@ std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
            tail);
     }
   };
+  const bool watches_inserts = std::ranges::any_of(
+      plan.stages, [&](const Stage& stage) { return fears_retries(plan, stage); });
   const bool is_done = persist(plan, [&] {
-    reviewed.clear();
+    reviewed.parts.clear();
     copies.clear();
     tails.clear();
     for (const Stage& stage : plan.stages) {
@@ -107,6 +111,7 @@ std::optional<Rebuilder::Reviewed> Rebuilder::review(const Plan& plan) {
       link_pieces(stage, rebuilt[name]);
     }
     return during_pause(plan, [&](const Paused& paused) {
+      if (watches_inserts) reviewed.counts = InsertCounts::read(paused.client);
       copy_sources(paused.client);
       for (const Stage& stage : plan.stages) {
         const std::string name = stage.name().text();
@@ -146,6 +151,11 @@ bool Rebuilder::matches_replay(const Layout& source, const std::string& copy,
       .is_same();
 }
 
+bool Rebuilder::fears_retries(const Plan& plan, const Stage& stage) const {
+  return !Allowance::of(stage, site_.options, options_, state_.request).assumes_no_retries &&
+         is_exposed_to_retries(plan, stage);
+}
+
 void Rebuilder::weigh(const Plan& plan, const Tables& live, const Tables& rebuilt) {
   std::vector<TableDifferences> all;
   std::vector<std::string> reasons;
@@ -161,12 +171,6 @@ void Rebuilder::weigh(const Plan& plan, const Tables& live, const Tables& rebuil
     is_same &= found.is_same();
     all.push_back(found.counts);
     if (has_swapped_) continue;
-    if (stage.deduplicates() && found.gained > 0) {
-      cautions_.push_back(fmt::format(
-          "{} has gained rows. If they are from an insert that failed in a view, do not retry it: "
-          "the target does not know its token, and would count it twice",
-          stage.name().text()));
-    }
     const std::size_t earlier = reasons.size();
     if (std::string loss = excess_loss(found, allowance.share); !loss.empty()) {
       reasons.push_back(std::move(loss));
@@ -176,6 +180,15 @@ void Rebuilder::weigh(const Plan& plan, const Tables& live, const Tables& rebuil
       reasons.push_back(fmt::format("{}, so what would go from {} may be its only record",
                                     allowance.forgetting, stage.name().text()));
       flags.insert("--allow-history-loss");
+    }
+    if (found.may_gain_anything() && fears_retries(plan, stage)) {
+      if (const auto source = source_awaiting_retries(client(), site_.options, plan)) {
+        reasons.push_back(fmt::format(
+            "{} would gain or change rows, which would count twice if a writer retried their "
+            "insert into {}, so let such retries through first, unless none is to come",
+            stage.name().text(), source->text()));
+        flags.insert("--assume-no-retries");
+      }
     }
     if (reasons.size() > earlier) all.back().examples = comparer.examples(found, "now", "rebuilt");
   }

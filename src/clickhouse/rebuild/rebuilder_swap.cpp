@@ -6,21 +6,48 @@
 #include "clickhouse/rebuild/rebuilder.hpp"
 
 namespace interlock::clickhouse::rebuild {
+namespace {
+
+bool keeps_every_row(const Layout& table) {
+  return table.merging == Merging::none && table.expiries.empty() && !table.has_rewriting_ttl;
+}
+
+}  // namespace
 
 bool Rebuilder::has_only_inserts(const Client& paused, const Plan& plan,
                                  const Reviewed& reviewed) const {
   for (std::size_t at = 0; at < plan.sources.size(); ++at) {
     const Layout& source = plan.sources[at];
     const TableName& name = source.table.name;
-    if (!Parts{paused, name}.has_only_grown_since(reviewed[at])) return false;
-    if (source.merging != Merging::none || !source.expiries.empty() || source.has_rewriting_ttl)
-      continue;
+    if (!Parts{paused, name}.has_only_grown_since(reviewed.parts[at])) return false;
+    if (!keeps_every_row(source)) continue;
     const Query adds_up{fmt::format(
         "SELECT (SELECT count() FROM {}) = (SELECT count() FROM {}) + (SELECT count() FROM {})",
         name.sql(), state_.work->snapshots.at(name.text()), state_.work->tails.at(name.text()))};
     if (paused.select(adds_up)[0].integer(0) == 0) return false;
   }
-  return true;
+  return !may_have_partial_inserts(paused, plan, reviewed);
+}
+
+bool Rebuilder::may_have_partial_inserts(const Client& paused, const Plan& plan,
+                                         const Reviewed& reviewed) const {
+  if (!reviewed.counts) return false;
+  const InsertCounts now = InsertCounts::read(paused);
+  for (std::size_t at = 0; const Layout& source : plan.sources) {
+    const Parts& earlier = reviewed.parts[at++];
+    if (!source.deduplicates) continue;
+    const std::string name = source.table.name.text();
+    // The counts are for the whole server, so they matter only if this source has had an insert.
+    if (now.failed != reviewed.counts->failed &&
+        Parts{paused, source.table.name}.mark() != earlier.mark()) {
+      return true;
+    }
+    if (now.dropped_as_repeats != reviewed.counts->dropped_as_repeats && !keeps_every_row(source) &&
+        Parts{paused, {"", state_.work->tails.at(name)}}.mark() != reviewed.tails.at(name)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool Rebuilder::swap(const Plan& plan, const Reviewed& reviewed) {

@@ -26,6 +26,7 @@ void read_view(const Setting& entry, ViewOptions& view) {
   if (const auto value = entry["max_loss"]) view.max_loss = read_share(value);
   if (const auto value = entry["allow_history_loss"]) view.allow_history_loss = value.boolean();
   if (const auto value = entry["skip_dependents"]) view.skip_dependents = value.boolean();
+  if (const auto value = entry["assume_no_retries"]) view.assume_no_retries = value.boolean();
   if (const auto value = entry["allow_ttl"]) value.refuse("is now called allow_history_loss");
 }
 
