@@ -58,6 +58,7 @@ module Bench
             now() AS finished_at, nullif(id % 50, 0) AS runner_id, (id % 997 / 100.0)::numeric(9, 2) AS cost
           FROM generate_series(1, 1000000::bigint) AS id
         SQL
+        postgres("COMMENT ON TABLE events IS 'interlock:events'")
         add_events = lambda do |count|
           postgres("INSERT INTO events SELECT generate_series(1, #{count})", "VACUUM ANALYZE", "CHECKPOINT")
         end

@@ -30,7 +30,7 @@ clickhouse:
       cron: "0 0 29 2 *"
     projects: {mirror: projects, table: projects, cron: "0 0 29 2 *"}
   views:
-    minutes_mv: {key: id, batch_size: 50000}
+    minutes_mv: {key: id, batch_size: 50000, assume_no_retries: true}
 YAML
 show cat interlock.yml
 start_server
@@ -59,7 +59,8 @@ log_until 'LoadEvents .*: done.*\[2\]'
 say "200,000 builds finish. The sync is killed on the way, and one row does not fit."
 pg "CREATE TABLE builds AS SELECT id, id % 3 AS project, id % 600 AS seconds FROM generate_series(1, 200000) AS id;
     ALTER TABLE builds ADD PRIMARY KEY (id); INSERT INTO builds VALUES (0, 999, 1);
-    CREATE TABLE build_events AS SELECT id AS build_id FROM builds"
+    CREATE TABLE build_events AS SELECT id AS build_id FROM builds;
+    COMMENT ON TABLE build_events IS 'interlock:events'"
 echo '$ interlock clickhouse sync builds &'
 "$INTERLOCK" clickhouse sync builds >/dev/null &
 syncer=$!

@@ -144,6 +144,10 @@ postgres::Connection& ClickHouseTest::pg() {
   return *connection_;
 }
 
+void ClickHouseTest::mark_as_events(std::string_view table) {
+  pg().script(fmt::format("COMMENT ON TABLE {} IS 'interlock:events'", table));
+}
+
 void ClickHouseTest::migration(const std::string& name, std::string_view up,
                                std::string_view down) const {
   project.write(fmt::format("db/clickhouse/{}.up.sql", name), up);

@@ -79,6 +79,7 @@ class ClickHouseTest : public Engine {
   std::vector<std::string> select(const std::string& query) const;
   std::string value(const std::string& query) const { return select(query).at(0); }
   postgres::Connection& pg();
+  void mark_as_events(std::string_view table);
 
   clickhouse::Warehouse warehouse() { return {settings, redis.url()}; }
   void migration(const std::string& name, std::string_view up, std::string_view down = "") const;

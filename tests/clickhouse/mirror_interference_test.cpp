@@ -1,6 +1,7 @@
 // Mirrors whose surroundings are changed by others, in either database.
 
 #include <future>
+#include <set>
 
 #include "clickhouse/mirror_fixture.hpp"
 
@@ -51,6 +52,66 @@ TEST_F(DisturbedMirror, HoldsNoPartitionWhileItWaitsForAnother) {
   app.script("TRUNCATE one; INSERT INTO orders VALUES (2); COMMIT");
   run.get();
   expect_equal("id");
+}
+
+TEST_F(DisturbedMirror, InstallsOnPartitionsWithoutMakingAWriterADeadlocksVictim) {
+  pg().script(R"(
+    CREATE TABLE orders (id int PRIMARY KEY) PARTITION BY LIST (id);
+    CREATE TABLE one PARTITION OF orders FOR VALUES IN (1);
+    CREATE TABLE two PARTITION OF orders FOR VALUES IN (2);
+    ALTER ROLE postgres SET deadlock_timeout = '4s')");
+  std::future<clickhouse::SyncResult> install;
+  postgres::Connection app{settings.database_url};
+  app.script("BEGIN; INSERT INTO two VALUES (2)");
+
+  settings.wait = {};
+  EXPECT_REFUSED(warehouse().install_mirror("orders"), Error, "transactions that use the table");
+  EXPECT_THAT(rows(pg(), "SELECT count(*) FROM pg_trigger WHERE NOT tgisinternal"),
+              ElementsAre("0"));
+
+  settings.wait = std::chrono::minutes{2};
+  install = std::async(std::launch::async, [&] { return warehouse().install_mirror("orders"); });
+  // By its fourth attempt it would wait 4 seconds for a table without partitions.
+  std::set<std::string> attempts;
+  ASSERT_TRUE(eventually([&] {
+    for (const std::string& start :
+         rows(pg(),
+              "SELECT waitstart FROM pg_locks WHERE NOT granted "
+              "AND relation = 'two'::regclass AND waitstart IS NOT NULL")) {
+      attempts.insert(start);
+    }
+    return attempts.size() >= 4;
+  }));
+  // It holds the first partition now, so this closes a circle, and looks for one after 3 seconds.
+  app.script("SET LOCAL deadlock_timeout = '3s'; INSERT INTO one VALUES (1); COMMIT");
+  install.get();
+  expect_equal("id");
+}
+
+TEST_F(DisturbedMirror, CopiesMoneyAgainWhenItsLocaleChanges) {
+  pg().script(
+      "CREATE TABLE orders (id int PRIMARY KEY, price money); INSERT INTO orders VALUES (1, 2.5), "
+      "(2, 1000); ALTER ROLE postgres SET lc_monetary = 'C'");
+  warehouse().install_mirror("orders");
+  EXPECT_EQ(warehouse().sync("orders").records_inserted, 0);
+  // Every system has this one, although it prints the same text.
+  pg().script("ALTER ROLE postgres SET lc_monetary = 'C.UTF-8'");
+  EXPECT_EQ(warehouse().sync("orders").records_inserted, 2);
+  EXPECT_EQ(warehouse().sync("orders").records_inserted, 0);
+  expect_equal("id, price");
+}
+
+TEST_F(DisturbedMirror, StopsForAColumnThatWouldCutItsTimes) {
+  pg().script(
+      "CREATE TABLE orders (id int PRIMARY KEY, at timestamptz NOT NULL);"
+      "INSERT INTO orders VALUES (1, '2027-01-02 03:04:05.5+00')");
+  sql("CREATE TABLE orders (id Int32, at DateTime('UTC'), _version UInt64, _deleted UInt8) ENGINE "
+      "= "
+      "ReplacingMergeTree(_version, _deleted) ORDER BY id");
+  EXPECT_REFUSED(warehouse().install_mirror("orders"), Error, "DateTime64(6)");
+  sql("ALTER TABLE orders MODIFY COLUMN at DateTime64(6, 'UTC')");
+  warehouse().sync("orders");
+  EXPECT_EQ(value("SELECT at FROM orders FINAL"), "2027-01-02 03:04:05.500000");
 }
 
 TEST_F(DisturbedMirror, LetsWritesThroughWhileItsEventsTableIsOutOfReach) {

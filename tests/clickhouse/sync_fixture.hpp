@@ -16,6 +16,7 @@ class SyncOf : public Base {
     this->pg().script(
         "CREATE TABLE builds (id bigint PRIMARY KEY, project int, seconds int);"
         "CREATE TABLE build_events (build_id bigint, processed boolean DEFAULT false)");
+    this->mark_as_events("build_events");
     this->sql(fmt::format(
         "CREATE TABLE builds (id UInt64, project UInt8, seconds UInt32, CONSTRAINT sane CHECK "
         "seconds < 1000000) ENGINE = MergeTree ORDER BY id {0};"

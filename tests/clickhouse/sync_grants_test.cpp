@@ -45,6 +45,7 @@ TEST_F(SyncGrants, SufficeForEvents) {
   pg().script(
       "CREATE TABLE events AS SELECT 1 AS id, '{}'::jsonb AS details;"
       "GRANT SELECT, DELETE ON events TO owner");
+  mark_as_events("events");
   settings.syncs["payments"] = {.events = "events", .table = "payments"};
   warehouse().sync("payments");
   EXPECT_EQ(value("SELECT count() FROM ids"), "1");

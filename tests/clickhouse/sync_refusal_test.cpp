@@ -53,6 +53,42 @@ TEST_F(UnsafeSync, LeavesATableAloneThatHoldsMoreThanEvents) {
   EXPECT_THAT(rows(pg(), "SELECT count(*) FROM build_events"), ElementsAre("3"));
 }
 
+TEST_F(UnsafeSync, EmptiesOnlyATableThatIsMarkedAsOneOfEvents) {
+  finish_builds(3);
+  pg().script("COMMENT ON TABLE build_events IS 'It''s a log.'");
+  const std::string message = refusal();
+  ASSERT_THAT(message, AllOf(HasSubstr("write `mirror:`"), HasSubstr("COMMENT ON")));
+  EXPECT_THAT(rows(pg(), "SELECT count(*) FROM build_events"), ElementsAre("3"));
+  pg().script(message.substr(message.find("COMMENT ON")));
+  EXPECT_THAT(rows(pg(), "SELECT obj_description('build_events'::regclass)"),
+              ElementsAre("It's a log. interlock:events"));
+  warehouse().sync("builds");
+  expect_each_build_once();
+}
+
+TEST_F(UnsafeSync, StopsForAFractionOfASecondThatItsColumnCannotHold) {
+  finish_builds(1);
+  const auto sync = [&](const std::string& type, const std::string& at) {
+    sql(fmt::format("CREATE OR REPLACE TABLE times (at {}) ENGINE = MergeTree ORDER BY () {}", type,
+                    window));
+    settings.syncs["builds"] = {.events = "build_events",
+                                .query = fmt::format("SELECT {} AS at FROM events", at),
+                                .table = "times"};
+    return warehouse().sync("builds");
+  };
+  const std::string at = "'2027-01-02 03:04:05.6789'::timestamptz";
+  EXPECT_REFUSED(sync("DateTime", at), Error, "date_trunc");
+  EXPECT_REFUSED(sync("Array(Nullable(DateTime64(3)))", "ARRAY[" + at + "]"), Error, "date_trunc");
+  EXPECT_REFUSED(sync("Time", at + "::time"), Error, "Time64(6)");
+  EXPECT_EQ(sync("DateTime('UTC')", "date_trunc('second', " + at + ")").records_inserted, 1);
+  EXPECT_EQ(value("SELECT at FROM times"), "2027-01-02 03:04:05");
+
+  finish_builds(1);
+  EXPECT_EQ(sync("DateTime", at + "::text").records_rejected, 1);
+  sync("DateTime", at);
+  EXPECT_EQ(warehouse().retry_rejected("builds").records_rejected, 1);
+}
+
 TEST_F(UnsafeSync, TakesInheritedEventsAndNamesWhatAPublicationNeeds) {
   pg().script("CREATE TABLE older (extra text) INHERITS (build_events)");
   finish_builds(30);
@@ -91,7 +127,7 @@ TEST_F(UnsafeSync, RefusesAPartitionThatFollowsTheClock) {
   EXPECT_REFUSED(warehouse().sync("builds"), Error,
                  R"(partitioned by "day", whose default changes)");
   settings.syncs["builds"].query =
-      "SELECT builds.*, now() AS at FROM events JOIN builds ON id = build_id";
+      "SELECT builds.*, date_trunc('second', now()) AS at FROM events JOIN builds ON id = build_id";
   EXPECT_EQ(warehouse().sync("builds").records_inserted, 3);
 }
 

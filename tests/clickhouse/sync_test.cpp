@@ -34,6 +34,7 @@ TEST_F(Sync, SharesPartitionedEventsAndKeepsToItsBudget) {
   pg().script(
       "DROP TABLE build_events; CREATE TABLE build_events (build_id bigint) PARTITION BY HASH "
       "(build_id)");
+  mark_as_events("build_events");
   for (const int part : {0, 1, 2}) {
     pg().script(
         fmt::format("CREATE TABLE part_{0} PARTITION OF build_events FOR VALUES WITH "
@@ -134,6 +135,7 @@ TEST_F(Sync, ReadsAnAttachedPartitionByItsColumnsNames) {
       "CREATE TABLE pairs (id int, seconds int) PARTITION BY RANGE (id);"
       "CREATE TABLE reversed (seconds int, id int);"
       "ALTER TABLE pairs ATTACH PARTITION reversed DEFAULT; INSERT INTO pairs VALUES (1, 60)");
+  mark_as_events("pairs");
   settings.syncs["builds"] = {
       .events = "pairs", .query = "SELECT *, 0 AS project FROM events", .table = "builds"};
   warehouse().sync("builds");
@@ -145,6 +147,7 @@ TEST_F(Sync, LeavesOutTheProcessedFlagAndSetsAsideWhatWouldChange) {
     CREATE TABLE flagged (zip text, "a.b" int[], "a.c" int[], processed boolean);
     INSERT INTO flagged VALUES ('10', '{1}', '{2}', false), ('11', '{}', '{}', true),
       ('00501', '{}', '{}', false), ('12', '[0:0]={1}', '{2}', false), ('13', '{1}', '{}', false))");
+  mark_as_events("flagged");
   sql("CREATE TABLE places (zip Int32, `a.b` Array(Int32), `a.c` Array(Int32)) ENGINE = MergeTree "
       "ORDER BY zip SETTINGS non_replicated_deduplication_window = 100");
   settings.syncs["builds"] = {.events = "flagged", .table = "places"};

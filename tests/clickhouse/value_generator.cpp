@@ -139,7 +139,8 @@ ValueType date_time_type(int scale) {
             if (goes_wrong(random)) {
               return textual(pick<std::string>(
                   random, {"1899-12-31 23:59:59", "2300-01-01", "2027-04-31 00:00:00",
-                           "2027-01-01 24:30:00", "2027-01-01 10:00:00 MSK"}));
+                           "2027-01-01 24:30:00", "2027-01-01 10:00:00.0000000001",
+                           "2027-01-01 10:00:00 MSK"}));
             }
             const std::int64_t day = first_day + below(random, last_day - first_day);
             const std::int64_t second = below(random, 86'400);
@@ -219,7 +220,7 @@ std::vector<ValueType> leaf_types() {
       one_of("Enum8('a, b' = 1, '1' = -2)", {textual("a, b", "1"), textual("1", "-2")},
              {textual("-2"), textual("")}),
       one_of("Time64(3)", {textual("-100:00:01.5", "'-100:00:01.500'")},
-             {textual("1000:00:00"), textual("12:61:00")})};
+             {textual("1000:00:00"), textual("12:61:00"), textual("12:00:00.0001")})};
   for (const int scale : {0, 3, 6, 9}) types.push_back(date_time_type(scale));
   for (const int bits : {8, 16, 32, 64, 128, 256}) {
     types.push_back(integer_type(bits, true));

@@ -11,7 +11,10 @@ namespace {
 using ::testing::ElementsAre;
 
 struct Values : ClickHouseTest {
-  Values() { pg().script("CREATE TABLE given (id int, v text)"); }
+  Values() {
+    pg().script("CREATE TABLE given (id int, v text)");
+    mark_as_events("given");
+  }
 };
 
 TEST_F(Values, OfPostgresTypesArriveIntactOrNotAtAll) {

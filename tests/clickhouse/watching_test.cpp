@@ -40,6 +40,7 @@ struct WatchingClickHouse : ClickHouseTest {
 
 TEST_F(WatchingClickHouse, DoctorChecksMigrationsSyncsAndViewsAndChangesNothing) {
   pg().script("CREATE TABLE events (id int); INSERT INTO events VALUES (-1)");
+  mark_as_events("events");
   project.write(
       "interlock.yml",
       "clickhouse: {syncs: {b: {events: events, table: builds}}, views: {mv: {}, gone: {}}}");
@@ -88,6 +89,7 @@ TEST_F(WatchingClickHouse, PanelsNameTheWriterThatAMigrationWaitsFor) {
 TEST_F(WatchingClickHouse, SyncsAndRebuildsTellHowFarTheyAre) {
   make_exact();
   pg().script("CREATE TABLE events AS SELECT generate_series(1, 400) AS id");
+  mark_as_events("events");
   settings.syncs["b"] = {.events = "events", .table = "builds", .batch_size = 200};
   settings.views["mv"] = {.batch_size = 100};
   Panels panels{clickhouse::extension(settings), redis.url()};

@@ -23,6 +23,16 @@ class SourceChanged : public Error {
   using Error::Error;
 };
 
+/// An aggregate of events that gives a condition on `source`. Without one, a merge join would read
+/// the table from its first key for each batch.
+std::string key_range(postgres::Connection& postgres, const SourceTable& source) {
+  const SourceTable::Column& first = source.key().front();
+  // Other types can be sorted differently in the events table, as by a collation.
+  if (first.type.source.kind != SourceType::Kind::integer || first.type.is_array) return "'true'";
+  return fmt::format("format('source.%s BETWEEN %L AND %L', {}, min(key_1), max(key_1))",
+                     postgres.literal(first.sql));
+}
+
 /// A run over tables that stay as they were at its start.
 class MirrorRun {
  public:
@@ -136,7 +146,7 @@ class MirrorRun {
   Spool read(const std::string& query) const {
     std::optional<Spool> rows;
     read_locked(site_, postgres_, mirror_.source, observer_, [&] {
-      postgres_.script("SET LOCAL enable_seqscan = off");
+      postgres_.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off");
       unchanged_mirror();
       rows.emplace(postgres_, query);
       // That lock does not keep a partition from being attached.
@@ -146,14 +156,16 @@ class MirrorRun {
   }
 
   std::optional<std::string> changed_rows(EventPass& pass, std::int64_t version) {
-    const std::optional<std::string> deletion = pass.next_delete(options_.batch_size);
-    if (!deletion) return std::nullopt;
+    const std::optional<std::string> batch = pass.next_batch(options_.batch_size);
+    if (!batch) return std::nullopt;
     const SourceTable& source = mirror_.source;
+    // Both parts see the same events, and RETURNING would fetch each a second time.
     const postgres::Result taken = postgres_.query(fmt::format(
-        "WITH taken AS ({0} RETURNING *) SELECT count(*) FILTER (WHERE NOT is_key) > 0, {1} FROM "
-        "(SELECT DISTINCT *, {3} AS is_key FROM taken ORDER BY {2}) AS keys",
-        *deletion, each_key(source, "quote_nullable(array_agg({0}) FILTER (WHERE is_key))"),
-        each_key(source), names_a_key(source)));
+        "WITH taken AS (DELETE FROM {0}) SELECT count(*) FILTER (WHERE NOT is_key) > 0, {1}, {2} "
+        "FROM (SELECT *, {3} AS is_key FROM (SELECT DISTINCT * FROM {0} ORDER BY {4}) AS events) "
+        "AS keys",
+        *batch, each_key(source, "quote_nullable(array_agg({0}) FILTER (WHERE is_key))"),
+        key_range(postgres_, source), names_a_key(source), each_key(source)));
     if (taken[0].boolean(0)) mirror_.begin_whole_copy();
     std::vector<std::string> arrays;
     for (int place = 0; const SourceTable::Column& key : source.key()) {
@@ -161,10 +173,11 @@ class MirrorRun {
                                    key.type.name == "varchar" ? "text" : key.type.sql));
     }
     const std::string is_gone = fmt::format("(source.{} IS NULL)::int", source.key().front().sql);
-    return fmt::format("SELECT {} FROM unnest({}) AS keys ({}) LEFT JOIN {} AS source ON {}",
+    return fmt::format("SELECT {} FROM unnest({}) AS keys ({}) LEFT JOIN {} AS source ON {} AND {}",
                        select_row(source, each_key(source, "keys.{0}"), version, is_gone),
                        fmt::join(arrays, ", "), each_key(source), source.sql,
-                       each_key(source, "source.{1} = keys.{0}", " AND "));
+                       each_key(source, "source.{1} = keys.{0}", " AND "),
+                       taken[0].view(static_cast<int>(source.key_size) + 1));
   }
 
   std::optional<std::string> next_pages(std::int64_t version) const {

@@ -60,9 +60,9 @@ SyncResult EventSync::run(int worker, int workers, const StopCheck& should_stop)
   install_sync_tables(*postgres_);
   EventPass pass{*postgres_, query_.table(), worker, workers};
   const auto take_events = [&](const LineHandler& add) {
-    const std::optional<std::string> deletion = pass.next_delete(options_.batch_size);
-    if (!deletion) return false;
-    const Spool rows{*postgres_, query_.taking(*deletion)};
+    const std::optional<std::string> batch = pass.next_batch(options_.batch_size);
+    if (!batch) return false;
+    const Spool rows{*postgres_, query_.taking("DELETE FROM " + *batch)};
     // The tables are locked now, so these are the columns that the rows have.
     if (query_.column_names_now(*postgres_) != format_.names()) {
       throw Error{"the query's columns changed during the sync; its events wait for the next run"};
@@ -78,7 +78,9 @@ std::optional<RowFormat> EventSync::format_of(std::string_view column_list) cons
   for (const std::string& name : names_in(column_list)) {
     const auto known = std::ranges::find(query_.columns(), name, &SourceColumn::name);
     if (known == query_.columns().end()) return std::nullopt;
-    columns.push_back(*known);
+    // The query cannot shorten a time that is set aside already, so it stays there as text would.
+    SourceType& type = columns.emplace_back(*known).type;
+    if (type.kind == SourceType::Kind::time) type.kind = SourceType::Kind::other;
   }
   RowFormat format{destination_, columns};
   if (format.column_without_default() != nullptr) return std::nullopt;

@@ -29,6 +29,12 @@ constexpr std::string_view signs_of_other_use = R"(
   SELECT format('the rule %I applies when its rows are deleted', rulename)
   FROM family JOIN pg_rewrite ON ev_class = family.oid WHERE ev_type = '4')";
 
+/// The statement that marks the table as one of events, unless its comment does so already.
+constexpr const char* missing_mark = R"(
+  SELECT format('COMMENT ON TABLE %s IS %L', $1::regclass, concat_ws(' ', comment, 'interlock:events'))
+  FROM obj_description($1::regclass, 'pg_class') AS comment
+  WHERE strpos(coalesce(comment, ''), 'interlock:events') = 0)";
+
 /// What keeps a sync from taking every event.
 constexpr std::string_view obstacles = R"(
   SELECT format('%s is not a table, so it cannot hold events', name)
@@ -74,7 +80,7 @@ EventPass::EventPass(postgres::Connection& postgres, const std::string& table, i
   std::ranges::reverse(stripes_);
 }
 
-std::optional<std::string> EventPass::next_delete(std::int64_t batch_size) {
+std::optional<std::string> EventPass::next_batch(std::int64_t batch_size) {
   for (; !stripes_.empty(); stripes_.pop_back()) {
     Stripe& stripe = stripes_.back();
     const postgres::Result last = postgres_.query(
@@ -83,8 +89,8 @@ std::optional<std::string> EventPass::next_delete(std::int64_t batch_size) {
                     stripe.table, stripe.after, stripe.end, batch_size));
     if (last[0].is_null(0)) continue;
     const std::string after = std::exchange(stripe.after, last[0].text(0));
-    return fmt::format("DELETE FROM ONLY {} WHERE ctid > '{}' AND ctid <= '{}'", stripe.table,
-                       after, stripe.after);
+    return fmt::format("ONLY {} WHERE ctid > '{}' AND ctid <= '{}'", stripe.table, after,
+                       stripe.after);
   }
   return std::nullopt;
 }
@@ -99,6 +105,13 @@ void require_event_table(postgres::Connection& postgres, const std::string& tabl
   }
   if (const postgres::Result found = ask_family(postgres, table, obstacles); !found.empty()) {
     throw Error{found[0].text(0)};
+  }
+  if (const postgres::Result mark = postgres.query(missing_mark, table); !mark.empty()) {
+    throw Error{fmt::format(
+        "{} is not marked as an events table, and a sync would empty it. To keep a copy of it in "
+        "ClickHouse, write `mirror:` in place of `events:`. If its rows are to be deleted as they "
+        "are sent, mark it with: {}",
+        table, mark[0].view(0))};
   }
 }
 

@@ -19,8 +19,8 @@ class EventPass {
   /// `table` is quoted for SQL.
   EventPass(postgres::Connection& postgres, const std::string& table, int worker, int workers);
 
-  /// A DELETE of the next batch, which lacks only its RETURNING. Nothing at the end of the table.
-  std::optional<std::string> next_delete(std::int64_t batch_size);
+  /// What follows FROM in a SELECT or a DELETE of the next batch. Nothing at the end of the table.
+  std::optional<std::string> next_batch(std::int64_t batch_size);
 
  private:
   struct Stripe {
@@ -35,7 +35,8 @@ class EventPass {
   std::vector<Stripe> stripes_;
 };
 
-/// Throws Error, with the remedy, unless deleting a row of the table does that and nothing else.
+/// Throws Error, with the remedy, unless the table is marked as one of events, and deleting a row
+/// of it does that and nothing else.
 void require_event_table(postgres::Connection& postgres, const std::string& table);
 
 /// ` WHERE ...` for the events that are to be sent, or nothing if all are.

@@ -29,6 +29,7 @@ SourceType::Kind kind_of(std::string_view name) {
   if (name == "bytea") return SourceType::Kind::bytes;
   if (name == "record") return SourceType::Kind::record;
   if (name == "int2" || name == "int4" || name == "int8") return SourceType::Kind::integer;
+  if (name == "timestamptz" || name == "timestamp" || name == "time") return SourceType::Kind::time;
   return SourceType::Kind::other;
 }
 

@@ -75,6 +75,12 @@ std::optional<std::string> RowFormat::convert(std::string_view copied, std::stri
       if (is_escaped_twice(index) && out[field] == '[') {
         out.replace(field, std::string::npos, escape(std::string_view{out}.substr(field)));
       }
+    } catch (const TooPrecise& cause) {
+      throw Error{fmt::format(
+          "{0}: {1}, so the rows wait in PostgreSQL. Make that column a DateTime64(6) or a "
+          "Time64(6). A sync of events can instead drop the fraction in its query, as with "
+          "date_trunc('second', {0})",
+          names_[index], cause.what())};
     } catch (const Misfit& misfit) {
       out.resize(start);
       return fmt::format("{}: {}", names_[index], misfit.what());

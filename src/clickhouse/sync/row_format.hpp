@@ -34,7 +34,7 @@ class RowFormat {
   const Column* column_without_default() const;
 
   /// If the row does not fit, appends nothing and returns why. Throws Error if it has other
-  /// columns.
+  /// columns, or a time that is too precise.
   std::optional<std::string> convert(std::string_view copied, std::string& out) const;
   /// Each field of a line that `convert` made, or that ClickHouse printed, so that equal values are
   /// spelled alike.

@@ -37,6 +37,13 @@ bool loses_leading_zeros(const ColumnType& type, std::string_view text) {
   return take(text, '0') && !take_digits(text).empty();
 }
 
+bool fits_with_microseconds(ColumnType type, std::string_view text) {
+  type.scale = 6;
+  std::string unused;
+  return type.kind == Kind::date_time ? append_date_time(type, text, unused)
+                                      : type.kind == Kind::time && append_time(type, text, unused);
+}
+
 /// Writes values in ClickHouse's spelling, having checked each part against its type.
 class Writer {
  public:
@@ -53,8 +60,12 @@ class Writer {
   /// `text` is all of one value, without quotes or escapes.
   void value(const ColumnType& type, SourceType source, std::string_view text) {
     if (!is_composite(type)) {
-      if (!scalar(type, source, text)) refuse(type, text);
-      return;
+      if (scalar(type, source, text)) return;
+      if (source.kind == SourceType::Kind::time && fits_with_microseconds(type, text)) {
+        throw TooPrecise{fmt::format("{} cannot hold the fraction of a second in {}", type.text,
+                                     in_quotes(text))};
+      }
+      refuse(type, text);
     }
     std::string_view rest = text;
     if (type.kind == Kind::array && rest.starts_with('{')) {

@@ -15,9 +15,16 @@ class Misfit : public Error {
   using Error::Error;
 };
 
+/// A PostgreSQL time that would fit but for its fraction of a second, as nearly all of its column's
+/// values would.
+class TooPrecise : public Misfit {
+ public:
+  using Misfit::Misfit;
+};
+
 /// What matters about a PostgreSQL type, or about the elements of an array.
 struct SourceType {
-  enum class Kind { bytes, integer, record, other };
+  enum class Kind { bytes, integer, record, time, other };
 
   Kind kind = Kind::other;
   /// Between the elements of an array.

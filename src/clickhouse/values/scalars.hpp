@@ -17,8 +17,7 @@ bool append_decimal(const ColumnType& type, std::string_view text, std::string& 
 /// A float holds a number if, printed to as many digits, it reads the same.
 bool append_float(const ColumnType& type, std::string_view text, std::string& out);
 
-/// For a date too. It takes ISO 8601, where no zone means UTC. Both functions cut a fraction of a
-/// second to the type's scale.
+/// For a date too. It takes ISO 8601, where no zone means UTC.
 bool append_date_time(const ColumnType& type, std::string_view text, std::string& out);
 bool append_time(const ColumnType& type, std::string_view text, std::string& out);
 

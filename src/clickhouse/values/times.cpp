@@ -36,7 +36,7 @@ struct Fields {
     has_seconds = rest.starts_with(':');
     if (!has_seconds) return minute;
     const seconds second{after(':', 59)};
-    if (take(rest, '.')) fraction = take_digits(rest);
+    if (take(rest, '.')) fraction = without_trailing_zeros(take_digits(rest));
     return minute + second;
   }
 
@@ -70,10 +70,6 @@ std::string utc_text(sys_seconds time) {
                      unsigned{date.day()}, clock_text(time - midnight));
 }
 
-std::string_view kept_fraction(const ColumnType& type, const Fields& fields) {
-  return without_trailing_zeros(fields.fraction.substr(0, type.scale));
-}
-
 }  // namespace
 
 bool append_date_time(const ColumnType& type, std::string_view text, std::string& out) {
@@ -97,14 +93,12 @@ bool append_date_time(const ColumnType& type, std::string_view text, std::string
   if (utc < type.least || utc > type.most) return false;
   if (type.kind == ColumnType::Kind::date) {
     out += utc.substr(0, date_length);
-    return time == 0s && offset == 0min && without_trailing_zeros(fields.fraction).empty();
+    return time == 0s && offset == 0min && fields.fraction.empty();
   }
   out += utc;
-  if (const auto fraction = kept_fraction(type, fields); !fraction.empty()) {
-    out.append(".").append(fraction);
-  }
+  if (!fields.fraction.empty()) out.append(".").append(fields.fraction);
   out += "+00";
-  return true;
+  return fields.fraction.size() <= type.scale;
 }
 
 bool append_time(const ColumnType& type, std::string_view text, std::string& out) {
@@ -114,11 +108,11 @@ bool append_time(const ColumnType& type, std::string_view text, std::string& out
   if (hour_digits < 1 || hour_digits > 3) return false;
   seconds time = hours{fields.number(hour_digits, 999)};
   time += fields.rest_of_time();
-  const std::string_view fraction = kept_fraction(type, fields);
+  const std::string_view fraction = fields.fraction;
   if (is_negative && (time > 0s || !fraction.empty())) out += '-';
   out += clock_text(time);
   if (!fraction.empty()) out.append(".").append(fraction);
-  return fields.ended_well();
+  return fields.ended_well() && fraction.size() <= type.scale;
 }
 
 }  // namespace interlock::clickhouse

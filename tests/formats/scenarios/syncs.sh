@@ -46,6 +46,10 @@ check() {
   token=$(in_postgres "SELECT token FROM interlock_clickhouse_batches WHERE sync = 'sent'")
   in_clickhouse $'INSERT INTO sent (id, note) FORMAT TabSeparated\n1\topen' "insert_deduplication_token=$token"
 
+  # The upgrade step. Until then the events wait.
+  expect_failure interlock clickhouse sync unsent
+  in_postgres "COMMENT ON TABLE unsent_events IS 'interlock:events'; COMMENT ON TABLE sent_events IS 'interlock:events'"
+
   # Its status says whether rows are set aside, which one still is.
   interlock clickhouse sync unsent &>/dev/null || true
   interlock clickhouse sync sent >/dev/null

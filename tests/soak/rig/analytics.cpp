@@ -64,7 +64,8 @@ Analytics::Analytics(const Addresses& addresses)
       clock_offset_{wall_now().time_since_epoch() - steady_now().time_since_epoch()} {
   for (const char* statement : schema) clickhouse_.execute({statement});
   postgres::Connection{addresses.database}.script(
-      "CREATE TABLE sales (id bigserial PRIMARY KEY); CREATE TABLE sale_events (id bigint)");
+      "CREATE TABLE sales (id bigserial PRIMARY KEY); CREATE TABLE sale_events (id bigint);"
+      "COMMENT ON TABLE sale_events IS 'interlock:events'");
   // It makes the sync's own tables, which the audit reads.
   warehouse_.sync("sales");
 }
