@@ -114,6 +114,19 @@ TEST_F(DisturbedMirror, StopsForAColumnThatWouldCutItsTimes) {
   EXPECT_EQ(value("SELECT at FROM orders FINAL"), "2027-01-02 03:04:05.500000");
 }
 
+TEST_F(DisturbedMirror, SetsRowsAsideWhileItReadsTheNextLargeBatch) {
+  create_orders(70'000);
+  settings.syncs["orders"].batch_size = 25'000;
+  pg().script(
+      "ALTER TABLE orders ADD price numeric DEFAULT 1;"
+      "UPDATE orders SET price = 'NaN' WHERE id % 1000 = 0");
+  EXPECT_EQ(warehouse().install_mirror("orders").records_rejected, 70);
+  pg().script("UPDATE orders SET price = CASE WHEN id % 2000 = 1 THEN 'NaN'::numeric ELSE 2 END");
+  EXPECT_EQ(warehouse().sync("orders").records_rejected, 35);
+  EXPECT_THAT(rows(pg(), "SELECT count(*) FROM interlock_clickhouse_rejects"), ElementsAre("35"));
+  EXPECT_EQ(value("SELECT count(), min(price) FROM orders FINAL"), "69965|2");
+}
+
 TEST_F(DisturbedMirror, LetsWritesThroughWhileItsEventsTableIsOutOfReach) {
   create_orders(9);
   warehouse().install_mirror("orders");

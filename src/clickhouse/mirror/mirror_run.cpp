@@ -13,7 +13,7 @@ namespace interlock::clickhouse {
 namespace {
 
 /// A transaction commits only when its inserts have landed, so it takes several large pieces of
-/// work, and reads each while ClickHouse stores the one before.
+/// work, and reads each while the one before is converted and stored.
 constexpr int most_pieces = 5;
 constexpr std::int64_t rows_worth_overlapping = 20'000;
 
@@ -122,17 +122,26 @@ class MirrorRun {
     mirror_.capture.lock();
     mirror_.state = unchanged_mirror().state;
     std::optional<SyncResult> sent;
+    std::future<SyncResult> sending;
     for (int piece = 0; piece < most_pieces; ++piece) {
-      const std::optional<std::string> query = choose(mirror_.capture.next_version());
-      if (!query) break;
-      const SyncResult counts = sender.send(read(*query));
+      std::optional<Spool> rows = take_piece(sender, choose);
+      if (!rows) break;
       if (!sent) sent.emplace();
-      *sent += counts;
-      if (counts.records_inserted < rows_worth_overlapping) break;
+      if (sending.valid()) *sent += sending.get();
+      const bool is_large = rows->size() >= rows_worth_overlapping;
+      sending = sender.send(std::move(*rows));
+      if (!is_large) break;
     }
+    if (sent) *sent += sending.get();
     sender.wait();
     transaction.commit();
     return sent;
+  }
+
+  std::optional<Spool> take_piece(RowSender& sender, const Choice& choose) const {
+    const std::scoped_lock turn{sender.postgres_mutex()};
+    const std::optional<std::string> query = choose(mirror_.capture.next_version());
+    return query ? std::optional{read(*query)} : std::nullopt;
   }
 
   InstalledMirror unchanged_mirror() const {

@@ -39,8 +39,12 @@ void RowSender::fill_computed_columns() {
       [&](std::string_view piece) { deletion_end_ += piece; });
 }
 
-SyncResult RowSender::send(const Spool& rows) {
-  const std::int64_t last_reject = rejects_.last_id();
+std::future<SyncResult> RowSender::send(Spool rows) {
+  return std::async(std::launch::async, &RowSender::convert_and_insert, this, std::move(rows),
+                    rejects_.last_id());
+}
+
+SyncResult RowSender::convert_and_insert(const Spool& rows, std::int64_t last_reject) {
   std::vector<std::string> keys;
   std::int64_t deleted = 0;
   rows.replay([&](std::string_view copied) {
@@ -52,7 +56,10 @@ SyncResult RowSender::send(const Spool& rows) {
   SyncResult counts = rows_.finish();
   counts.records_deleted = deleted;
   flush_deletions();
-  if (!keys.empty()) rejects_.forget(keys, last_reject);
+  if (!keys.empty()) {
+    const std::scoped_lock turn{postgres_mutex_};
+    rejects_.forget(keys, last_reject);
+  }
   return counts;
 }
 
@@ -79,8 +86,9 @@ void RowSender::wait() {
 
 // An earlier version would otherwise pass for the row as it is now.
 void RowSender::set_aside(std::string_view copied, std::string_view why) {
-  rejects_.add(row_format_.column_list(), copied, why, first_fields(copied, key_size_));
   add_deletion(copied);
+  const std::scoped_lock turn{postgres_mutex_};
+  rejects_.add(row_format_.column_list(), copied, why, first_fields(copied, key_size_));
 }
 
 // If the key itself does not fit, ClickHouse has no row to delete.

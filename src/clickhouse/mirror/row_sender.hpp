@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <mutex>
 #include <string>
 
 #include "clickhouse/mirror/source_table.hpp"
@@ -21,11 +22,15 @@ class RowSender {
 
   /// `rows` have the columns of `select_row`. It records those that it sets aside in the caller's
   /// transaction, and forgets what was set aside earlier for any of the keys.
-  SyncResult send(const Spool& rows);
+  /// It works in the background, on one spool at a time.
+  [[nodiscard]] std::future<SyncResult> send(Spool rows);
+  /// Whoever uses the PostgreSQL connection meanwhile has to hold this.
+  std::mutex& postgres_mutex() { return postgres_mutex_; }
   /// Until all that was sent has landed.
   void wait();
 
  private:
+  SyncResult convert_and_insert(const Spool& rows, std::int64_t last_reject);
   void fill_computed_columns();
   void insert(const std::string& columns, std::string_view lines);
   void set_aside(std::string_view copied, std::string_view why);
@@ -35,6 +40,7 @@ class RowSender {
   const Destination& destination_;
   std::size_t key_size_;
   bool overlaps_;
+  std::mutex postgres_mutex_;
   Rejects rejects_;
   RowFormat row_format_;
   RowFormat deletion_format_;

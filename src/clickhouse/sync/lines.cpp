@@ -35,6 +35,7 @@ Spool::Spool(postgres::Connection& postgres, std::string_view query) {
   };
   postgres.begin_copy_out(fmt::format("COPY ({}) TO STDOUT", query));
   while (const auto line = postgres.next_copied()) {
+    ++size_;
     if (piece.append(*line).size() >= piece_size) write();
   }
   write();

@@ -2,6 +2,7 @@
 
 // Rows as lines of text with tabs between their fields, as COPY and TabSeparated have them.
 
+#include <cstdint>
 #include <cstdio>
 #include <functional>
 #include <memory>
@@ -32,9 +33,12 @@ class Spool {
  public:
   Spool(postgres::Connection& postgres, std::string_view query);
   void replay(const LineHandler& each_line) const;
+  /// In rows.
+  std::int64_t size() const { return size_; }
 
  private:
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{std::tmpfile(), std::fclose};
+  std::int64_t size_ = 0;
 };
 
 /// Without the tab that follows them.
