@@ -50,4 +50,8 @@ done < <(grep -Po 'interlock_module\(\K\w+' src/CMakeLists.txt)
 ! grep -rnE --include='*.hpp' "^#include \"($closed)/" src | grep -vE "^src/($closed|testing)/" ||
   complain "through those headers, a module could reach $closed"
 
+# Which kind of Redis it is.
+may_know='redis|store|server'
+! grep -rnwE 'is_cluster|is_shard|is_whole|only_queue|of_cluster|of_shard|cluster_tag|Mode::cluster' src |
+  grep -vE "^src/($may_know)/" || complain "only $may_know may tell a Cluster from a single Redis"
 exit $status

@@ -10,6 +10,7 @@
 #include "store/inspect/queues.hpp"
 #include "store/inspect/set_reader.hpp"
 #include "store/parking/parking.hpp"
+#include "store/placement.hpp"
 #include "store/processes.hpp"
 #include "store/shards.hpp"
 #include "support/spelling.hpp"
@@ -35,10 +36,8 @@ void for_each_queue(Store& store, const JobFilter& filter, const ListVisitor& vi
   std::vector<JobList> lists;
   std::vector<std::string> list_keys;
   for (const store::Partition* partition : store::partitions_of(store, names)) {
-    const store::Keyspace& keys = partition->keys;
-    for (const std::string& name :
-         keys.is_whole() ? std::span{names} : std::span{&keys.only_queue(), 1}) {
-      lists.push_back({*partition, keys.queue(name), name, "", 0});
+    for (const std::string& name : store::queues_in(*partition, names)) {
+      lists.push_back({*partition, partition->keys.queue(name), name, "", 0});
       list_keys.push_back(lists.back().key);
     }
   }
@@ -83,11 +82,11 @@ class Walk {
     for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
       for (store::MergedSetReader::Job& job : jobs) {
         const Time at = from_epoch_seconds(parse_number<double>(job.score).value_or(0));
-        const store::Keyspace& keys = job.partition->keys;
         std::optional<store::Location> location;
-        if (store::is_stand_in(job.payload)) location = {key_of(keys, set), job.score};
-        offer({filter_.set, std::move(job.payload), keys.only_queue(), std::move(job.score), at, "",
-               job.partition, std::move(location)});
+        if (store::is_stand_in(job.payload))
+          location = {key_of(job.partition->keys, set), job.score};
+        offer({filter_.set, std::move(job.payload), store::implied_queue(*job.partition),
+               std::move(job.score), at, "", job.partition, std::move(location)});
       }
       if (!deliver()) return;
     }

@@ -8,6 +8,7 @@
 
 #include "flags/flag_store.hpp"
 #include "lease/service.hpp"
+#include "store/placement.hpp"
 #include "support/time.hpp"
 
 namespace interlock::admin {
@@ -72,7 +73,7 @@ std::vector<Record> queue_rows(store::Store& store) {
                     {"paused", Value{queue.paused}.shown_as(queue.paused ? "yes" : "no")},
                     {"servers", queue.servers},
                     {"ruby_processes", queue.ruby_processes}});
-    if (store.database.is_cluster()) rows.back().emplace_back("shards", queue.state.shards);
+    if (store::has_shards(store)) rows.back().emplace_back("shards", queue.state.shards);
   }
   return rows;
 }

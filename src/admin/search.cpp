@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/inspect/queues.hpp"
+#include "store/placement.hpp"
 
 namespace interlock::admin {
 namespace {
@@ -132,8 +132,7 @@ bool Selection::is_whole_source() const {
 
 bool Selection::names_unknown_queue(Store& store) const {
   const std::optional<std::string> queue = source().queue;
-  return queue && store.database.is_cluster() &&
-         !std::ranges::binary_search(store::queue_names(store), *queue);
+  return queue && !store::may_hold_jobs(store, *queue);
 }
 
 SearchResult search_jobs(Store& store, const Search& search, const HitVisitor& visit) {

@@ -21,7 +21,7 @@ struct Selection {
   /// The part of the filter that picks keys. Its jobs can be counted and reached by index.
   JobFilter source() const;
   bool is_whole_source() const;
-  /// Such a source has no jobs. Reading it would make a Cluster's store keep the name for ever.
+  /// Such a source has no jobs, and is not to be read.
   bool names_unknown_queue(Store& store) const;
 
   JobFilter filter;

@@ -11,10 +11,9 @@
 namespace interlock::cli {
 
 void check_cron(Findings& findings, Session& session) {
-  // On a single Redis this finds the servers' entries even without their configuration file.
+  // The home partition's entries are found even without the servers' configuration file.
   admin::EntryZones zones = store::read_cron_zones(session.store().home());
-  if (session.store().database.is_cluster())
-    zones.merge(admin::read_entry_zones(session.store(), session.workers()));
+  zones.merge(admin::read_entry_zones(session.store(), session.workers()));
 
   std::vector<std::string> disputed;
   std::set<std::string> disputed_zones;

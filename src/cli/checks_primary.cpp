@@ -1,13 +1,11 @@
 // Whether one Redis server keeps what it is given.
 
-#include <map>
-#include <sstream>
-
 #include <fmt/format.h>
 
 #include <interlock/doctor.hpp>
 
 #include "cli/checks.hpp"
+#include "redis/info.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -16,30 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using redis::Command;
-
-/// The `name:value` lines of INFO.
-class Info {
- public:
-  explicit Info(const std::string& text) {
-    std::istringstream lines{text};
-    for (std::string line; std::getline(lines >> std::ws, line, '\r');) {
-      const std::size_t colon = line.find(':');
-      if (colon != std::string::npos) fields_[line.substr(0, colon)] = line.substr(colon + 1);
-    }
-  }
-
-  /// Empty if there is no such line.
-  std::string text(const std::string& name) const {
-    const auto found = fields_.find(name);
-    return found == fields_.end() ? "" : found->second;
-  }
-  std::int64_t number(const std::string& name) const {
-    return parse_number<std::int64_t>(text(name)).value_or(0);
-  }
-
- private:
-  std::map<std::string, std::string> fields_;
-};
+using redis::Info;
 
 /// The checks on one primary.
 class Primary {
@@ -66,8 +41,8 @@ class Primary {
 
  private:
   void check_role(const Info& info) {
-    const std::string version = info.text("redis_version");
-    if (parse_number<int>(version.substr(0, version.find('.'))).value_or(7) < 7) {
+    const std::string version = info.version();
+    if (info.is_too_old()) {
       return fail("connection", "is version " + version,
                   "Upgrade to Redis 7.0 or later, or Valkey.");
     }
@@ -75,8 +50,7 @@ class Primary {
       return fail("connection", "is a replica, which takes no writes",
                   fmt::format("Point {} at the primary, or at its Sentinels.", use_.variable()));
     }
-    if (connection_.mode() == redis::Connection::Mode::cluster &&
-        Info{ask(Command{"CLUSTER", "INFO"}).text}.text("cluster_state") == "fail") {
+    if (redis::reports_outage(connection_)) {
       return fail("connection", "says that the Cluster is down",
                   "Find the slots that have no primary with `redis-cli --cluster check`.");
     }

@@ -6,6 +6,7 @@
 #include <interlock/errors.hpp>
 
 #include "cli/checks.hpp"
+#include "redis/capabilities.hpp"
 #include "redis/sentinels.hpp"
 
 namespace interlock::cli {
@@ -68,7 +69,7 @@ bool check_redis(Findings& findings, const RedisUse& use) {
       return primaries.push_back(redis::Sentinels{location}.find_primary().address);
     }
     redis::Database database{location};
-    fails_over = database.is_cluster();
+    fails_over = redis::fails_over_by_itself(database);
     for (const auto& [address, reply] : database.ask_primaries(redis::Command{"PING"})) {
       primaries.push_back(address);
     }

@@ -8,6 +8,7 @@
 
 #include "clickhouse/confirmed.hpp"
 #include "clickhouse/scripts.hpp"
+#include "redis/capabilities.hpp"
 #include "support/random.hpp"
 
 namespace interlock::clickhouse {
@@ -17,10 +18,8 @@ constexpr std::size_t nonce_bytes = 6;
 
 redis::Command call(redis::Database& redis, const redis::Script& script) {
   constexpr std::string_view writers = "click_house:workers:active_workers";
-  // On a Cluster, the second key joins the slot of the first.
-  const std::string tag = redis.is_cluster() ? fmt::format("{{{}}}:", writers) : "";
   redis::Command command{script};
-  command.keys(writers, tag + "interlock:clickhouse:writers");
+  command.keys(writers, redis::tag_beside(redis, writers) + "interlock:clickhouse:writers");
   return command;
 }
 

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "job/fields.hpp"
 #include "job/new_job.hpp"
 #include "store/enqueue/push.hpp"
+#include "store/placement.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -21,12 +21,7 @@ std::vector<Receipt> RedisSink::push(std::span<const Job> jobs) {
   encoded.reserve(jobs.size());
   for (const Job& job : jobs) {
     encoded.push_back(job::encode(job, time));
-    const auto retry_queue = job.fields.find(job::field::retry_queue);
-    if (retry_queue != job.fields.end() && retry_queue->second.text != json_string(job.queue) &&
-        store_.database.is_cluster()) {
-      throw InvalidJob{fmt::format("cannot enqueue {}: {}", in_quotes(job.class_name),
-                                   store::why_no_retry_queue)};
-    }
+    store::require_reachable_retry_queue(store_, job);
   }
   std::vector<Receipt> receipts = store::push(router_, encoded);
   report_unconfirmed(receipts);

@@ -5,6 +5,7 @@
 #include <interlock/errors.hpp>
 
 #include "lease/scripts.hpp"
+#include "redis/capabilities.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -59,7 +60,7 @@ bool RedisStore::write(const Claim& claim) {
 }
 
 std::optional<Draw> RedisStore::write_and_draw(const Claim& claim) {
-  if (database_.is_cluster()) return Store::write_and_draw(claim);
+  if (!redis::scripts_take_any_keys(database_)) return Store::write_and_draw(claim);
   const Command undo = script_on(scripts::erase, claim.key, claim.uuid);
   Command command = script_on(scripts::write_and_draw, claim.key, claim.uuid);
   const Reply reply =
@@ -93,7 +94,7 @@ Draw RedisStore::draw(std::int64_t floor) {
 }
 
 Draw RedisStore::mark_draw_and_read(Duration marker_ttl, std::string_view key) {
-  if (database_.is_cluster()) return Store::mark_draw_and_read(marker_ttl, key);
+  if (!redis::scripts_take_any_keys(database_)) return Store::mark_draw_and_read(marker_ttl, key);
   const Reply reply = confirmed(Command{scripts::draw}
                                     .keys(counter_, marker_, name_of(key))
                                     .add(0, to_milliseconds(marker_ttl)));

@@ -2,12 +2,9 @@
 
 #include <exception>
 
-#include <fmt/format.h>
-
 #include <interlock/errors.hpp>
 
-#include "store/shards.hpp"
-#include "support/text.hpp"
+#include "store/placement.hpp"
 
 namespace interlock::postgres {
 
@@ -30,7 +27,7 @@ void Embargo::review() {
   std::exception_ptr failure;
   for (const std::string& queue : queues()) {
     try {
-      try_writing(queue);
+      store::require_confirmed_writes(*store_, queue);
       const std::lock_guard lock{mutex_};
       queues_.erase(queue);
     } catch (const Error&) {
@@ -38,22 +35,6 @@ void Embargo::review() {
     }
   }
   if (failure) std::rethrow_exception(failure);
-}
-
-// WAIT says nothing after a command that has changed nothing.
-void Embargo::try_writing(const std::string& queue) {
-  for (const store::Partition* partition : store::partitions_of(*store_, queue)) {
-    const redis::Command write{"SET", partition->keys.probe(), "", "PX", 1};
-    const redis::Answer answer = store_->database.send({.commands = {&write, 1}, .confirm = true});
-    // Any other refusal is quick, and a push may fare better.
-    if (redis::is_passing_refusal(answer.replies.front())) {
-      redis::throw_if_refused(write, answer.replies.front());
-    }
-    if (!answer.confirmed) {
-      throw RedisError{
-          fmt::format("the replicas of the queue {} do not confirm writes", in_quotes(queue))};
-    }
-  }
 }
 
 }  // namespace interlock::postgres

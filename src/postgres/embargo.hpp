@@ -24,8 +24,6 @@ class Embargo {
   void review();
 
  private:
-  void try_writing(const std::string& queue);
-
   mutable std::mutex mutex_;
   std::optional<store::Store> store_;
   std::set<std::string> queues_;

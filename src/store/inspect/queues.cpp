@@ -7,6 +7,7 @@
 #include <interlock/errors.hpp>
 
 #include "job/payload.hpp"
+#include "redis/info.hpp"
 #include "store/clock.hpp"
 #include "store/inspect/list_reader.hpp"
 #include "store/shards.hpp"
@@ -18,23 +19,14 @@ namespace {
 
 using redis::Command;
 
-/// Empty if the text of INFO has no such line.
-std::string_view info_field(std::string_view info, std::string_view name) {
-  const std::size_t line = info.find(fmt::format("\n{}:", name));
-  if (line == std::string_view::npos) return "";
-  info.remove_prefix(line + name.size() + 2);
-  return info.substr(0, info.find('\r'));
-}
-
-void require_safe(std::string_view place, std::string_view info) {
-  const std::string_view version = info_field(info, "redis_version");
-  if (parse_number<int>(version.substr(0, version.find('.'))).value_or(7) < 7) {
+void require_safe(std::string_view place, const redis::Info& info) {
+  if (info.is_too_old()) {
     throw ConfigError{fmt::format("Redis at {} is version {}, and Interlock needs 7.0 or later",
-                                  place, printable(version))};
+                                  place, printable(info.version()))};
   }
   // The volatile policies spare jobs, which have no expiry.
-  const std::string_view policy = info_field(info, "maxmemory_policy");
-  if (policy.starts_with("allkeys") && info_field(info, "maxmemory") != "0") {
+  const std::string policy = info.text("maxmemory_policy");
+  if (policy.starts_with("allkeys") && info.text("maxmemory") != "0") {
     throw ConfigError{fmt::format(
         "Redis at {} has maxmemory-policy {}, so it would delete jobs when memory runs out; set "
         "it to noeviction",
@@ -121,7 +113,7 @@ Partitions with_waiting_jobs(std::span<const Partition* const> partitions,
 void require_safe_redis(Store& store) {
   for (const auto& [address, info] : store.database.ask_primaries(Command{"INFO"})) {
     require_safe(store.database.is_cluster() ? address.describe() : store.database.describe(),
-                 info.text);
+                 redis::Info{info.text});
   }
 }
 
