@@ -143,20 +143,14 @@ class Walk {
 
   bool through_lists(const store::Partition& partition, const std::string& owner,
                      std::span<const store::RunningJob> running) {
-    for (const auto& [number, queue] : store::read_ownership(partition, owner).lists) {
-      store::InFlightReader reader{partition, owner, number};
-      for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
-        for (std::string& payload : jobs) {
-          const auto run = std::ranges::find(running, payload, &store::RunningJob::payload);
-          auto location = location_of(payload, reader);
-          offer({JobSet::busy, std::move(payload), queue, "",
-                 run == running.end() ? std::nullopt : std::optional{run->started_at}, owner,
-                 &partition, std::move(location)});
-        }
-        if (!deliver()) return false;
+    return for_each_in_flight_page(partition, owner, [&](std::span<FoundJob> page) {
+      for (FoundJob& job : page) {
+        const auto run = std::ranges::find(running, job.payload, &store::RunningJob::payload);
+        if (run != running.end()) job.at = run->started_at;
+        offer(std::move(job));
       }
-    }
-    return true;
+      return deliver();
+    });
   }
 
   void offer(FoundJob job) {
@@ -215,6 +209,24 @@ std::string JobFilter::describe() const {
 void for_each_list(Store& store, const JobFilter& filter, const ListVisitor& visit) {
   filter.set == JobSet::queue ? for_each_queue(store, filter, visit)
                               : for_each_parked_queue(store, filter, visit);
+}
+
+bool for_each_in_flight_page(const store::Partition& partition, const std::string& owner,
+                             const PageVisitor& visit) {
+  for (const auto& [number, queue] : store::read_ownership(partition, owner).lists) {
+    store::InFlightReader reader{partition, owner, number};
+    for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
+      std::vector<FoundJob> page;
+      page.reserve(jobs.size());
+      for (std::string& payload : jobs) {
+        auto location = location_of(payload, reader);
+        page.push_back({JobSet::busy, std::move(payload), queue, "", std::nullopt, owner,
+                        &partition, std::move(location)});
+      }
+      if (!visit(page)) return false;
+    }
+  }
+  return true;
 }
 
 void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,

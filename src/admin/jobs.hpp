@@ -64,6 +64,9 @@ using PageVisitor = std::function<bool(std::span<FoundJob>)>;
 /// come one after another.
 void for_each_page(Store& store, const JobFilter& filter, const PageVisitor& visit,
                    std::int64_t skip = 0);
+/// The jobs that one server holds in a partition. Returns false if `visit` wanted no more.
+bool for_each_in_flight_page(const store::Partition& partition, const std::string& owner,
+                             const PageVisitor& visit);
 std::vector<FoundJob> list_jobs(Store& store, const JobFilter& filter, std::int64_t skip,
                                 std::size_t most);
 std::int64_t count_jobs(Store& store, const JobFilter& filter);

@@ -4,7 +4,8 @@
 
 #include "admin/jobs.hpp"
 #include "server/maintenance/recovery.hpp"
-#include "store/inspect/list_reader.hpp"
+#include "store/inflight/owners.hpp"
+#include "store/inspect/page_size.hpp"
 #include "store/parking/parking.hpp"
 #include "store/shards.hpp"
 
@@ -13,22 +14,13 @@ namespace {
 
 using store::Partition;
 
-std::set<std::string> live_servers(Store& store) {
-  const std::vector<std::string> all = store::all_owners(store.home());
-  std::set<std::string> live{all.begin(), all.end()};
-  for (const std::string& owner : store::overdue_owners(store.home())) live.erase(owner);
-  return live;
-}
-
 std::int64_t count_orphans(const Partition& partition) {
   std::int64_t count = 0;
   for (const std::string& owner : store::overdue_owners(partition)) {
-    for (const auto& [number, queue] : store::read_ownership(partition, owner).lists) {
-      store::InFlightReader reader{partition, owner, number};
-      for (auto jobs = reader.next(); !jobs.empty(); jobs = reader.next()) {
-        count += std::ssize(jobs);
-      }
-    }
+    for_each_in_flight_page(partition, owner, [&](std::span<FoundJob> page) {
+      count += std::ssize(page);
+      return true;
+    });
   }
   return count;
 }
@@ -50,9 +42,15 @@ void unpark_all(const Partition& partition, const Tally& tally) {
 
 }  // namespace
 
+std::set<std::string> live_servers(Store& store) {
+  const std::vector<std::string> all = store::all_owners(store.home());
+  std::set<std::string> live{all.begin(), all.end()};
+  for (const std::string& owner : store::overdue_owners(store.home())) live.erase(owner);
+  return live;
+}
+
 Stranded find_stranded(Store& store) {
-  Stranded found{.parked = count_jobs(store, {JobSet::parked}),
-                 .live_servers = live_servers(store)};
+  Stranded found{.parked = count_jobs(store, {JobSet::parked})};
   for (const Partition* partition : store::partitions_of(store)) {
     found.orphaned += count_orphans(*partition);
   }
@@ -75,7 +73,6 @@ Stranded release_stranded(Store& store, const Author& author) {
   const std::int64_t total =
       audited(store, author.entry("jobs release", "parked and orphaned"), release);
   released.parked = total - released.orphaned;
-  released.live_servers = live_servers(store);
   return released;
 }
 

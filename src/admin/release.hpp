@@ -14,9 +14,10 @@ namespace interlock::admin {
 struct Stranded {
   std::int64_t parked = 0;
   std::int64_t orphaned = 0;
-  /// Servers whose heartbeat has not run out. They keep their jobs, and may park more.
-  std::set<std::string> live_servers{};
 };
+
+/// Servers whose heartbeat has not run out. They keep their jobs, and may park more.
+std::set<std::string> live_servers(Store& store);
 
 Stranded find_stranded(Store& store);
 

@@ -36,7 +36,7 @@ TEST_F(Releasing, PutsOrphanedAndParkedJobsAheadOfTheirQueueInOrder) {
   expected.emplace_back("1201");
   enqueue("Trace", 1201);
   ASSERT_EVENTUALLY(admin::find_stranded(store).orphaned == 1 &&
-                    admin::find_stranded(store).live_servers.empty());
+                    admin::live_servers(store).empty());
   EXPECT_THAT(interlock.attempt({"jobs", "release"}), test::FailsWith(1, "--yes"));
   EXPECT_EQ(interlock({"jobs", "release", "--yes"}),
             "Returned 1200 parked jobs and 1 orphaned job to their queues.");

@@ -28,7 +28,8 @@ void release(Session& session) {
     jobs = admin::release_stranded(session.store(), author_of(session, progress));
   }
 
-  const std::vector<std::string> servers{jobs.live_servers.begin(), jobs.live_servers.end()};
+  const std::set<std::string> live = admin::live_servers(session.store());
+  const std::vector<std::string> servers{live.begin(), live.end()};
   std::string text =
       fmt::format("{} {} to their queues.", dry_run ? "Would return" : "Returned", describe(jobs));
   if (!servers.empty()) {
