@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "admin/controls.hpp"
 #include "admin/fleet.hpp"
 #include "admin/jobs.hpp"
-#include "admin/restraints.hpp"
 #include "job/payload.hpp"
 #include "store/parking/parking.hpp"
 #include "store/shards.hpp"
@@ -33,9 +33,9 @@ void add_processes(Store& store, Overviews& classes) {
   }
 }
 
-void add_restraints(Store& store, Overviews& classes) {
+void add_controls(Store& store, Overviews& classes) {
   Names paused_queues;
-  for (const Control& control : list_restraints(store)) {
+  for (const Control& control : active_controls(store)) {
     if (control.kind == Kind::pause_queue) {
       paused_queues.insert(control.target);
     } else {
@@ -64,7 +64,7 @@ std::vector<ClassOverview> overview_of_classes(Store& store, const LiveActivity&
     classes[name].recent = activity;
   }
   add_processes(store, classes);
-  add_restraints(store, classes);
+  add_controls(store, classes);
 
   std::vector<ClassOverview> all;
   all.reserve(classes.size());

@@ -45,21 +45,19 @@ Obstacle obstacle_of(job::Postponement::Reason reason, const Postponed& jobs) {
 }
 
 /// Gathers the obstacles of one class.
-class Inquiry {
+class ObstacleFinder {
  public:
-  Inquiry(Store& store, const std::string& class_name)
+  ObstacleFinder(Store& store, const std::string& class_name)
       : store_{store}, class_name_{class_name}, controls_{store::read_controls(store)} {
     std::erase_if(fleet_, [](const FleetMember& member) { return !member.takes_jobs(); });
   }
 
   void check_switches() {
-    const Switches switches = read_switches(store_, class_name_);
-    check_switch(Kind::drop, store::drop_flag_prefix, switches.dropped, "dropped");
-    check_switch(Kind::defer, store::run_flag_prefix, switches.deferred, "deferred");
+    for (const store::Switch& each : active_switches(store_, class_name_)) check_switch(each);
   }
 
   void check_pauses(const Names& queues) {
-    if (const Control* control = find(Kind::pause, class_name_)) add(*control, "it is paused");
+    if (const auto control = find(Kind::pause)) add(*control, "it is paused");
     for (const Control& control : controls_) {
       if (control.kind == Kind::pause_queue && may_use(control.target, queues)) {
         add(control, fmt::format("the queue {} is paused", control.target));
@@ -77,12 +75,12 @@ class Inquiry {
   }
 
   void check_limit(const Limit& own) {
-    const Control* control = find(Kind::limit, class_name_);
-    const Limit limit = control != nullptr ? gates::overlay(own, control->limit) : own;
+    const auto control = find(Kind::limit);
+    const Limit limit = control ? gates::overlay(own, control->limit) : own;
     if (!limit.restricts()) return;
     const std::string effect = "it is limited to " + describe(limit);
-    control != nullptr ? add(*control, effect)
-                       : obstacles.push_back({"limit", effect + ", by the worker's options"});
+    control ? add(*control, effect)
+            : obstacles.push_back({"limit", effect + ", by the worker's options"});
   }
 
   void check_pace(const Names& queues) {
@@ -113,10 +111,8 @@ class Inquiry {
   std::vector<Obstacle> obstacles;
 
  private:
-  const Control* find(Kind kind, const std::string& target) const {
-    const auto found = std::ranges::find_if(
-        controls_, [&](const Control& each) { return each.kind == kind && each.target == target; });
-    return found == controls_.end() ? nullptr : &*found;
+  std::optional<Control> find(Kind kind) const {
+    return find_control(controls_, kind, class_name_);
   }
 
   /// While no job or option names its queues, any queue of a server that runs it may be one.
@@ -132,13 +128,14 @@ class Inquiry {
                          control.reason, control.since, control.until});
   }
 
-  void check_switch(Kind kind, std::string_view prefix, double share, std::string_view fate) {
-    if (share <= 0) return;
-    const std::string flag = std::string{prefix} + class_name_;
-    const std::string effect =
-        fmt::format("{} of its jobs are {} (flag {})",
-                    share >= 1 ? "all" : fmt::format("{:.4g}%", 100 * share), fate, flag);
-    if (const Control* control = find(kind, class_name_)) return add(*control, effect);
+  void check_switch(const store::Switch& active) {
+    const Kind kind = active.kind;
+    const double share = active.share();
+    const std::string& flag = active.flag.name;
+    const std::string effect = fmt::format("{} of its jobs are {} (flag {})",
+                                           share >= 1 ? "all" : fmt::format("{:.4g}%", 100 * share),
+                                           effect_of(kind), flag);
+    if (const auto control = find(kind)) return add(*control, effect);
     // It was set as a flag: through `flag`, which the audit log knows of, or from Ruby.
     const auto audit = store::read_audit(store_, 1000);
     const auto entry = std::ranges::find(audit, flag, &store::AuditEntry::target);
@@ -214,15 +211,15 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
     return true;
   });
 
-  Inquiry inquiry{store, class_name};
-  inquiry.check_switches();
-  inquiry.check_pauses(queues);
-  inquiry.check_limit(options != nullptr ? options->limit : Limit{});
-  if (waiting.parked > 0) inquiry.check_pace(queues);
+  ObstacleFinder finder{store, class_name};
+  finder.check_switches();
+  finder.check_pauses(queues);
+  finder.check_limit(options != nullptr ? options->limit : Limit{});
+  if (waiting.parked > 0) finder.check_pace(queues);
   for (const auto& [reason, jobs] : postponed)
-    inquiry.obstacles.push_back(obstacle_of(reason, jobs));
-  inquiry.check_servers(queues);
-  return {std::move(inquiry.obstacles), waiting, queues, ruby_processes_on(store, queues)};
+    finder.obstacles.push_back(obstacle_of(reason, jobs));
+  finder.check_servers(queues);
+  return {std::move(finder.obstacles), waiting, queues, ruby_processes_on(store, queues)};
 }
 
 }  // namespace interlock::admin

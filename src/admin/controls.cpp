@@ -1,5 +1,6 @@
 #include "admin/controls.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include "flags/flag_store.hpp"
 #include "store/clock.hpp"
 #include "support/rate.hpp"
+#include "support/spelling.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -38,10 +40,7 @@ std::string write_gates(flags::FlagStore& flags, const FlagChange& change) {
   std::vector<std::string> gates;
   for (const auto& percentage : {change.percentage_of_actors, change.percentage_of_time}) {
     // Before any write, so that a refused change changes nothing.
-    const bool usable = !percentage || (*percentage >= 0 && *percentage <= 100);
-    if (!usable) {
-      throw ConfigError{fmt::format("a percentage must be from 0 to 100, not {}", *percentage)};
-    }
+    if (percentage) flags::require_percentage(*percentage);
   }
   const bool enables = change.action == FlagChange::Action::enable;
   if (change.actor) {
@@ -64,6 +63,11 @@ std::string write_gates(flags::FlagStore& flags, const FlagChange& change) {
 
 }  // namespace
 
+std::string_view effect_of(Kind kind) {
+  if (kind == Kind::drop) return "dropped";
+  return kind == Kind::defer ? "deferred" : "parked";
+}
+
 std::int64_t hold(Store& store, const Author& author, Kind kind, const Target& target,
                   std::optional<Duration> lasting) {
   if (target.is_queue && kind != Kind::pause) throw ConfigError{"a queue can only be paused"};
@@ -74,9 +78,8 @@ std::int64_t hold(Store& store, const Author& author, Kind kind, const Target& t
 std::vector<Kind> holds_on(Store& store, const Target& target) {
   std::vector<Kind> kinds;
   if (!target.is_queue) {
-    const Switches switches = read_switches(store, target.name);
-    if (switches.dropped > 0) kinds.push_back(Kind::drop);
-    if (switches.deferred > 0) kinds.push_back(Kind::defer);
+    for (const store::Switch& each : active_switches(store, target.name))
+      kinds.push_back(each.kind);
   }
   if (find_control(store, target.is_queue ? Kind::pause_queue : Kind::pause, target.name)) {
     kinds.push_back(Kind::pause);
@@ -105,20 +108,40 @@ std::int64_t resume(Store& store, const Author& author, const Target& target,
                               author.entry("resume", target.describe(), details));
 }
 
-Switches read_switches(Store& store, const std::string& class_name) {
-  const flags::FlagSet all = store::read_flags(store);
-  const auto chance = [&](std::string_view prefix, double if_undefined) {
-    const auto found = all.find(std::string{prefix} + class_name);
-    return found == all.end() ? if_undefined : found->second.chance();
-  };
-  return {chance(store::drop_flag_prefix, 0), 1 - chance(store::run_flag_prefix, 1)};
+std::vector<store::Switch> active_switches(Store& store,
+                                           const std::optional<std::string>& class_name) {
+  std::vector<store::Switch> switches = store::switches_among(store::read_flags(store));
+  std::erase_if(switches, [&](const store::Switch& each) {
+    return each.share() <= 0 || (class_name && each.class_name != *class_name);
+  });
+  return switches;
+}
+
+std::vector<Control> active_controls(Store& store) {
+  const std::vector<Control> controls = store::read_controls(store);
+  std::vector<Control> active;
+  // For a switch the flag decides, and a control only says who set it.
+  for (const store::Switch& each : active_switches(store)) {
+    active.push_back(find_control(controls, each.kind, each.class_name)
+                         .value_or(Control{each.kind, each.class_name}));
+  }
+  std::ranges::copy_if(controls, std::back_inserter(active), [](const Control& control) {
+    using enum Control::Kind;
+    return control.kind == pause || control.kind == pause_queue || control.kind == limit;
+  });
+  return active;
+}
+
+std::optional<Control> find_control(std::span<const Control> controls, Kind kind,
+                                    std::string_view target) {
+  for (const Control& control : controls) {
+    if (control.kind == kind && control.target == target) return control;
+  }
+  return std::nullopt;
 }
 
 std::optional<Control> find_control(Store& store, Kind kind, const std::string& target) {
-  for (Control& control : store::read_controls(store)) {
-    if (control.kind == kind && control.target == target) return std::move(control);
-  }
-  return std::nullopt;
+  return find_control(store::read_controls(store), kind, target);
 }
 
 std::string describe(const Limit& limit) {
@@ -153,14 +176,21 @@ std::int64_t change_flag(Store& store, const Author& author, const FlagChange& c
     entry.details = write_gates(flags, change);
   }
   // The note on a switch no longer tells the truth, and its expiry would undo this change.
-  for (const auto& [prefix, kind] : {std::pair{store::drop_flag_prefix, Kind::drop},
-                                     std::pair{store::run_flag_prefix, Kind::defer}}) {
-    if (change.name.starts_with(prefix)) {
-      return store::clear_control(store, kind, change.name.substr(prefix.size()), entry,
-                                  store::SwitchFlag::keep);
-    }
+  if (const auto changed = store::Switch::of({change.name})) {
+    return store::clear_control(store, changed->kind, changed->class_name, entry,
+                                store::SwitchFlag::keep);
   }
   return store::record_change(store, entry);
+}
+
+std::string describe(const Rollout& rollout) {
+  const auto& [applied, pending] = rollout;
+  const std::int64_t servers = std::ssize(applied) + std::ssize(pending);
+  if (servers == 0) return "No server is running; any that starts will apply it.";
+  std::string text =
+      fmt::format("Applied by {} of {}", applied.size(), count_of(servers, "server"));
+  if (!pending.empty()) text += fmt::format("; no answer yet from {}", fmt::join(pending, ", "));
+  return printable(text) + '.';
 }
 
 Rollout await_rollout(Store& store, std::int64_t version) {

@@ -5,10 +5,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "admin/audit.hpp"
+#include "store/switches.hpp"
 
 namespace interlock::admin {
 
@@ -21,6 +24,9 @@ struct Target {
   std::string name;
   bool is_queue = false;
 };
+
+/// What `drop`, `defer` or `pause` does to a job, such as `dropped`.
+std::string_view effect_of(Control::Kind kind);
 
 /// Sets `drop`, `defer` or `pause`; only the last applies to a queue.
 std::int64_t hold(Store& store, const Author& author, Control::Kind kind, const Target& target,
@@ -37,13 +43,15 @@ std::vector<Control::Kind> holds_on(Store& store, const Target& target);
 std::int64_t resume(Store& store, const Author& author, const Target& target,
                     const std::optional<Pace>& pace);
 
-/// The share of a class's jobs, from 0 to 1, that each of its two flags turns away.
-struct Switches {
-  double dropped;
-  double deferred;
-};
+/// Those that turn any jobs away; of all classes, if none is named.
+std::vector<store::Switch> active_switches(Store& store,
+                                           const std::optional<std::string>& class_name = {});
+/// Every switch, pause and limit that operators have set. A switch that was set as a flag has only
+/// its kind and its target.
+std::vector<Control> active_controls(Store& store);
 
-Switches read_switches(Store& store, const std::string& class_name);
+std::optional<Control> find_control(std::span<const Control> controls, Control::Kind kind,
+                                    std::string_view target);
 std::optional<Control> find_control(Store& store, Control::Kind kind, const std::string& target);
 
 /// Such as `3 at once, 10/s, for each value of argument 0`.
@@ -72,6 +80,9 @@ struct Rollout {
   std::vector<std::string> applied;
   std::vector<std::string> pending;
 };
+
+/// Such as `Applied by 2 of 3 servers.`
+std::string describe(const Rollout& rollout);
 
 /// Waits until every live server enforces `version`, but no longer than a few seconds.
 Rollout await_rollout(Store& store, std::int64_t version);

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "admin/classes.hpp"
+#include "admin/controls.hpp"
 #include "admin/fleet.hpp"
-#include "admin/restraints.hpp"
 #include "cli/checks.hpp"
 #include "server/worker_registry.hpp"
 #include "store/inspect/key_types.hpp"
@@ -90,7 +90,7 @@ void check_servers(Findings& findings, store::Store& store) {
 
 void check_ruby_controls(Findings& findings, Session& session) {
   bool all_obeyed = true;
-  for (const admin::Control& control : admin::list_restraints(session.store())) {
+  for (const admin::Control& control : admin::active_controls(session.store())) {
     const admin::Target target{control.target, control.kind == admin::Control::Kind::pause_queue};
     const Names queues =
         target.is_queue

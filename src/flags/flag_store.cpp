@@ -45,11 +45,21 @@ Flag to_flag(std::string name, const redis::Reply& hash) {
 }
 
 std::string percentage_text(double percentage) {
-  if (percentage >= 0 && percentage <= 100) return fmt::format("{}", percentage);
-  throw ConfigError{fmt::format("a percentage must be from 0 to 100, not {}", percentage)};
+  return fmt::format("{}", require_percentage(percentage));
 }
 
 }  // namespace
+
+double parse_percentage(std::string_view text) {
+  if (text.ends_with('%')) text.remove_suffix(1);
+  if (const auto number = parse_number<double>(text)) return require_percentage(*number);
+  throw ConfigError{fmt::format("expected a number from 0 to 100, not {}", in_quotes(text))};
+}
+
+double require_percentage(double percentage) {
+  if (percentage >= 0 && percentage <= 100) return percentage;
+  throw ConfigError{fmt::format("a percentage must be from 0 to 100, not {}", percentage)};
+}
 
 // A flag that was removed between the two reads would look disabled, which for a flag that is on
 // by default is the opposite. So the names are read again, until they hold still.

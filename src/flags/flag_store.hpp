@@ -10,6 +10,10 @@ namespace interlock::flags {
 /// The set that lists the defined flags. Each flag is a hash under its bare name.
 inline constexpr std::string_view names_key = "flipper_features";
 
+/// Reads `12.5` or `12.5%`. Both throw ConfigError unless it is from 0 to 100.
+double parse_percentage(std::string_view text);
+double require_percentage(double percentage);
+
 /// Reads and writes flags as Flipper's Redis adapter does. A write throws Error for a name whose
 /// key holds, or may come to hold, anything else.
 class FlagStore {

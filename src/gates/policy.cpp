@@ -9,30 +9,14 @@ namespace {
 
 using Kind = store::Control::Kind;
 
-flags::FlagSet with_prefix(const flags::FlagSet& flags, std::string_view prefix) {
-  flags::FlagSet found;
-  for (auto flag = flags.lower_bound(prefix);
-       flag != flags.end() && flag->first.starts_with(prefix); ++flag) {
-    found.emplace(flag->first.substr(prefix.size()), flag->second);
-  }
-  return found;
-}
-
-std::optional<flags::Flag> find(const flags::FlagSet& flags, std::string_view name) {
-  const auto found = flags.find(name);
-  return found == flags.end() ? std::nullopt : std::optional{found->second};
-}
-
 }  // namespace
 
 Rules::Decision Rules::decide(bool again, Time now) const {
-  const auto lasts = [now](std::optional<Time> until) { return !until || now < *until; };
-  if (drop_flag && lasts(drop_until) &&
-      (again ? drop_flag->chance() >= 1 : drop_flag->enabled_by_chance())) {
-    return {Verdict::drop(), "feature_flag"};
-  }
-  if (run_flag && lasts(defer_until) &&
-      (again ? run_flag->chance() <= 0 : !run_flag->enabled_by_chance())) {
+  const auto applies = [&](const std::optional<store::Switch>& flag, std::optional<Time> until) {
+    return flag && (!until || now < *until) && (again ? flag->share() >= 1 : flag->turns_away());
+  };
+  if (applies(drop_flag, drop_until)) return {Verdict::drop(), "feature_flag"};
+  if (applies(run_flag, defer_until)) {
     // Jittered, a job may come back just before the end. It then waits a few seconds more.
     constexpr Duration shortest = std::chrono::seconds{2};
     const Duration left = defer_until ? std::max(*defer_until - now, shortest) : defer_delay;
@@ -44,19 +28,17 @@ Rules::Decision Rules::decide(bool again, Time now) const {
 
 Policy::Policy(const Workers& workers, const ServerOptions& options, const flags::FlagSet& flags,
                std::span<const store::Control> controls, std::set<std::string> pausing)
-    : workers_{&workers},
-      options_{&options},
-      drop_flags_{with_prefix(flags, store::drop_flag_prefix)},
-      run_flags_{with_prefix(flags, store::run_flag_prefix)},
-      pausing_{std::move(pausing)} {
+    : workers_{&workers}, options_{&options}, pausing_{std::move(pausing)} {
   for (const store::Control& each : controls)
     controls_.emplace(ControlKey{each.kind, each.target}, each);
+  for (const store::Switch& each : store::switches_among(flags))
+    switches_.emplace(ControlKey{each.kind, each.class_name}, each);
 }
 
 Rules Policy::rules_for(std::string_view queue, std::string_view class_name) const {
   Rules rules;
-  rules.drop_flag = find(drop_flags_, class_name);
-  rules.run_flag = find(run_flags_, class_name);
+  rules.drop_flag = switch_on(Kind::drop, class_name);
+  rules.run_flag = switch_on(Kind::defer, class_name);
   rules.defer_delay = options_->defer_delay;
   if (const auto* drop = control(Kind::drop, class_name)) rules.drop_until = drop->until;
   if (const auto* defer = control(Kind::defer, class_name)) rules.defer_until = defer->until;
@@ -94,6 +76,12 @@ const store::Control* Policy::control(Kind kind, std::string_view target) const 
   if (controls_.empty()) return nullptr;
   const auto found = controls_.find({kind, std::string{target}});
   return found == controls_.end() ? nullptr : &found->second;
+}
+
+std::optional<store::Switch> Policy::switch_on(Kind kind, std::string_view class_name) const {
+  if (switches_.empty()) return std::nullopt;
+  const auto found = switches_.find({kind, std::string{class_name}});
+  return found == switches_.end() ? std::nullopt : std::optional{found->second};
 }
 
 Limit overlay(Limit base, const Limit& parts) {

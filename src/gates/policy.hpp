@@ -14,6 +14,7 @@
 #include "flags/flag.hpp"
 #include "store/controls.hpp"
 #include "store/parking/parked_queue.hpp"
+#include "store/switches.hpp"
 
 namespace interlock::gates {
 
@@ -30,8 +31,8 @@ struct Rules {
   Decision decide(bool again, Time now) const;
   bool operator==(const Rules&) const = default;
 
-  std::optional<flags::Flag> drop_flag;
-  std::optional<flags::Flag> run_flag;
+  std::optional<store::Switch> drop_flag;
+  std::optional<store::Switch> run_flag;
   Duration defer_delay{};
   /// Set by `--for`.
   std::optional<Time> drop_until;
@@ -61,12 +62,12 @@ class Policy {
   using ControlKey = std::pair<store::Control::Kind, std::string>;
 
   const store::Control* control(store::Control::Kind kind, std::string_view target) const;
+  std::optional<store::Switch> switch_on(store::Control::Kind kind,
+                                         std::string_view class_name) const;
 
   const Workers* workers_;
   const ServerOptions* options_;
-  /// By class.
-  flags::FlagSet drop_flags_;
-  flags::FlagSet run_flags_;
+  std::map<ControlKey, store::Switch> switches_;
   std::map<ControlKey, store::Control> controls_;
   std::set<std::string> pausing_;
 };

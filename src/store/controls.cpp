@@ -10,6 +10,7 @@
 #include "store/clock.hpp"
 #include "store/dump.hpp"
 #include "store/scripts.hpp"
+#include "store/switches.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -86,12 +87,6 @@ Command change_command(const Keyspace& keys, const std::optional<AuditEntry>& en
   call.keys(keys.controls(), keys.controls_version(), keys.audit());
   call.add(encode(entry), audit_length);
   return call;
-}
-
-/// No value for a control that is not a switch.
-std::optional<std::string> flag_of(Kind kind, std::string_view target) {
-  if (kind != Kind::drop && kind != Kind::defer) return std::nullopt;
-  return fmt::format("{}{}", kind == Kind::drop ? drop_flag_prefix : run_flag_prefix, target);
 }
 
 void add_switch(Store& store, Command& call, const Control& control, bool set) {

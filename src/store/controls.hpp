@@ -13,10 +13,6 @@
 
 namespace interlock::store {
 
-/// The flags behind the two switches. The first is off and the second on while undefined.
-inline constexpr std::string_view drop_flag_prefix = "drop_sidekiq_jobs_";
-inline constexpr std::string_view run_flag_prefix = "run_sidekiq_jobs_";
-
 /// Something that an operator has set on a class or a queue.
 struct Control {
   enum class Kind {

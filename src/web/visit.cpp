@@ -75,11 +75,4 @@ std::string Visit::announce(const std::string& state, std::int64_t controls_vers
       });
 }
 
-std::string describe(const admin::Rollout& rollout) {
-  const auto& [applied, pending] = rollout;
-  if (applied.empty() && pending.empty()) return "No server is running to apply it yet.";
-  return fmt::format("Applied by {} of {}.", applied.size(),
-                     counted(std::ssize(applied) + std::ssize(pending), "server"));
-}
-
 }  // namespace interlock::web

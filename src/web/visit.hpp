@@ -77,7 +77,4 @@ struct Visit {
   SteadyTime deadline;
 };
 
-/// Such as `Applied by 2 of 3 servers.`
-std::string describe(const admin::Rollout& rollout);
-
 }  // namespace interlock::web

@@ -58,11 +58,7 @@ std::string mention_servers(const admin::Rollout& rollout, Record& record) {
   const std::int64_t servers = std::ssize(applied) + std::ssize(pending);
   record.insert(record.end(),
                 {{"servers", servers}, {"applied", applied.size()}, {"pending", pending}});
-  if (servers == 0) return "No server is running; any that starts will apply it.";
-  std::string text =
-      fmt::format("Applied by {} of {}", applied.size(), count_of(servers, "server"));
-  if (!pending.empty()) text += "; no answer yet from " + Value(pending).text();
-  return text + '.';
+  return describe(rollout);
 }
 
 std::string mention_ruby(const std::vector<std::string>& processes, Record& record) {

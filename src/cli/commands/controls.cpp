@@ -39,7 +39,7 @@ std::string term_of(std::optional<Duration> lasting, std::string_view otherwise)
   return lasting ? "for " + format_duration(*lasting) : std::string{otherwise};
 }
 
-void hold(Session& session, Kind kind, std::string_view fate) {
+void hold(Session& session, Kind kind) {
   const admin::Target target = target_of(session);
   const std::optional<Duration> lasting = session.duration("--for");
   const Names queues = check_target(session, target);
@@ -47,7 +47,8 @@ void hold(Session& session, Kind kind, std::string_view fate) {
   Record record = record_for(session, to_string(kind), target);
   record.emplace_back("for_s", lasting);
   const auto state = [&](std::string_view verb) {
-    return fmt::format("Jobs of {} {} {} {}", target.describe(), verb, fate, term);
+    return fmt::format("Jobs of {} {} {} {}", target.describe(), verb, admin::effect_of(kind),
+                       term);
   };
   if (session.has("--dry-run")) return session.answer(record, printable(state("would be")) + '.');
   // The other two lose nothing, and an incident is no time for needless questions.
@@ -136,25 +137,25 @@ std::vector<Command> control_commands() {
   const Parameter any_class{"CLASS", "A worker's name"};
   const Parameter queue{"-q,--queue NAME", "A whole queue instead of a class"};
   const Parameter lasting{"--for DURATION", "Lift it after this long"};
-  const auto holding = [](Kind kind, std::string_view fate) {
-    return with_session([=](Session& session) { hold(session, kind, fate); });
+  const auto holding = [](Kind kind) {
+    return with_session([=](Session& session) { hold(session, kind); });
   };
   return {
       {"drop",
        "Discard a class's jobs instead of running them",
        with_safeguards({the_class, lasting}),
        {R"(drop Reports::Export --for 1h --reason "floods the database")"},
-       holding(Kind::drop, "dropped")},
+       holding(Kind::drop)},
       {"defer",
        "Put a class's jobs off, again and again",
        with_safeguards({the_class, lasting}),
        {"defer Reports::Export --for 30m"},
-       holding(Kind::defer, "deferred")},
+       holding(Kind::defer)},
       {"pause",
        "Park the jobs of a class or a queue, in order",
        with_safeguards({any_class, queue, lasting}),
        {R"(pause Search::Index --reason "reindexing")", "pause --queue mail --for 10m"},
-       holding(Kind::pause, "parked")},
+       holding(Kind::pause)},
       {"resume",
        "Undo drop, defer and pause, and let waiting jobs start",
        with_safeguards(

@@ -11,12 +11,6 @@ namespace {
 
 using Action = admin::FlagChange::Action;
 
-double parse_percentage(std::string_view text) {
-  if (text.ends_with('%')) text.remove_suffix(1);
-  if (const auto number = parse_number<double>(text)) return *number;
-  throw ConfigError{fmt::format("expected a number from 0 to 100, not {}", in_quotes(text))};
-}
-
 std::vector<std::string> flag_names(Invocation& invocation) {
   redis::Database database{invocation.redis_url()};
   std::vector<std::string> names;
@@ -30,12 +24,11 @@ void list(Session& session) {
 
 void change(Session& session, Action action) {
   const admin::FlagChange change{*session.text("NAME"), action, session.text("--actor"),
-                                 session.parsed("--percentage-of-actors", parse_percentage),
-                                 session.parsed("--percentage-of-time", parse_percentage)};
+                                 session.parsed("--percentage-of-actors", flags::parse_percentage),
+                                 session.parsed("--percentage-of-time", flags::parse_percentage)};
   std::optional<Names> queues;
-  for (const std::string_view prefix : {store::drop_flag_prefix, store::run_flag_prefix}) {
-    if (change.name.starts_with(prefix))
-      queues = check_target(session, {change.name.substr(prefix.size())});
+  if (const auto changed = store::Switch::of({change.name})) {
+    queues = check_target(session, {changed->class_name});
   }
   const std::int64_t version = admin::change_flag(session.store(), author_of(session), change);
 

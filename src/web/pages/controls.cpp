@@ -25,12 +25,12 @@ std::string term_of(std::optional<Duration> lasting) {
   return lasting ? "for " + format_duration(*lasting) : "until further notice";
 }
 
-std::string hold(const Visit& visit, Kind kind, std::string_view fate) {
+std::string hold(const Visit& visit, Kind kind) {
   const admin::Target target = target_of(visit);
   const auto lasting = visit.parsed("expiry", parse_duration);
-  return visit.announce(
-      fmt::format("Jobs of {} are {} {}.", target.describe(), fate, term_of(lasting)),
-      admin::hold(visit.dashboard.store, visit.author(), kind, target, lasting));
+  return visit.announce(fmt::format("Jobs of {} are {} {}.", target.describe(),
+                                    admin::effect_of(kind), term_of(lasting)),
+                        admin::hold(visit.dashboard.store, visit.author(), kind, target, lasting));
 }
 
 std::string limit(const Visit& visit) {
@@ -74,9 +74,9 @@ std::string resume(const Visit& visit) {
 }  // namespace
 
 void add_controls(Routes& routes) {
-  routes.changes["drop"] = [](const Visit& visit) { return hold(visit, Kind::drop, "dropped"); };
-  routes.changes["defer"] = [](const Visit& visit) { return hold(visit, Kind::defer, "deferred"); };
-  routes.changes["pause"] = [](const Visit& visit) { return hold(visit, Kind::pause, "parked"); };
+  routes.changes["drop"] = [](const Visit& visit) { return hold(visit, Kind::drop); };
+  routes.changes["defer"] = [](const Visit& visit) { return hold(visit, Kind::defer); };
+  routes.changes["pause"] = [](const Visit& visit) { return hold(visit, Kind::pause); };
   routes.changes["limit"] = limit;
   routes.changes["clear-limit"] = clear_limit;
   routes.changes["resume"] = resume;

@@ -38,17 +38,12 @@ Page flags_page(const Visit& visit) {
           .live = true};
 }
 
-double parse_percentage(std::string_view text) {
-  if (const auto number = parse_number<double>(text)) return *number;
-  throw ConfigError{in_quotes(text) + " is not a number"};
-}
-
 std::string change_flag(const Visit& visit) {
   using Action = admin::FlagChange::Action;
   const auto action = static_cast<Action>(choose(visit["change"], {"enable", "disable", "remove"}));
   admin::FlagChange change{visit["name"], action, visit.text("actor"),
-                           visit.parsed("percentage_of_actors", parse_percentage),
-                           visit.parsed("percentage_of_time", parse_percentage)};
+                           visit.parsed("percentage_of_actors", flags::parse_percentage),
+                           visit.parsed("percentage_of_time", flags::parse_percentage)};
   require_name("a flag's name", change.name);
   if (action == Action::remove &&
       (change.actor || change.percentage_of_actors || change.percentage_of_time)) {

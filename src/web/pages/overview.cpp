@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "admin/restraints.hpp"
+#include "admin/controls.hpp"
 #include "web/charts.hpp"
 #include "web/pages/pages.hpp"
 #include "web/pages/tables.hpp"
@@ -40,7 +40,7 @@ List live_charts(const Samples& samples) {
           latency.chart("Latency", "the oldest enqueued job", "amber", seconds)};
 }
 
-Data restraint_row(const admin::Control& control) {
+Data control_row(const admin::Control& control) {
   const bool is_queue = control.kind == admin::Control::Kind::pause_queue;
   Fields row = badge_for(control.kind);
   row.insert(row.end(), {{"name", admin::Target{control.target, is_queue}.describe()},
@@ -69,7 +69,7 @@ Data concerns(store::Store& store, const std::vector<admin::QueueSummary>& queue
     add("unserved", "queue " + queue.state.name, link("enqueued", {{"queue", queue.state.name}}),
         fmt::format("no process takes its {}", counted(queue.state.size, "job")));
   }
-  std::ranges::transform(admin::list_restraints(store), std::back_inserter(rows), restraint_row);
+  std::ranges::transform(admin::active_controls(store), std::back_inserter(rows), control_row);
   const std::size_t all = rows.size();
   rows.resize(std::min(all, 2 * short_table));
   return cut_rows(rows, all);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "admin/restraints.hpp"
+#include "admin/controls.hpp"
 #include "support/text.hpp"
 #include "web/charts.hpp"
 #include "web/wording.hpp"
@@ -88,7 +88,7 @@ Data class_table(Dashboard& dashboard, Names others, const std::string& text, st
   for (const auto& [name, hour] : admin::read_class_totals(dashboard.store, admin::by_minute, 60)) {
     by_name[name].hour = hour;
   }
-  for (const admin::Control& control : admin::list_restraints(dashboard.store)) {
+  for (const admin::Control& control : admin::active_controls(dashboard.store)) {
     if (control.kind == admin::Control::Kind::pause_queue) continue;
     by_name[control.target].badges.emplace_back(badge_for(control.kind));
   }
