@@ -4,12 +4,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "admin/bulk_changes.hpp"
 #include "admin/job_records.hpp"
-#include "admin/selection_changes.hpp"
 #include "admin/transfer.hpp"
 #include "cli/commands/changes.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/signals.hpp"
 #include "cli/streams.hpp"
 #include "store/enqueue/import.hpp"
 #include "support/text.hpp"
@@ -125,67 +124,40 @@ bool approved(Session& session, std::string_view verb, std::string_view where, s
 }
 
 /// No value unless the change is to go ahead.
-std::optional<Progress> begin_change(Session& session, std::string_view verb,
-                                     std::string_view activity, const admin::JobFilter& filter) {
+std::optional<Progress> begin_change(Session& session, admin::BulkAction action,
+                                     const admin::JobFilter& filter) {
   std::optional<std::int64_t> total;
   // A search for the sake of a percentage would double the work.
   if (session.has("--dry-run") || !session.has("--yes") || !needs_search(filter)) {
     total = count_matches(session, filter);
-    if (!approved(session, verb, filter.describe(), *total)) return std::nullopt;
+    if (!approved(session, verb_of(action), filter.describe(), *total)) return std::nullopt;
   }
-  Progress progress = session.progress(activity);
+  Progress progress = session.progress(fmt::format("{} jobs", activity_of(action)));
   progress.set(0, total);
   return progress;
 }
 
-/// The first signal asks a change to stop, and the second ends the process.
-SignalWatcher stop_on_signal(std::stop_source& stop) {
-  return {{SIGINT, SIGTERM}, [&stop](int) {
-            if (!stop.request_stop()) std::_Exit(1);
-          }};
-}
-
-/// Says what a bulk change did, as an error if it was cut short.
-void report(const Session& session, const admin::BulkProgress& bulk, const Record& record,
-            const std::string& text) {
-  if (!bulk.stop.stop_requested()) return session.answer(record, text);
-  throw Error{fmt::format("it was interrupted. {} The same command goes on with the rest", text)};
+void change_jobs(Session& session, admin::BulkAction action) {
+  const admin::JobFilter filter = filter_of(session);
+  require_possible(action, filter.set);
+  const auto progress = begin_change(session, action, filter);
+  if (!progress) return;
+  admin::BulkProgress bulk;
+  const StopOnSignal stop;
+  const std::stop_callback pass_on{stop.token(), [&] { bulk.stop.request_stop(); }};
+  const admin::BulkResult result = admin::change_jobs(
+      session.store(), author_of(session, *progress), action, {{filter}, filter.describe()}, bulk);
+  if (!result.was_stopped) return session.answer(result.record(), result.describe());
+  throw Error{fmt::format("it was interrupted. {} The same command goes on with the rest",
+                          result.describe())};
 }
 
 void retry(Session& session) {
-  const admin::JobFilter filter = filter_of(session);
-  admin::require_retryable(filter.set);
-  const auto progress = begin_change(session, "retry", "enqueueing jobs", filter);
-  if (!progress) return;
-  admin::BulkProgress bulk;
-  const SignalWatcher watcher = stop_on_signal(bulk.stop);
-  const auto [enqueued, duplicates, unusable] = admin::retry_selected(
-      session.store(), author_of(session, *progress), {{filter}, filter.describe()}, bulk);
-  std::string text = fmt::format("Enqueued {}.", count_of(enqueued, "job"));
-  if (duplicates > 0)
-    text += fmt::format(" Removed {} of waiting jobs.", count_of(duplicates, "duplicate"));
-  if (unusable > 0)
-    text += fmt::format(" Kept {} that cannot be enqueued.", count_of(unusable, "job"));
-  report(session, bulk,
-         {{"enqueued", enqueued}, {"duplicates", duplicates}, {"unusable", unusable}}, text);
+  change_jobs(session, admin::BulkAction::retry);
 }
 
 void delete_jobs(Session& session) {
-  const admin::JobFilter filter = filter_of(session);
-  admin::require_deletable(filter.set);
-  const auto progress = begin_change(session, "delete", "deleting jobs", filter);
-  if (!progress) return;
-  admin::BulkProgress bulk;
-  const SignalWatcher watcher = stop_on_signal(bulk.stop);
-  const std::int64_t count = admin::delete_selected(session.store(), author_of(session, *progress),
-                                                    {{filter}, filter.describe()}, bulk);
-  Record record{{"deleted", count}};
-  std::string text = fmt::format("Deleted {}.", count_of(count, "job"));
-  if (const std::int64_t spared = bulk.spared; spared > 0) {
-    record.emplace_back("spared", spared);
-    text += fmt::format(" Spared {} with a time after the start.", count_of(spared, "job"));
-  }
-  report(session, bulk, record, text);
+  change_jobs(session, admin::BulkAction::remove);
 }
 
 void export_jobs(Session& session) {
@@ -231,11 +203,10 @@ void import_jobs(Session& session) {
   progress.set(0, file.jobs);
   input.clear();
   input.seekg(0);
-  std::stop_source stop;
-  const SignalWatcher watcher = stop_on_signal(stop);
+  const StopOnSignal stop;
   const auto [now, before] =
       admin::import_jobs(session.store(), author_of(session, progress), file, input,
-                         {source, session.has("--again"), stop.get_token()});
+                         {source, session.has("--again"), stop.token()});
   std::string text = fmt::format("Imported {}.", count_of(now, "job"));
   if (before > 0) text += fmt::format(" An earlier run had imported {}.", before);
   session.answer(Record{{"imported", now}, {"imported_earlier", before}}, text);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "admin/bulk_changes.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 #include "web/pages/job_query.hpp"
@@ -55,44 +56,21 @@ admin::BulkChange change_of(const Visit& visit) {
   return {query.selection, query.describe()};
 }
 
-/// Runs `perform`, which says what it did, as a task.
-template <class Perform>
-std::string start(const Visit& visit, std::string_view doing, Tasks::Kind kind,
-                  const admin::BulkChange& change, Perform perform) {
-  auto work = [&store = visit.dashboard.store, author = visit.author(), change,
-               perform](admin::BulkProgress& progress) {
-    std::string outcome = perform(store, author, change, progress);
-    if (progress.spared > 0) {
-      outcome += fmt::format(" Spared {} with a time after the start.",
-                             counted(progress.spared.load(), "job"));
-    }
-    if (progress.stop.stop_requested()) return outcome + " Then it was stopped.";
+std::string change_jobs(admin::BulkAction action, const Visit& visit) {
+  const admin::BulkChange change = change_of(visit);
+  require_possible(action, change.selection.filter.set);
+  auto work = [&store = visit.dashboard.store, author = visit.author(), action,
+               change](admin::BulkProgress& progress) {
+    const admin::BulkResult result = admin::change_jobs(store, author, action, change, progress);
+    std::string outcome = result.describe(counted);
+    if (result.was_stopped) return outcome + " Then it was stopped.";
     const bool missed = change.picks && std::ssize(change.picks->names) > progress.changed;
     return missed ? outcome + " The rest had moved on, or could not be changed." : outcome;
   };
-  return visit.dashboard.tasks.start(
-      fmt::format("{} jobs: {}", doing, shortened(change.description, 200)), kind, visit.deadline,
-      std::move(work));
-}
-
-std::string retry_jobs(const Visit& visit) {
-  const admin::BulkChange change = change_of(visit);
-  admin::require_retryable(change.selection.filter.set);
-  return start(visit, "Enqueueing", Tasks::Kind::stoppable, change, [](auto&... given) {
-    const auto [enqueued, duplicates, unusable] = admin::retry_selected(given...);
-    std::string text = fmt::format("Enqueued {}.", counted(enqueued, "job"));
-    if (duplicates > 0) text += fmt::format(" Removed {}.", counted(duplicates, "duplicate"));
-    if (unusable > 0) text += fmt::format(" Kept {}.", counted(unusable, "unusable job"));
-    return text;
-  });
-}
-
-std::string delete_jobs(const Visit& visit) {
-  const admin::BulkChange change = change_of(visit);
-  admin::require_deletable(change.selection.filter.set);
-  return start(visit, "Deleting", Tasks::Kind::stoppable, change, [](auto&... given) {
-    return fmt::format("Deleted {}.", counted(admin::delete_selected(given...), "job"));
-  });
+  const std::string title =
+      fmt::format("{} jobs: {}", activity_of(action), shortened(change.description, 200));
+  return visit.dashboard.tasks.start(capitalized(title), Tasks::Kind::stoppable, visit.deadline,
+                                     std::move(work));
 }
 
 std::string cancel_job(const Visit& visit) {
@@ -135,8 +113,8 @@ std::string stop_task(const Visit& visit) {
 }  // namespace
 
 void add_job_changes(Routes& routes) {
-  routes.changes["retry-jobs"] = retry_jobs;
-  routes.changes["delete-jobs"] = delete_jobs;
+  routes.changes["retry-jobs"] = std::bind_front(change_jobs, admin::BulkAction::retry);
+  routes.changes["delete-jobs"] = std::bind_front(change_jobs, admin::BulkAction::remove);
   routes.changes["cancel-job"] = cancel_job;
   routes.changes["reveal"] = reveal;
   routes.changes["conceal"] = conceal;
