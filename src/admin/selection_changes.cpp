@@ -179,7 +179,7 @@ void delete_selection(Store& store, const BulkChange& change, BulkProgress& prog
   auto ends = spares ? std::make_optional<ListEnds>(store, source) : std::nullopt;
   for_each_list(store, source, [&](const JobList& list) {
     if (ends && !ends->begin(list)) return wants_more();
-    const auto doomed = [&](std::string_view payload) {
+    const auto is_selected = [&](std::string_view payload) {
       return picker.picks({source.set, std::string{payload}, list.queue, "", {}, list.parked_queue},
                           ends ? ends->age_of(payload) : ListEnds::Age::unknown);
     };
@@ -187,7 +187,7 @@ void delete_selection(Store& store, const BulkChange& change, BulkProgress& prog
       picker.reconsider(count);
       if (ends) ends->lose_place();
     };
-    const store::Deletion deletion{doomed, tally, wants_more, reconsider};
+    const store::Deletion deletion{is_selected, tally, wants_more, reconsider};
     store::delete_from_list(list.partition, list.key, deletion);
     if (ends && ends->begin_again() && wants_more()) {
       store::delete_from_list(list.partition, list.key, deletion);

@@ -43,9 +43,9 @@ std::string from_hex(std::string_view hex) {
 }
 
 /// The fields of a line from `jobs export`, which are all text.
-using Record = std::map<std::string, std::string, std::less<>>;
+using ExportedLine = std::map<std::string, std::string, std::less<>>;
 
-store::Traces traces_in(Record& record) {
+store::Traces traces_in(ExportedLine& record) {
   store::Traces traces;
   if (record.contains("dedup_value")) {
     constexpr std::int64_t most_milliseconds = std::int64_t{1} << 52;
@@ -63,7 +63,7 @@ store::Traces traces_in(Record& record) {
   return traces;
 }
 
-Restoration from_record(Record record) {
+Restoration from_record(ExportedLine record) {
   const auto text = [&](std::string_view name) -> std::string& {
     if (const auto field = record.find(name); field != record.end()) return field->second;
     throw Error{
@@ -91,7 +91,7 @@ Restoration from_long_line(const std::string& line) {
     return Error{
         fmt::format("it has {} bytes, and a job's limit is {}", line.size(), max_payload_bytes)};
   };
-  Record record;
+  ExportedLine record;
   std::string name;
   std::size_t field_count = 0;
   const auto keep_text = [&](int depth, Event event, nlohmann::json& value) {
@@ -122,7 +122,7 @@ Restoration from_short_line(const std::string& line) {
   if (job::find(fields, job::field::args) || !job::find(fields, "set")) {
     return {.payload = line, .queue = std::string{job::Payload{line}.queue()}};
   }
-  Record record;
+  ExportedLine record;
   for (const auto& [name, json] : fields | std::views::take(most_fields)) {
     if (json.starts_with('"')) record[std::string{name}] = job::unescape(json);
   }

@@ -17,13 +17,14 @@ class Batcher {
  public:
   explicit Batcher(const CellState& cell) : cell_{cell} {}
 
-  /// Adds suspects, none of them required, to a batch that runs when its result is first wanted.
-  /// The conflicts in the result are the caller's own, and the rest is about the whole batch.
-  [[nodiscard]] std::future<Converged> submit(Suspects suspects);
+  /// Adds dirty values, none of them required, to a batch that runs when its result is first
+  /// wanted. The conflicts in the result are the caller's own, and the rest is about the whole
+  /// batch.
+  [[nodiscard]] std::future<Converged> submit(DirtyValues dirty_values);
 
  private:
   struct Batch {
-    Suspects suspects;
+    DirtyValues dirty_values;
     int jobs = 0;
   };
 

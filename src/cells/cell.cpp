@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::array steps{R"sql(
--- The verdict on a lease. Its own transaction writes `committed`; whoever gives up on that
+-- The outcome on a lease. Its own transaction writes `committed`; whoever gives up on that
 -- transaction writes the opposite. The primary key lets only one of them succeed.
 CREATE TABLE interlock_claim_leases (
   uuid uuid PRIMARY KEY,

@@ -69,7 +69,7 @@ void check_database(Findings& findings, const CellState& cell) {
 
 }  // namespace
 
-std::vector<interlock::Finding> checks(CellOptions options) {
+std::vector<Finding> checks(CellOptions options) {
   Findings findings;
   if (!options.enabled) {
     findings.warn("claims", "they are disabled, so two cells can take the same value",

@@ -7,6 +7,6 @@
 namespace interlock::cells {
 
 /// For `doctor`: the Topology Service as this cell reaches it, and the cell's tables.
-std::vector<interlock::Finding> checks(CellOptions options);
+std::vector<Finding> checks(CellOptions options);
 
 }  // namespace interlock::cells

@@ -9,9 +9,9 @@
 #include "cells/checks.hpp"
 #include "cells/grpc/client.hpp"
 #include "cells/grpc/server.hpp"
+#include "cells/lease_outcomes.hpp"
 #include "cells/reconciliation.hpp"
 #include "cells/settings.hpp"
-#include "cells/verdicts.hpp"
 #include "postgres/outbox.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
@@ -111,13 +111,13 @@ bool report_findings(const Invocation& invocation, const CellState& cell) {
   const std::int64_t limit = limit_of(invocation);
   std::array<std::int64_t, 4> counts{};
   std::vector<Record> findings;
-  const auto note = [&](const Finding& finding) {
-    ++counts.at(static_cast<std::size_t>(finding.kind));
+  const auto note = [&](const Discrepancy& discrepancy) {
+    ++counts.at(static_cast<std::size_t>(discrepancy.kind));
     if (std::ssize(findings) == limit) return;
-    findings.push_back({{"problem", to_string(finding.kind)},
-                        {"bucket", bucket_name(finding.bucket.type)},
-                        {"value", finding.bucket.value},
-                        {"detail", finding.detail}});
+    findings.push_back({{"problem", to_string(discrepancy.kind)},
+                        {"bucket", bucket_name(discrepancy.bucket.type)},
+                        {"value", discrepancy.bucket.value},
+                        {"detail", discrepancy.detail}});
   };
   const Progress progress = invocation.progress("comparing rows with claims");
   const std::int64_t rows = verify(cell, note, [&](std::int64_t more) { progress.add(more); });
@@ -125,7 +125,7 @@ bool report_findings(const Invocation& invocation, const CellState& cell) {
   Record summary{{"rows", rows}};
   std::vector<std::string> words;
   for (std::size_t kind = 0; kind < counts.size(); ++kind) {
-    const std::string_view name = to_string(static_cast<Finding::Kind>(kind));
+    const std::string_view name = to_string(static_cast<Discrepancy::Kind>(kind));
     summary.emplace_back(name, counts.at(kind));
     words.push_back(fmt::format("{} {}", counts.at(kind), name));
   }
@@ -277,7 +277,7 @@ Extension extension(std::vector<Claimable> claims) {
   };
   added.checks = [shared](Invocation& invocation) {
     std::optional<CellOptions> options = read_cell(invocation.settings(), *shared);
-    return options ? checks(std::move(*options)) : std::vector<interlock::Finding>{};
+    return options ? checks(std::move(*options)) : std::vector<Finding>{};
   };
   added.panels = [](Invocation& invocation) -> std::vector<Panel> {
     const std::optional<CellOptions> options = read_cell(invocation.settings());

@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::size_t rows_in_a_page = 1000;
 
-Suspects differences(const std::vector<Claim>& local, const std::vector<ClaimRecord>& remote) {
-  Suspects suspects;
+DirtyValues differences(const std::vector<Claim>& local, const std::vector<ClaimRecord>& remote) {
+  DirtyValues dirty_values;
   std::vector<bool> matched(local.size());
   for (const ClaimRecord& record : remote) {
     const Claim& claim = record.claim;
@@ -19,18 +19,18 @@ Suspects differences(const std::vector<Claim>& local, const std::vector<ClaimRec
         row->subject == claim.subject && !record.lease) {
       matched[row - local.begin()] = true;
     } else {
-      suspects[claim.bucket].former_holders.insert(claim.source);
+      dirty_values[claim.bucket].former_holders.insert(claim.source);
     }
   }
   for (std::size_t index = 0; index < local.size(); ++index) {
-    if (!matched[index]) suspects.try_emplace(local[index].bucket);
+    if (!matched[index]) dirty_values.try_emplace(local[index].bucket);
   }
-  return suspects;
+  return dirty_values;
 }
 
 }  // namespace
 
-Suspects Comparison::next_page() {
+DirtyValues Comparison::next_page() {
   Table::Page page = Table{*cell_.pool.take(), claimable_}.after(position_, rows_in_a_page);
   RecordPage remote =
       cell_.patient->records({claimable_.source, {claimable_.bucket}, position_, page.through});

@@ -9,7 +9,7 @@
 namespace interlock::cells {
 
 /// Walks a table and its claims side by side, by source id. It takes no locks, so what differs is
-/// only a suspect.
+/// only a dirty value.
 class Comparison {
  public:
   Comparison(const CellState& cell, const Claimable& claimable, std::string after = "")
@@ -18,7 +18,7 @@ class Comparison {
   bool done() const { return done_; }
   const std::string& position() const { return position_; }
 
-  Suspects next_page();
+  DirtyValues next_page();
   /// Of that page: how many rows it had, and what the service has for it.
   std::int64_t rows() const { return rows_; }
   const std::vector<ClaimRecord>& records() const { return records_; }

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "cells/lease_outcomes.hpp"
 #include "cells/table.hpp"
 #include "cells/value_locks.hpp"
-#include "cells/verdicts.hpp"
 #include "support/time.hpp"
 
 namespace interlock::cells {
@@ -28,15 +28,15 @@ struct Step {
 class Update {
  public:
   Update(const CellState& cell, const Topology& topology, postgres::Connection& database,
-         const Suspects& suspects)
-      : cell_{cell}, topology_{topology}, database_{database}, suspects_{suspects} {}
+         const DirtyValues& dirty_values)
+      : cell_{cell}, topology_{topology}, database_{database}, dirty_values_{dirty_values} {}
 
   void take_leases() {
     prepare_transaction();
     std::vector<const Bucket*> buckets;
     std::vector<std::string_view> values;
     std::vector<int> types;
-    for (const auto& [bucket, suspicion] : suspects_) {
+    for (const auto& [bucket, dirty] : dirty_values_) {
       buckets.push_back(&bucket);
       values.push_back(bucket.value);
       types.push_back(bucket.type);
@@ -90,12 +90,12 @@ class Update {
 
   std::vector<Step> plan(std::map<Bucket, std::vector<Claim>> holders) {
     std::vector<Step> steps;
-    for (const auto& [bucket, suspicion] : suspects_) {
+    for (const auto& [bucket, dirty] : dirty_values_) {
       const bool fits = bucket.value.size() <= most_value_bytes;
       const auto held = holders.find(bucket);
       if (held == holders.end()) {
-        if (fits && !suspicion.former_holders.empty()) {
-          steps.push_back({{bucket, {}, last_holder(bucket, suspicion.former_holders)}, false});
+        if (fits && !dirty.former_holders.empty()) {
+          steps.push_back({{bucket, {}, last_holder(bucket, dirty.former_holders)}, false});
         }
       } else if (!fits) {
         note_conflict(bucket, describe(bucket) + " has over 1024 bytes");
@@ -171,7 +171,7 @@ class Update {
   }
 
   void note_conflict(const Bucket& bucket, const std::string& reason) {
-    if (suspects_.at(bucket).required) throw Taken{reason};
+    if (dirty_values_.at(bucket).required) throw Taken{reason};
     result_.conflicts.insert_or_assign(bucket, reason);
   }
 
@@ -200,7 +200,7 @@ class Update {
   const CellState& cell_;
   const Topology& topology_;
   postgres::Connection& database_;
-  const Suspects& suspects_;
+  const DirtyValues& dirty_values_;
   std::vector<std::string> leases_;
   Converged result_;
   SteadyTime last_statement_ = steady_now();
@@ -210,10 +210,10 @@ class Update {
 
 Converged commit_with_claims(const CellState& cell, const Topology& topology,
                              postgres::Connection& database, postgres::Transaction& transaction,
-                             const Suspects& suspects) {
-  Update update{cell, topology, database, suspects};
+                             const DirtyValues& dirty_values) {
+  Update update{cell, topology, database, dirty_values};
   try {
-    if (!suspects.empty()) update.take_leases();
+    if (!dirty_values.empty()) update.take_leases();
   } catch (...) {
     update.give_up();
     throw;
@@ -221,20 +221,20 @@ Converged commit_with_claims(const CellState& cell, const Topology& topology,
   try {
     transaction.commit();
   } catch (const postgres::Refused&) {
-    // After any other error it may have committed, and only its verdict can tell.
+    // After any other error it may have committed, and only its outcome can tell.
     update.give_up();
     throw;
   }
   return update.finish();
 }
 
-Converged converge(const CellState& cell, const Suspects& suspects) {
-  if (suspects.empty()) return {};
+Converged converge(const CellState& cell, const DirtyValues& dirty_values) {
+  if (dirty_values.empty()) return {};
   const auto database = cell.pool.take();
   postgres::Transaction transaction{*database};
   // For a few thousand values the planner would read a whole table, which takes ten times as long.
   database->script("SET LOCAL enable_seqscan = off");
-  return commit_with_claims(cell, *cell.patient, *database, transaction, suspects);
+  return commit_with_claims(cell, *cell.patient, *database, transaction, dirty_values);
 }
 
 std::string describe_rivals(const std::vector<Claim>& holders) {

@@ -15,13 +15,13 @@
 namespace interlock::cells {
 
 /// What is known of a value that may have changed.
-struct Suspicion {
+struct DirtyValue {
   /// Rows that have held it. If no row holds it now, the claim of any of these is destroyed.
   std::set<Source> former_holders{};
   /// Whether the transaction must fail if the value cannot be claimed.
   bool required = false;
 };
-using Suspects = std::map<Bucket, Suspicion>;
+using DirtyValues = std::map<Bucket, DirtyValue>;
 
 struct Converged {
   /// Values that are now claimed, and values that now are not.
@@ -37,10 +37,10 @@ struct Converged {
 /// required value; after any exception, the caller rolls the transaction back.
 Converged commit_with_claims(const CellState& cell, const Topology& topology,
                              postgres::Connection& database, postgres::Transaction& transaction,
-                             const Suspects& suspects);
+                             const DirtyValues& dirty_values);
 
 /// In a transaction of its own.
-Converged converge(const CellState& cell, const Suspects& suspects);
+Converged converge(const CellState& cell, const DirtyValues& dirty_values);
 
 /// Why a value cannot be claimed by all of `holders`.
 std::string describe_rivals(const std::vector<Claim>& holders);

@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include "cells/batcher.hpp"
+#include "cells/lease_outcomes.hpp"
 #include "cells/reconciliation.hpp"
 #include "cells/table.hpp"
-#include "cells/verdicts.hpp"
 #include "job/json.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -84,13 +84,13 @@ std::optional<Source> other_holder(const CellState& cell, const Claim& named) {
 /// A destroy with the wrong primary key does nothing, and a late job looks just like one. If no row
 /// holds the value, its claim has to go either way. A lookup costs as much as many destroys, and a
 /// program that gets keys wrong gets all of them wrong, so a long list is judged by its ends.
-void suspect_destroyed(const CellState& cell, const std::vector<Claim>& claims,
-                       Suspects& suspects) {
+void mark_destroyed(const CellState& cell, const std::vector<Claim>& claims,
+                    DirtyValues& dirty_values) {
   constexpr std::size_t short_list = 10;
   const bool looks_up = claims.size() <= short_list || other_holder(cell, claims.front()) ||
                         other_holder(cell, claims.back());
   for (const Claim& claim : claims) {
-    std::set<Source>& holders = suspects[claim.bucket].former_holders;
+    std::set<Source>& holders = dirty_values[claim.bucket].former_holders;
     holders.insert(claim.source);
     if (const auto other = looks_up ? other_holder(cell, claim) : std::nullopt) {
       holders.insert(*other);
@@ -98,9 +98,9 @@ void suspect_destroyed(const CellState& cell, const std::vector<Claim>& claims,
   }
 }
 
-Suspects suspects_in(const CellState& cell, const Claimable& claimable,
-                     const BulkClaimsWorker::Payload& payload) {
-  Suspects suspects;
+DirtyValues dirty_values_in(const CellState& cell, const Claimable& claimable,
+                            const BulkClaimsWorker::Payload& payload) {
+  DirtyValues dirty_values;
   std::vector<postgres::Parameter> ids;
   for (const auto& [kind, entries] : payload) {
     if (kind == "create_record_ids") {
@@ -113,16 +113,16 @@ Suspects suspects_in(const CellState& cell, const Claimable& claimable,
         Claim claim = destroyed_claim(cell, claimable, entry);
         if (!claim.bucket.value.empty()) claims.push_back(std::move(claim));
       }
-      suspect_destroyed(cell, claims, suspects);
+      mark_destroyed(cell, claims, dirty_values);
     } else {
       throw ArgumentError{"the payload has the unknown key " + in_quotes(kind)};
     }
   }
-  if (ids.empty()) return suspects;
+  if (ids.empty()) return dirty_values;
   for (Claim& claim : Table{*cell.pool.take(), claimable}.with_ids(ids)) {
-    suspects.try_emplace(std::move(claim.bucket));
+    dirty_values.try_emplace(std::move(claim.bucket));
   }
-  return suspects;
+  return dirty_values;
 }
 
 void log_conflicts(const Context& job, const Converged& result) {
@@ -208,7 +208,7 @@ Outcome BulkClaimsWorker::perform(Context& job, const std::string& model,
   if (!cell.is_enabled(&job.flags())) return Outcome::snooze(wait_in_an_outage);
   return outlasting_outages(job, [&] {
     const Converged result =
-        batcher.submit(suspects_in(cell, cell.claimable(model, attribute), payload)).get();
+        batcher.submit(dirty_values_in(cell, cell.claimable(model, attribute), payload)).get();
     log_conflicts(job, result);
     return result.settled ? Outcome::done() : Outcome::snooze(wait_in_an_outage);
   });

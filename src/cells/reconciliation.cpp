@@ -20,10 +20,10 @@ std::optional<std::string> recorded_conflict(const CellState& cell, const Bucket
   return found.empty() ? std::nullopt : std::optional{found[0].text(0)};
 }
 
-/// A second look at a suspect, which may have been changing during the first.
-std::optional<Finding> examine(const CellState& cell, const Bucket& bucket,
-                               const std::vector<Claim>& holders) {
-  using enum Finding::Kind;
+/// A second look at a dirty value, which may have been changing during the first.
+std::optional<Discrepancy> examine(const CellState& cell, const Bucket& bucket,
+                                   const std::vector<Claim>& holders) {
+  using enum Discrepancy::Kind;
   if (bucket.value.size() > most_value_bytes)
     return {{conflicting, bucket, "it has over 1024 bytes"}};
   const std::optional<ClaimRecord> record = cell.patient->find(bucket);
@@ -76,26 +76,26 @@ void save_position(const CellState& cell, const Claimable& claimable, const std:
 
 }  // namespace
 
-std::string_view to_string(Finding::Kind kind) {
+std::string_view to_string(Discrepancy::Kind kind) {
   constexpr std::array<std::string_view, 4> names{"missing", "orphaned", "conflicting", "outdated"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
-std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report,
+std::int64_t verify(const CellState& cell, const std::function<void(const Discrepancy&)>& report,
                     const RowTally& tally) {
   std::int64_t rows = 0;
   for (const Claimable& claimable : cell.options.claims) {
     Comparison comparison{cell, claimable};
     while (!comparison.done()) {
-      const Suspects suspects = comparison.next_page();
+      const DirtyValues dirty_values = comparison.next_page();
       rows += comparison.rows();
       if (tally) tally(comparison.rows());
       std::vector<const Bucket*> buckets;
-      buckets.reserve(suspects.size());
-      for (const auto& [bucket, suspicion] : suspects) buckets.push_back(&bucket);
+      buckets.reserve(dirty_values.size());
+      for (const auto& [bucket, dirty] : dirty_values) buckets.push_back(&bucket);
       auto holders = holders_of(cell, *cell.pool.take(), buckets);
       for (const Bucket* bucket : buckets) {
-        if (const auto finding = examine(cell, *bucket, holders[*bucket])) report(*finding);
+        if (const auto discrepancy = examine(cell, *bucket, holders[*bucket])) report(*discrepancy);
       }
     }
   }
@@ -110,9 +110,9 @@ Reconciled reconcile(const CellState& cell, ReleaseGuard& guard,
   for (const Claimable& claimable : claims) {
     Comparison comparison{cell, claimable, std::exchange(position, "")};
     while (!comparison.done()) {
-      const Suspects suspects = comparison.next_page();
-      if (!suspects.empty()) guard.check(suspects);
-      const Converged page = converge(cell, suspects);
+      const DirtyValues dirty_values = comparison.next_page();
+      if (!dirty_values.empty()) guard.check(dirty_values);
+      const Converged page = converge(cell, dirty_values);
       total.rows += comparison.rows();
       if (tally) tally(comparison.rows());
       total.claimed += page.claimed;
@@ -141,12 +141,12 @@ void retry_conflicts(const CellState& cell) {
   const postgres::Result conflicts = cell.pool.take()->query(
       "SELECT bucket_type, bucket_value FROM interlock_claim_conflicts ORDER BY last_seen LIMIT $1",
       entries_in_a_job);
-  Suspects suspects;
+  DirtyValues dirty_values;
   for (const postgres::Row row : conflicts) {
-    suspects.try_emplace({static_cast<int>(row.integer(0)), row.text(1)});
-    if (suspects.size() == at_a_time) converge(cell, std::exchange(suspects, {}));
+    dirty_values.try_emplace({static_cast<int>(row.integer(0)), row.text(1)});
+    if (dirty_values.size() == at_a_time) converge(cell, std::exchange(dirty_values, {}));
   }
-  converge(cell, suspects);
+  converge(cell, dirty_values);
 }
 
 }  // namespace interlock::cells

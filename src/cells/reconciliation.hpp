@@ -11,7 +11,7 @@
 
 namespace interlock::cells {
 
-struct Finding {
+struct Discrepancy {
   enum class Kind {
     /// A row holds the value, and nobody has claimed it.
     missing,
@@ -28,13 +28,13 @@ struct Finding {
   std::string detail;
 };
 
-std::string_view to_string(Finding::Kind kind);
+std::string_view to_string(Discrepancy::Kind kind);
 
 /// Hears how many more rows have been compared.
 using RowTally = std::function<void(std::int64_t)>;
 
 /// Changes nothing. Returns how many rows it has checked.
-std::int64_t verify(const CellState& cell, const std::function<void(const Finding&)>& report,
+std::int64_t verify(const CellState& cell, const std::function<void(const Discrepancy&)>& report,
                     const RowTally& tally = {});
 
 struct Reconciled {

@@ -18,19 +18,19 @@ struct Share {
   std::int64_t claims = 0;
 };
 
-/// The values among the suspects that are claimed, and that no row holds.
-std::vector<const Suspects::value_type*> orphans_among(const CellState& cell,
-                                                       const Suspects& suspects) {
-  std::vector<const Suspects::value_type*> claimed;
+/// The values among the dirty values that are claimed, and that no row holds.
+std::vector<const DirtyValues::value_type*> orphans_among(const CellState& cell,
+                                                          const DirtyValues& dirty_values) {
+  std::vector<const DirtyValues::value_type*> claimed;
   std::vector<const Bucket*> buckets;
-  for (const auto& suspect : suspects) {
-    if (suspect.second.former_holders.empty()) continue;
-    claimed.push_back(&suspect);
-    buckets.push_back(&suspect.first);
+  for (const auto& dirty : dirty_values) {
+    if (dirty.second.former_holders.empty()) continue;
+    claimed.push_back(&dirty);
+    buckets.push_back(&dirty.first);
   }
   if (claimed.empty()) return claimed;
   const auto holders = holders_of(cell, *cell.pool.take(), buckets);
-  std::erase_if(claimed, [&](const auto* suspect) { return holders.contains(suspect->first); });
+  std::erase_if(claimed, [&](const auto* dirty) { return holders.contains(dirty->first); });
   return claimed;
 }
 
@@ -48,8 +48,8 @@ void forget_stop(const CellState& cell) {
 
 }  // namespace
 
-void ReleaseGuard::check(const Suspects& suspects) {
-  const std::int64_t orphans = std::ssize(orphans_among(cell_, suspects));
+void ReleaseGuard::check(const DirtyValues& dirty_values) {
+  const std::int64_t orphans = std::ssize(orphans_among(cell_, dirty_values));
   if (!allowance_ || orphans > *allowance_) survey();
   allowance_ = allowance_.value_or(0) - orphans;
 }
@@ -61,11 +61,11 @@ void ReleaseGuard::survey() {
     Share share;
     for (Comparison comparison{cell_, claimable}; !comparison.done(); after_page()) {
       // A claim under a lease is changing, and its row may not be committed yet.
-      Suspects suspects = comparison.next_page();
+      DirtyValues dirty_values = comparison.next_page();
       for (const ClaimRecord& record : comparison.records()) {
-        record.lease ? void(suspects.erase(record.claim.bucket)) : void(++share.claims);
+        record.lease ? void(dirty_values.erase(record.claim.bucket)) : void(++share.claims);
       }
-      share.orphans += std::ssize(orphans_among(cell_, suspects));
+      share.orphans += std::ssize(orphans_among(cell_, dirty_values));
     }
     if (share.orphans > a_few && share.orphans * 10 > share.claims) {
       large.push_back(fmt::format("{} of the {} claims on {}.{}", share.orphans, share.claims,

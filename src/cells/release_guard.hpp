@@ -30,7 +30,7 @@ class ReleaseGuard {
 
   /// Before the first change it compares all claims with the rows, and again whenever there is more
   /// to release than it has found. A stop is recorded in the database.
-  void check(const Suspects& suspects = {});
+  void check(const DirtyValues& dirty_values = {});
 
   /// Hears of each page of those comparisons, and may throw to end them.
   std::function<void()> after_page = [] {};

@@ -77,18 +77,18 @@ struct Transaction::Parts {
   }
 
   /// While claims are disabled, the changes become jobs, which wait.
-  Suspects suspects() const {
+  DirtyValues dirty_values() const {
     const std::optional<Flags>& flags = state().options.flags;
     const bool enabled = state().is_enabled(flags ? &*flags : nullptr);
     const std::map<RowClaim, Claim> current = current_claims();
-    Suspects found;
+    DirtyValues found;
     std::vector<Job> jobs;
     for (const auto& [row, history] : rows) {
       const auto now = current.find(row);
       const Claim* claim = now != current.end() ? &now->second : nullptr;
       if (!has_changed(history, claim)) continue;
       if (enabled) {
-        suspect(history, claim, found);
+        mark_dirty(history, claim, found);
       } else {
         jobs.push_back(job_for_row(state(), *row.first, row.second, history.claims));
       }
@@ -103,7 +103,7 @@ struct Transaction::Parts {
            std::ranges::count(history.claims, *now) < std::ssize(history.claims);
   }
 
-  static void suspect(const History& history, const Claim* now, Suspects& found) {
+  static void mark_dirty(const History& history, const Claim* now, DirtyValues& found) {
     for (const Claim& claim : history.claims)
       found[claim.bucket].former_holders.insert(claim.source);
     if (now == nullptr) return;
@@ -184,7 +184,7 @@ void Transaction::commit() {
   const CellState& cell = parts_->state();
   try {
     commit_with_claims(cell, *cell.quick, parts_->database, *parts_->transaction,
-                       parts_->suspects());
+                       parts_->dirty_values());
   } catch (...) {
     parts_->transaction.reset();
     throw;

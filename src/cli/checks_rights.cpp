@@ -61,14 +61,14 @@ constexpr std::array job_commands{"BLMOVE K K LEFT LEFT 0",
                                   "ZSCAN K 0",
                                   "ZSCORE K v"};
 
-struct Convenience {
+struct OptionalCommand {
   std::string_view line;
   const char* otherwise;
 };
 
-constexpr std::array conveniences{
-    Convenience{"WAIT 0 0", "no write is confirmed by replicas"},
-    Convenience{"ROLE", "replicas are counted slowly"},
+constexpr std::array optional_commands{
+    OptionalCommand{"WAIT 0 0", "no write is confirmed by replicas"},
+    OptionalCommand{"ROLE", "replicas are counted slowly"},
 };
 
 std::string rule_for(std::string_view line) {
@@ -83,7 +83,7 @@ redis::Command question_for(const RedisUse& use) {
   question.add(keys.size());
   for (const std::string& key : keys) question.add(key);
   for (const char* line : lease_commands) question.add(line);
-  for (const Convenience& each : conveniences) question.add(each.line);
+  for (const OptionalCommand& each : optional_commands) question.add(each.line);
   if (use.holds_jobs) {
     for (const char* line : job_commands) question.add(line);
   }
@@ -111,8 +111,9 @@ void check_rights(Findings& findings, const RedisUse& use, redis::Connection& co
       use.holds_jobs ? "~*" : fmt::format("~{}* ~interlock:{{leases}}:*", use.lease_prefix);
   std::vector<std::string> rules;
   for (const redis::Reply& line : lines) {
-    const auto* const optional = std::ranges::find(conveniences, line.text, &Convenience::line);
-    if (optional == conveniences.end()) {
+    const auto* const optional =
+        std::ranges::find(optional_commands, line.text, &OptionalCommand::line);
+    if (optional == optional_commands.end()) {
       rules.push_back(rule_for(line.text));
     } else {
       findings.warn(subject,

@@ -25,7 +25,7 @@ struct Grant {
 };
 
 /// Everything that the protocol touches.
-struct Surroundings {
+struct Dependencies {
   Store& old_store;
   /// Null if there is one store.
   Store* new_store = nullptr;
@@ -44,7 +44,7 @@ struct Surroundings {
 /// A copy with the caller's own UUID is no rival, so both addresses may lead to one server.
 class Protocol {
  public:
-  explicit Protocol(Surroundings surroundings) : around_{std::move(surroundings)} {}
+  explicit Protocol(Dependencies dependencies) : around_{std::move(dependencies)} {}
 
   /// Leaves no copy behind unless it returns one.
   std::optional<Grant> obtain(std::string_view key, Duration ttl);
@@ -82,7 +82,7 @@ class Protocol {
   template <class Operation>
   auto despite_retirement(const Operation& operation);
 
-  Surroundings around_;
+  Dependencies around_;
   // What this process has learnt of the retirement. Each only ever becomes true.
   std::atomic<bool> looked_for_takeover_ = false;
   std::atomic<bool> draining_ = false;

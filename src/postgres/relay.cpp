@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 #include <libpq-fe.h>
 
-#include "postgres/embargo.hpp"
+#include "postgres/blocked_queues.hpp"
 #include "postgres/outbox.hpp"
 #include "support/text.hpp"
 #include "support/waiting.hpp"
@@ -20,12 +20,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t most_rows = 2000;
-/// A shipment ends with the row that passes this. It is in memory several times over.
+/// A batch ends with the row that passes this. It is in memory several times over.
 constexpr std::size_t most_bytes = std::size_t{2} << 20;
 constexpr Duration longest_sweep = 250ms;
 /// A push that fails sooner than this holds nothing up, so it is simply tried again.
 constexpr Duration slow_failure = 250ms;
-constexpr Duration embargo_interval = 100ms;
+constexpr Duration recheck_interval = 100ms;
 
 // Statistics say little about a table that is empty one moment and long the next. A relay that
 // freezes loses its session, and with it the rows that it has locked.
@@ -41,10 +41,10 @@ struct Counts {
 };
 
 /// The locked rows of one transaction, on their way to Redis.
-class Shipment {
+class RelayBatch {
  public:
-  Shipment(Connection& database, const TaskContext& server, Embargo& embargo)
-      : database_{database}, server_{server}, embargo_{embargo} {}
+  RelayBatch(Connection& database, const TaskContext& server, BlockedQueues& blocked)
+      : database_{database}, server_{server}, blocked_{blocked} {}
 
   /// Deletes the rows that it has sent, and returns how many. A failure is kept for later, so that
   /// those deletions can be committed first.
@@ -58,7 +58,7 @@ class Shipment {
       } catch (const Error& cause) {
         failure_ = std::current_exception();
         const bool was_slow = steady_now() - start >= slow_failure;
-        if (was_slow) embargo_.impose(queue);
+        if (was_slow) blocked_.add(queue);
         if (was_slow || dynamic_cast<const RedisUnavailable*>(&cause) != nullptr) break;
       }
     }
@@ -82,7 +82,7 @@ class Shipment {
       for (const Row& row : rows) jobs.push_back(job_from(row));
       const std::vector<Receipt> receipts = server_.client.enqueue_bulk(std::move(jobs));
       for (std::size_t index = 0; const Row& row : rows) {
-        receipts[index++].confirmed ? sent_.push_back(place_of(row)) : embargo_.impose(row.view(2));
+        receipts[index++].confirmed ? sent_.push_back(place_of(row)) : blocked_.add(row.view(2));
       }
     } catch (const InvalidJob& cause) {
       isolate(rows, cause);
@@ -110,23 +110,24 @@ class Shipment {
 
   Connection& database_;
   const TaskContext& server_;
-  Embargo& embargo_;
+  BlockedQueues& blocked_;
   std::vector<std::string_view> sent_;
   std::exception_ptr failure_;
 };
 
 class Relay {
  public:
-  Relay(RelayOptions options, std::shared_ptr<Counts> counts, std::shared_ptr<Embargo> embargo)
-      : options_{std::move(options)}, counts_{std::move(counts)}, embargo_{std::move(embargo)} {}
+  Relay(RelayOptions options, std::shared_ptr<Counts> counts,
+        std::shared_ptr<BlockedQueues> blocked)
+      : options_{std::move(options)}, counts_{std::move(counts)}, blocked_{std::move(blocked)} {}
 
   Duration operator()(const TaskContext& server) {
     try {
       if (!database_ && !connect(server)) return options_.poll;
       const bool from_start = after_ == 0;
-      const std::vector<std::string> left_out = embargo_->queues();
+      const std::vector<std::string> left_out = blocked_->queues();
       if (!relay_some(server, left_out) && from_start) {
-        await_news(server.stop, left_out.empty() ? options_.poll : embargo_interval);
+        await_news(server.stop, left_out.empty() ? options_.poll : recheck_interval);
       }
       return 0s;
     } catch (const Unavailable&) {
@@ -175,13 +176,13 @@ class Relay {
     if (after_ == 0) sweep_began_ = steady_now();
     Transaction transaction{*database_};
     const Result rows = database_->prepared(take, std::exchange(after_, 0), left_out);
-    Shipment shipment{*database_, server, *embargo_};
-    const std::size_t sent = shipment.send(rows);
+    RelayBatch batch{*database_, server, *blocked_};
+    const std::size_t sent = batch.send(rows);
     transaction.commit();
     counts_->relayed += static_cast<std::int64_t>(sent);
 
     const bool full = !rows.empty() && note_position(rows, sent < rows.size());
-    shipment.throw_any_failure();
+    batch.throw_any_failure();
     return full || sent < rows.size();
   }
 
@@ -217,7 +218,7 @@ class Relay {
 
   RelayOptions options_;
   std::shared_ptr<Counts> counts_;
-  std::shared_ptr<Embargo> embargo_;
+  std::shared_ptr<BlockedQueues> blocked_;
   // Pointers, because each server copies the relay before its first step.
   std::shared_ptr<Connection> database_;
   std::shared_ptr<Wakeup> stop_;
@@ -249,13 +250,13 @@ void add_relay(Workers& workers, const RelayOptions& options) {
     throw ConfigError{"the outbox's poll interval must be from 10ms to 1h"};
   }
   const auto counts = std::make_shared<Counts>();
-  const auto embargo = std::make_shared<Embargo>();
+  const auto blocked = std::make_shared<BlockedQueues>();
   workers.on_start(
-      [embargo](Workers&, const ServerOptions& server) { embargo->use(server.redis_url); });
-  workers.add_task({"relay the outbox", Relay{options, counts, embargo}});
-  workers.add_task({"relay every queue of the outbox", [embargo](const TaskContext&) {
-                      embargo->review();
-                      return embargo_interval;
+      [blocked](Workers&, const ServerOptions& server) { blocked->use(server.redis_url); });
+  workers.add_task({"relay the outbox", Relay{options, counts, blocked}});
+  workers.add_task({"relay every queue of the outbox", [blocked](const TaskContext&) {
+                      blocked->review();
+                      return recheck_interval;
                     }});
   workers.add_metrics([counts] {
     return std::vector<Sample>{{"interlock_outbox_relayed_jobs_total",

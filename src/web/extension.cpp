@@ -6,7 +6,7 @@
 #include "http/listener.hpp"
 #include "support/text.hpp"
 #include "support/url.hpp"
-#include "web/site.hpp"
+#include "web/request_handler.hpp"
 
 namespace interlock::web {
 namespace {
@@ -34,7 +34,7 @@ void announce(Dashboard& dashboard, const Tokens& tokens, std::uint16_t port) {
     text += "\nIts token is in " + printable(*tokens.generated_file());
     if (::isatty(STDOUT_FILENO) != 0) {
       text += fmt::format("\nThis link signs you in once, within 10 minutes:\n\n  {}login#{}\n",
-                          printable(address), dashboard.gate.invite());
+                          printable(address), dashboard.authenticator.invite());
     }
   }
   if (!is_loopback(settings.listen.host) && settings.without_token == Role::operating) {
@@ -53,10 +53,10 @@ int serve(Invocation& invocation) {
   const StopOnSignal stop;
   const Tokens tokens{settings};
   Dashboard dashboard{invocation, settings, tokens};
-  const Site site{dashboard};
-  const http::Listener listener{settings.listen.host,
-                                settings.listen.port.value_or(Settings::default_port),
-                                [&](const http::Request& request) { return site.answer(request); }};
+  const RequestHandler handler{dashboard};
+  const http::Listener listener{
+      settings.listen.host, settings.listen.port.value_or(Settings::default_port),
+      [&](const http::Request& request) { return handler.answer(request); }};
   announce(dashboard, tokens, listener.port());
   while (sleep_unless_stopped(stop.token(), 1h)) {
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/random.hpp"
-#include "web/gate.hpp"
+#include "web/authenticator.hpp"
 #include "web/wording.hpp"
 
 namespace interlock::web {
@@ -25,7 +25,7 @@ Tasks::~Tasks() {
 std::string Tasks::start(std::string title, Kind kind, SteadyTime deadline, Work work) {
   std::unique_lock lock{mutex_};
   if (kind != Kind::unstoppable && count_running() >= most_running) {
-    throw Refusal{429, "Too many changes are under way. Stop one, or wait for it to end."};
+    throw HttpError{429, "Too many changes are under way. Stop one, or wait for it to end."};
   }
   const auto task = tasks_.emplace(tasks_.end());
   task->id = random_hex(8);

@@ -25,7 +25,7 @@ Dashboard::Dashboard(Invocation& command, const Settings& web, const Tokens& tok
     : invocation{command},
       store{command.redis_url()},
       settings{web},
-      gate{web, tokens},
+      authenticator{web, tokens},
       job_text{command},
       panels{panels_of(command)},
       leases{
@@ -59,7 +59,7 @@ admin::Author Visit::author() const {
   if (first_characters(reason, longest_reason) != reason) {
     refuse("reason", fmt::format("it may have up to {} characters", longest_reason));
   }
-  return {dashboard.gate.author(visitor, request), reason};
+  return {dashboard.authenticator.author(visitor, request), reason};
 }
 
 Data Visit::look_up(const std::string& key, std::function<Fields()> read) const {

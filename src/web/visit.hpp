@@ -10,7 +10,7 @@
 
 #include "admin/activity.hpp"
 #include "admin/controls.hpp"
-#include "web/gate.hpp"
+#include "web/authenticator.hpp"
 #include "web/history.hpp"
 #include "web/job_text.hpp"
 #include "web/lookups.hpp"
@@ -29,7 +29,7 @@ struct Dashboard {
   Invocation& invocation;
   store::Store store;
   const Settings& settings;
-  Gate gate;
+  Authenticator authenticator;
   JobText job_text;
   std::vector<Panel> panels;
   std::shared_ptr<lease::Service> leases;

@@ -24,14 +24,14 @@ class Batches : public test::Fleet {
     one.topology->hook = [this](const std::string& moment) { begins += moment == "begin" ? 1 : 0; };
   }
 
-  std::future<Converged> submit(const std::string& value, const Suspicion& suspicion = {}) {
-    return batcher.submit({{{redirects, value}, suspicion}});
+  std::future<Converged> submit(const std::string& value, const DirtyValue& dirty = {}) {
+    return batcher.submit({{{redirects, value}, dirty}});
   }
-  static Suspicion once_in_row(std::int64_t id) {
+  static DirtyValue once_in_row(std::int64_t id) {
     return {.former_holders = {{redirect_source, integer_key(id)}}};
   }
 
-  test::Site& one = site(1);
+  test::TestCell& one = site(1);
   Batcher batcher{state_of(one.cell)};
   int begins = 0;
 };
@@ -52,7 +52,7 @@ TEST_F(Batches, WaitingJobsShareALeaseAndOneThatComesLateGetsItsOwn) {
 }
 
 TEST_F(Batches, AFullBatchTakesNoMore) {
-  Suspects many;
+  DirtyValues many;
   for (int n = 0; n < 2000; ++n) many.try_emplace({redirects, std::to_string(n)});
   auto full = batcher.submit(many);
   auto next = submit("a");

@@ -15,7 +15,7 @@ namespace interlock::cells {
 namespace {
 
 using test::Lines;
-using test::Site;
+using test::TestCell;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
@@ -26,7 +26,7 @@ Lines operator+(Lines left, const Lines& right) {
 
 /// Makes the next call that reaches `moment` throw.
 template <class Failure>
-void fail_at(Site& site, const std::string& moment, const Failure& failure) {
+void fail_at(TestCell& site, const std::string& moment, const Failure& failure) {
   site.topology->hook = [=, armed = true](const std::string& now) mutable {
     if (now == moment && std::exchange(armed, false)) throw Failure{failure};
   };
@@ -34,7 +34,7 @@ void fail_at(Site& site, const std::string& moment, const Failure& failure) {
 
 class Claims : public test::Fleet {
  protected:
-  static void add_redirects(Site& site, int count) {
+  static void add_redirects(TestCell& site, int count) {
     Transaction save{site.cell, site.database};
     save.insert_all("RedirectRoute",
                     "INSERT INTO redirect_routes (namespace_id, path) "
@@ -42,13 +42,13 @@ class Claims : public test::Fleet {
                     count);
     save.commit();
   }
-  static void delete_redirects(Site& site) {
+  static void delete_redirects(TestCell& site) {
     Transaction save{site.cell, site.database};
     save.delete_all("RedirectRoute", "true");
     save.commit();
   }
 
-  Site& one = site(1);
+  TestCell& one = site(1);
 };
 
 TEST_F(Claims, SavesThatCouldMissAValueAreRefused) {
@@ -115,7 +115,7 @@ TEST_F(Claims, TheSixListings) {
 }
 
 TEST_F(Claims, ATakenNameFailsTheSaveAndAnOutageToo) {
-  Site& two = site(2);
+  TestCell& two = site(2);
   one.forge.create_group("toolbox");
   two.forge.create_group("other");
   EXPECT_REFUSED(two.forge.move_group("other", "ToolBox"), Taken,
@@ -198,7 +198,7 @@ TEST_F(Claims, JobsConvergeInEveryOrderAndWhenRepeated) {
 }
 
 TEST_F(Claims, OneConflictSparesTheRestAndShowsUntilItIsResolved) {
-  Site& two = site(2);
+  TestCell& two = site(2);
   two.forge.create_group("r250");
   add_redirects(one, 500);
   one.run_jobs();
@@ -278,7 +278,7 @@ TEST_F(Claims, UsersBringTheirOwnBucketsAndKeys) {
                      .source = 100,
                      .primary_key = "k",
                      .key = Claimable::Key::uuid}};
-  Site custom{options};
+  TestCell custom{options};
   Transaction bulk{custom.cell, custom.database};
   bulk.insert_all("Key", R"(INSERT INTO "Keys" (print) SELECT lpad(n::text, 1000, 'X') FROM
       generate_series(1, 1000) n UNION ALL VALUES ('Ab'), ('ab'), (NULL), (''), (repeat('z', 5000)))");
@@ -322,7 +322,7 @@ TEST_F(Claims, WhileDisabledNothingIsQueriedAndEnablingCatchesUp) {
 
   CellOptions options = one.options;
   options.flags = Flags{redis.url()};
-  Site disabled{options};
+  TestCell disabled{options};
   disabled.topology->hook = [](const std::string& call) { ADD_FAILURE() << call; };
   Transaction save{disabled.cell, disabled.database};
   save.changing("Route", 1);

@@ -16,7 +16,7 @@ namespace interlock::cells {
 namespace {
 
 using test::Lines;
-using test::Site;
+using test::TestCell;
 
 /// The jobs of one cell. Any of them may run next, and one that is done may run again.
 class Backlog {
@@ -29,7 +29,7 @@ class Backlog {
     }
   }
 
-  void run_any(const Site& site, std::mt19937& random) {
+  void run_any(const TestCell& site, std::mt19937& random) {
     std::unique_lock lock{mutex_};
     if (all_.empty()) return;
     const bool replays = undone_.empty() || random() % 4 == 0;
@@ -42,7 +42,7 @@ class Backlog {
     if (done) undone_.erase(index);
   }
 
-  void finish(const Site& site) {
+  void finish(const TestCell& site) {
     for (const std::size_t index : undone_) EXPECT_TRUE(site.run(all_[index]));
   }
 
@@ -139,7 +139,7 @@ class Actor {
     save.commit();
   }
 
-  Site site_;
+  TestCell site_;
   Backlog& backlog_;
   std::mt19937 random_;
   bool dead_ = false;

@@ -2,7 +2,7 @@
 
 #include <interlock/testing.hpp>
 
-#include "cells/verdicts.hpp"
+#include "cells/lease_outcomes.hpp"
 
 namespace interlock::test {
 
@@ -41,7 +41,7 @@ cells::RecordPage Unreliable::records(const cells::RecordQuery& query) const {
   return client_.records(query);
 }
 
-Site::Site(cells::CellOptions cell_options)
+TestCell::TestCell(cells::CellOptions cell_options)
     : options{std::move(cell_options)},
       topology{std::make_shared<Unreliable>(
           cells::TopologyClient{options.topology, {}, options.id, options.timeout})},
@@ -52,40 +52,41 @@ Site::Site(cells::CellOptions cell_options)
   cell.add_to(workers);
 }
 
-std::vector<std::string> Site::take_jobs() {
+std::vector<std::string> TestCell::take_jobs() {
   return rows(
       database,
       "WITH t AS (DELETE FROM interlock_outbox RETURNING *) SELECT args FROM t ORDER BY id");
 }
 
-bool Site::run(const std::string& arguments) const {
+bool TestCell::run(const std::string& arguments) const {
   testing::Harness harness{workers};
   return harness.perform(Job{"Cells::BulkClaimsWorker", arguments}).kind == Outcome::Kind::done;
 }
 
-void Site::run_jobs() {
+void TestCell::run_jobs() {
   for (const std::string& job : take_jobs()) EXPECT_TRUE(run(job)) << job;
 }
 
-std::int64_t Site::recover_leases() const {
+std::int64_t TestCell::recover_leases() const {
   cells::ReleaseGuard guard{state_of(cell), [](const std::string&) {}};
   return cells::recover_leases(state_of(cell), guard);
 }
 
-cells::Reconciled Site::reconcile(const std::function<void(const cells::Converged&)>& after_page,
-                                  const cells::RowTally& tally) const {
+cells::Reconciled TestCell::reconcile(
+    const std::function<void(const cells::Converged&)>& after_page,
+    const cells::RowTally& tally) const {
   cells::ReleaseGuard guard{state_of(cell), [](const std::string&) {}};
   return cells::reconcile(state_of(cell), guard, after_page, tally);
 }
 
-std::int64_t Site::count(const std::string& table) {
+std::int64_t TestCell::count(const std::string& table) {
   return database.query("SELECT count(*) FROM " + table)[0].integer(0);
 }
 
-Lines Site::findings() const {
+Lines TestCell::findings() const {
   Lines found;
-  cells::verify(state_of(cell), [&](const cells::Finding& finding) {
-    found.insert(std::string{to_string(finding.kind)} + ' ' + finding.bucket.value);
+  cells::verify(state_of(cell), [&](const cells::Discrepancy& discrepancy) {
+    found.insert(std::string{to_string(discrepancy.kind)} + ' ' + discrepancy.bucket.value);
   });
   return found;
 }
@@ -111,7 +112,7 @@ cells::TopologyClient Fleet::client(std::int64_t id) const {
   return {service.address(), {}, id, 60s};
 }
 
-Site& Fleet::site(std::int64_t id) {
+TestCell& Fleet::site(std::int64_t id) {
   if (!sites_.contains(id)) {
     sites_.try_emplace(id, cell_options(id, postgres.create_database("cell" + std::to_string(id))));
   }

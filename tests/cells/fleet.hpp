@@ -44,8 +44,8 @@ class Unreliable : public cells::Topology {
 };
 
 /// One cell of the example application, whose jobs the test runs by hand.
-struct Site {
-  Site(cells::CellOptions cell_options);
+struct TestCell {
+  TestCell(cells::CellOptions cell_options);
 
   /// Takes the arguments of the jobs that are in the outbox.
   std::vector<std::string> take_jobs();
@@ -75,7 +75,7 @@ class Fleet : public ::testing::Test {
   cells::ServiceOptions service_options() const;
   cells::CellOptions cell_options(std::int64_t id, const std::string& database_url) const;
   cells::TopologyClient client(std::int64_t id) const;
-  Site& site(std::int64_t id);
+  TestCell& site(std::int64_t id);
   /// `TYPE|VALUE` for each claim.
   Lines claims();
   Lines lines(const std::string& sql);
@@ -85,7 +85,7 @@ class Fleet : public ::testing::Test {
   cells::TopologyServer service{service_options()};
 
  private:
-  std::map<std::int64_t, Site> sites_;
+  std::map<std::int64_t, TestCell> sites_;
 };
 
 }  // namespace interlock::test

@@ -43,7 +43,7 @@ class Releases : public Fleet {
                        value, source, key);
   }
 
-  Site& one = site(1);
+  TestCell& one = site(1);
 };
 
 TEST_F(Releases, TheCommandWaitsForAConfirmationAndDoctorSaysSo) {

@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 using WatchingCells = Fleet;
 
 TEST_F(WatchingCells, DoctorAndThePanelShowWhatIsAmiss) {
-  Site& one = site(1);
+  TestCell& one = site(1);
   site(2).forge.create_group("taken");
   one.database.script(
       "INSERT INTO redirect_routes (namespace_id, path) VALUES (1, 'taken'), (1, 'free')");

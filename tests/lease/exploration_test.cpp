@@ -54,7 +54,7 @@ class World {
   /// Until when a client acts as the holder.
   using Belief = SteadyTime;
 
-  Surroundings surroundings(bool knows_new_store) {
+  Dependencies dependencies(bool knows_new_store) {
     return {
         .old_store = old_store_,
         .new_store = !knows_new_store ? nullptr
@@ -67,7 +67,7 @@ class World {
   }
 
   void contend(Belief& belief) {
-    Protocol protocol{surroundings(!simulation_.one_in(10))};
+    Protocol protocol{dependencies(!simulation_.one_in(10))};
     std::optional<Grant> grant;
     for (int count = 0; count < operations_each; ++count) {
       try {
@@ -123,7 +123,7 @@ class World {
 
   void retire() {
     for (std::size_t idle = simulation_.below(60); idle > 0; --idle) simulation_.step();
-    Protocol protocol{surroundings(true)};
+    Protocol protocol{dependencies(true)};
     for (int count = 0; count < 5 && !one_server_; ++count) {
       try {
         if (protocol.retire().empty()) return;

@@ -13,7 +13,7 @@
 #include <topology/classify.grpc.pb.h>
 
 #include "cells/grpc/wire.hpp"
-#include "cells/service/desk.hpp"
+#include "cells/service/topology_service.hpp"
 #include "http/monitoring.hpp"
 #include "support/url.hpp"
 #include "support/waiting.hpp"
@@ -48,7 +48,8 @@ std::string_view name_of(grpc::StatusCode code) {
 }
 
 /// Runs one call, and turns what it throws into a status.
-Status serve(Desk& desk, std::string_view method, const std::function<void()>& work) {
+Status serve(TopologyService& topology, std::string_view method,
+             const std::function<void()>& work) {
   const SteadyTime began = steady_now();
   Status status;
   try {
@@ -59,12 +60,12 @@ Status serve(Desk& desk, std::string_view method, const std::function<void()>& w
     // The health check logs the cause, once.
     status = {grpc::UNAVAILABLE, "it cannot reach its database"};
   } catch (const std::exception& cause) {
-    desk.logger.write(LogLevel::error, fmt::format("{} failed: {}", method, cause.what()));
+    topology.logger.write(LogLevel::error, fmt::format("{} failed: {}", method, cause.what()));
     const auto* refused = dynamic_cast<const postgres::Refused*>(&cause);
     const bool is_read_only = refused != nullptr && refused->sqlstate() == "25006";
     status = {is_read_only ? grpc::UNAVAILABLE : grpc::INTERNAL, "the cause is in its log"};
   }
-  desk.count(method, name_of(status.error_code()), steady_now() - began);
+  topology.count(method, name_of(status.error_code()), steady_now() - began);
   return status;
 }
 
@@ -80,28 +81,28 @@ void write(const KnownCell& cell, api::CellInfo& out) {
   if (!cell.sequence_ranges.empty()) *out.mutable_sequence_range() = out.sequence_ranges(0);
 }
 
-Status list_cells(Desk& desk, api::GetCellsResponse& response) {
-  return serve(desk, "GetCells", [&] {
-    for (const KnownCell& cell : desk.options.cells) write(cell, *response.add_cells());
+Status list_cells(TopologyService& topology, api::GetCellsResponse& response) {
+  return serve(topology, "GetCells", [&] {
+    for (const KnownCell& cell : topology.options.cells) write(cell, *response.add_cells());
   });
 }
 
 class ClaimCalls final : public v1::ClaimService::Service {
  public:
-  explicit ClaimCalls(Desk& desk) : desk_{desk} {}
+  explicit ClaimCalls(TopologyService& topology) : topology_{topology} {}
 
   Status GetCells(Call*, const api::GetCellsRequest*, api::GetCellsResponse* response) override {
-    return list_cells(desk_, *response);
+    return list_cells(topology_, *response);
   }
 
   Status GetRecord(Call*, const v1::GetRecordRequest* request,
                    v1::GetRecordResponse* response) override {
-    return serve(desk_, "GetRecord", [&] {
+    return serve(topology_, "GetRecord", [&] {
       const Bucket bucket = wire::read(request->bucket());
-      const std::optional<ClaimRecord> record = desk_.ledger.find(bucket);
+      const std::optional<ClaimRecord> record = topology_.store.find(bucket);
       if (!record) throw Refusal{Refusal::Code::not_found, describe(bucket) + " is not claimed"};
       wire::write(*record, *response->mutable_record());
-      if (const KnownCell* cell = desk_.find_cell(record->cell)) {
+      if (const KnownCell* cell = topology_.find_cell(record->cell)) {
         write(*cell, *response->mutable_cell_info());
       }
     });
@@ -109,16 +110,16 @@ class ClaimCalls final : public v1::ClaimService::Service {
 
   Status BeginUpdate(Call* call, const v1::BeginUpdateRequest* request,
                      v1::BeginUpdateResponse* response) override {
-    return serve(desk_, "BeginUpdate", [&] {
+    return serve(topology_, "BeginUpdate", [&] {
       const std::int64_t cell = caller(*call, request->cell_id());
       Changes changes;
       for (const auto& each : request->create_records())
         changes.creates.push_back(wire::read(each));
       for (const auto& each : request->destroy_records())
         changes.destroys.push_back(wire::read(each));
-      const std::string lease = desk_.ledger.begin(cell, std::move(changes));
+      const std::string lease = topology_.store.begin(cell, std::move(changes));
       // Nobody will learn of this lease, so it need not wait for the cell's recovery.
-      if (call->IsCancelled()) desk_.ledger.roll_back(cell, lease);
+      if (call->IsCancelled()) topology_.store.roll_back(cell, lease);
       response->set_cell_id(cell);
       response->mutable_lease_uuid()->set_value(lease);
     });
@@ -126,29 +127,29 @@ class ClaimCalls final : public v1::ClaimService::Service {
 
   Status CommitUpdate(Call* call, const v1::CommitUpdateRequest* request,
                       v1::CommitUpdateResponse*) override {
-    return serve(desk_, "CommitUpdate", [&] {
-      desk_.ledger.commit(caller(*call, request->cell_id()), request->lease_uuid().value());
+    return serve(topology_, "CommitUpdate", [&] {
+      topology_.store.commit(caller(*call, request->cell_id()), request->lease_uuid().value());
     });
   }
 
   Status RollbackUpdate(Call* call, const v1::RollbackUpdateRequest* request,
                         v1::RollbackUpdateResponse*) override {
-    return serve(desk_, "RollbackUpdate", [&] {
-      desk_.ledger.roll_back(caller(*call, request->cell_id()), request->lease_uuid().value());
+    return serve(topology_, "RollbackUpdate", [&] {
+      topology_.store.roll_back(caller(*call, request->cell_id()), request->lease_uuid().value());
     });
   }
 
   Status ListLeases(Call* call, const v1::ListLeasesRequest* request,
                     v1::ListLeasesResponse* response) override {
-    return serve(desk_, "ListLeases", [&] {
+    return serve(topology_, "ListLeases", [&] {
       google::protobuf::StringValue cursor;
       std::optional<std::string> after;
       if (!request->next().type_url().empty()) {
         after = request->next().UnpackTo(&cursor) ? cursor.value() : "";
       }
       const LeasePage page =
-          desk_.ledger.leases(caller(*call, request->cell_id()), after,
-                              request->limit() > 0 ? std::min(request->limit(), 1000) : 100);
+          topology_.store.leases(caller(*call, request->cell_id()), after,
+                                 request->limit() > 0 ? std::min(request->limit(), 1000) : 100);
       for (const OpenLease& lease : page.leases) {
         v1::LeaseRecord& record = *response->add_leases();
         record.mutable_uuid()->set_value(lease.uuid);
@@ -163,13 +164,13 @@ class ClaimCalls final : public v1::ClaimService::Service {
 
   Status ListRecords(Call* call, const v1::ListRecordsRequest* request,
                      v1::ListRecordsResponse* response) override {
-    return serve(desk_, "ListRecords", [&] {
+    return serve(topology_, "ListRecords", [&] {
       const RecordPage page =
-          desk_.ledger.records(caller(*call, request->cell_id()),
-                               {request->source_type(),
-                                {request->bucket_types().begin(), request->bucket_types().end()},
-                                request->source_id_gt(),
-                                request->source_id_lte()});
+          topology_.store.records(caller(*call, request->cell_id()),
+                                  {request->source_type(),
+                                   {request->bucket_types().begin(), request->bucket_types().end()},
+                                   request->source_id_gt(),
+                                   request->source_id_lte()});
       for (const ClaimRecord& record : page.records) wire::write(record, *response->add_records());
       response->set_truncated(page.truncated);
     });
@@ -186,24 +187,24 @@ class ClaimCalls final : public v1::ClaimService::Service {
         }
       }
     }
-    desk_.authorise(cell, names);
+    topology_.authorise(cell, names);
     return cell;
   }
 
-  Desk& desk_;
+  TopologyService& topology_;
 };
 
 class ClassifyCalls final : public api::ClassifyService::Service {
  public:
-  explicit ClassifyCalls(Desk& desk) : desk_{desk} {}
+  explicit ClassifyCalls(TopologyService& topology) : topology_{topology} {}
 
   Status GetCells(Call*, const api::GetCellsRequest*, api::GetCellsResponse* response) override {
-    return list_cells(desk_, *response);
+    return list_cells(topology_, *response);
   }
 
   Status Classify(Call*, const api::ClassifyRequest* request,
                   api::ClassifyResponse* response) override {
-    return serve(desk_, "Classify", [&] {
+    return serve(topology_, "Classify", [&] {
       response->mutable_proxy()->set_address(cell_for(*request).address);
       response->set_action(api::PROXY);
     });
@@ -211,14 +212,14 @@ class ClassifyCalls final : public api::ClassifyService::Service {
 
  private:
   const KnownCell& cell_for(const api::ClassifyRequest& request) const {
-    if (request.has_claim()) return desk_.owner_of(wire::read(request.claim()));
-    if (request.type() == api::FIRST_CELL) return desk_.first_cell();
-    if (request.type() == api::SESSION_PREFIX) return desk_.cell_with_prefix(request.value());
-    if (request.type() == api::CELL_ID) return desk_.cell_with_id(request.value());
+    if (request.has_claim()) return topology_.owner_of(wire::read(request.claim()));
+    if (request.type() == api::FIRST_CELL) return topology_.first_cell();
+    if (request.type() == api::SESSION_PREFIX) return topology_.cell_with_prefix(request.value());
+    if (request.type() == api::CELL_ID) return topology_.cell_with_id(request.value());
     throw Refusal{Refusal::Code::invalid, "Classify needs a claim or a type"};
   }
 
-  Desk& desk_;
+  TopologyService& topology_;
 };
 
 std::shared_ptr<grpc::ServerCredentials> credentials(const std::optional<Tls>& tls) {
@@ -235,20 +236,20 @@ std::shared_ptr<grpc::ServerCredentials> credentials(const std::optional<Tls>& t
 
 class TopologyServer::Parts {
  public:
-  explicit Parts(ServiceOptions options) : desk{std::move(options)} {
-    const auto trust = credentials(desk.options.tls);
-    desk.ledger.install();
+  explicit Parts(ServiceOptions options) : topology{std::move(options)} {
+    const auto trust = credentials(topology.options.tls);
+    topology.store.install();
     start_grpc(trust);
     report_health(true);
     health_.emplace("health", [this] { return check_health(); });
-    telemetry::Fields fields = desk.logger.fields();
+    telemetry::Fields fields = topology.logger.fields();
     fields.text("listen", address);
-    if (const auto& metrics = desk.options.metrics) {
+    if (const auto& metrics = topology.options.metrics) {
       http_ = http::listen(*metrics,
-                           {[this] { return desk.metrics(); }, [this] { return obstacles(); }});
+                           {[this] { return topology.metrics(); }, [this] { return obstacles(); }});
       fields.text("metrics", host_and_port(metrics->host, http_->port()));
     }
-    desk.logger.write(LogLevel::info, "the Topology Service started", fields);
+    topology.logger.write(LogLevel::info, "the Topology Service started", fields);
   }
 
   ~Parts() {
@@ -257,14 +258,14 @@ class TopologyServer::Parts {
     grpc_->Shutdown(wall_now() + 5s);
   }
 
-  Desk desk;
+  TopologyService topology;
   std::string address;
 
  private:
   void start_grpc(const std::shared_ptr<grpc::ServerCredentials>& trust) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    const ListenAddress& listen = desk.options.listen;
+    const ListenAddress& listen = topology.options.listen;
     const std::string wanted =
         host_and_port(listen.host, listen.port.value_or(default_topology_port));
     int port = 0;
@@ -279,7 +280,8 @@ class TopologyServer::Parts {
     grpc_ = builder.BuildAndStart();
     if (!grpc_ || port == 0) {
       throw Error{fmt::format("cannot listen on {}: the port is taken, the host is not this one{}",
-                              wanted, desk.options.tls ? ", or the TLS files do not match" : "")};
+                              wanted,
+                              topology.options.tls ? ", or the TLS files do not match" : "")};
     }
     address = host_and_port(listen.host, static_cast<std::uint16_t>(port));
   }
@@ -294,7 +296,7 @@ class TopologyServer::Parts {
 
   Duration check_health() {
     try {
-      desk.ledger.open_leases();
+      topology.store.open_leases();
     } catch (const std::exception& cause) {
       if (healthy_) report_health(false);
       return outage_.failed(cause.what());
@@ -309,11 +311,11 @@ class TopologyServer::Parts {
     return {"cannot reach PostgreSQL"};
   }
 
-  ClaimCalls claims_{desk};
-  ClassifyCalls classify_{desk};
+  ClaimCalls claims_{topology};
+  ClassifyCalls classify_{topology};
   std::atomic<bool> healthy_ = false;
   std::unique_ptr<grpc::Server> grpc_;
-  telemetry::OutageLog outage_{desk.logger, "reach PostgreSQL"};
+  telemetry::OutageLog outage_{topology.logger, "reach PostgreSQL"};
   std::optional<Repeater> health_;
   std::unique_ptr<http::Listener> http_;
 };
@@ -328,7 +330,7 @@ std::string TopologyServer::address() const {
 }
 
 std::string TopologyServer::metrics() const {
-  return parts_->desk.metrics();
+  return parts_->topology.metrics();
 }
 
 }  // namespace interlock::cells

@@ -9,7 +9,7 @@
 #include <interlock/cells.hpp>
 #include <interlock/server.hpp>
 
-#include "cells/service/ledger.hpp"
+#include "cells/service/claim_store.hpp"
 
 namespace interlock::cells {
 

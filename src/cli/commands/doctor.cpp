@@ -22,8 +22,8 @@ using Level = Finding::Level;
 
 /// The checks of one service. Each runs on its own thread, so that one that hangs holds up no
 /// other.
-struct Examination {
-  Examination(std::string its_subject, const std::function<void(Findings&)>& check)
+struct RunningCheck {
+  RunningCheck(std::string its_subject, const std::function<void(Findings&)>& check)
       : subject{std::move(its_subject)}, ended{start_detached([this, check] {
           findings.attempt(subject, "Correct that, and check again.", [&] { check(findings); });
         })} {}
@@ -45,8 +45,8 @@ void check_jobs_and_leases(Findings& findings, Session& session) {
   check_leases(findings, session);
 }
 
-std::list<Examination> start_examinations(Session& session) {
-  std::list<Examination> all;
+std::list<RunningCheck> start_checks(Session& session) {
+  std::list<RunningCheck> all;
   all.emplace_back("redis", [&](Findings& findings) { check_jobs_and_leases(findings, session); });
   if (const LeaseOptions& leases = session.server_options().leases; !leases.new_redis_url.empty()) {
     all.emplace_back("lease redis", [&](Findings& findings) {
@@ -114,10 +114,10 @@ int doctor(Invocation& invocation) {
   auto& session = dynamic_cast<Session&>(invocation);
   const Duration patience = session.duration("--timeout").value_or(20s);
   const SteadyTime deadline = steady_now() + patience;
-  std::list<Examination> examinations = start_examinations(session);
+  std::list<RunningCheck> checks = start_checks(session);
   std::vector<Finding> findings;
   bool all_ended = true;
-  for (Examination& each : examinations) {
+  for (RunningCheck& each : checks) {
     const Progress progress = session.progress("checking " + each.subject);
     if (each.ended.wait_until(deadline) != std::future_status::ready) {
       all_ended = false;

@@ -81,7 +81,7 @@ std::string order_process(const Visit& visit) {
     return member.alive && member.info.identity == identity;
   };
   if (std::ranges::none_of(admin::read_fleet(store), is_meant)) {
-    throw Refusal{404, fmt::format("No live process is {}.", in_quotes(identity))};
+    throw HttpError{404, fmt::format("No live process is {}.", in_quotes(identity))};
   }
   admin::order_process(store, visit.author(), identity,
                        quiets ? admin::ProcessOrder::quiet : admin::ProcessOrder::stop);

@@ -161,8 +161,8 @@ Page look_everywhere(const Visit& visit) {
                                    {"from", std::to_string(passed)},
                                    {"last", last}})}}};
   }
-  throw Refusal{404,
-                fmt::format("No set holds the job {}. It may have finished.", shortened(id, 100))};
+  throw HttpError{
+      404, fmt::format("No set holds the job {}. It may have finished.", shortened(id, 100))};
 }
 
 Page one_job(const Visit& visit) {

@@ -49,9 +49,9 @@ admin::BulkChange change_of(const Visit& visit) {
   if (choose(visit["scope"], {"selected", "all"}) == 0) return picked_jobs(visit, query);
   if (!query.text.empty() &&
       visit.text("revealed").has_value() != (query.arguments == Arguments::revealed)) {
-    throw Refusal{409,
-                  "Arguments were revealed or hidden since this list was made, so its search now "
-                  "means other jobs. Nothing was changed. Reload the list."};
+    throw HttpError{409,
+                    "Arguments were revealed or hidden since this list was made, so its search now "
+                    "means other jobs. Nothing was changed. Reload the list."};
   }
   return {query.selection, query.describe()};
 }
@@ -93,7 +93,7 @@ std::string reveal(const Visit& visit) {
       id ? reveal_scope(*id) : std::string{to_string(admin::parse_job_set(visit["set"]))};
   // First, so that nothing is revealed off the record.
   store::record_change(visit.dashboard.store, visit.author().entry("jobs reveal", scope));
-  visit.dashboard.gate.update(visit.visitor, [&](Visitor& visitor) {
+  visit.dashboard.authenticator.update(visit.visitor, [&](Visitor& visitor) {
     visitor.revealed = scope;
     visitor.revealed_until = steady_now() + revealed_for;
   });
@@ -101,7 +101,8 @@ std::string reveal(const Visit& visit) {
 }
 
 std::string conceal(const Visit& visit) {
-  visit.dashboard.gate.update(visit.visitor, [](Visitor& visitor) { visitor.revealed.clear(); });
+  visit.dashboard.authenticator.update(visit.visitor,
+                                       [](Visitor& visitor) { visitor.revealed.clear(); });
   return "";
 }
 

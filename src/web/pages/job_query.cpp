@@ -22,7 +22,8 @@ JobQuery::JobQuery(const Visit& visit, admin::JobSet set)
   if (!saved_as.empty()) {
     const auto saved = std::ranges::find(visit.visitor.searches, saved_as, &SavedSearch::name);
     if (saved == visit.visitor.searches.end()) {
-      throw Refusal{404, "That search belongs to another session, or is forgotten. Search again."};
+      throw HttpError{404,
+                      "That search belongs to another session, or is forgotten. Search again."};
     }
     text = saved->text;
     selection.filter = {set, saved->class_name, saved->queue};
@@ -63,7 +64,7 @@ void save_search(const Visit& visit) {
   constexpr std::size_t most = 20;
   const SavedSearch search{visit["search"], visit["q"], visit.text("class"), visit.text("queue")};
   require_name("a search's name", search.name);
-  visit.dashboard.gate.update(visit.visitor, [&](Visitor& visitor) {
+  visit.dashboard.authenticator.update(visit.visitor, [&](Visitor& visitor) {
     visitor.searches.insert(visitor.searches.begin(), search);
     if (visitor.searches.size() > most) visitor.searches.pop_back();
   });

@@ -162,7 +162,7 @@ Page module_page(const Visit& visit) {
       return Fields{{"table", table_of(panel.rows(dashboard.invocation))}};
     });
   }
-  if (started.empty()) throw Refusal{404, "No module has such a page."};
+  if (started.empty()) throw HttpError{404, "No module has such a page."};
   List panels;
   for (const auto& [key, panel] : started) {
     panels.emplace_back(Fields{{"heading", panel->title},

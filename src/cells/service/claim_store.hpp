@@ -16,9 +16,9 @@ using SharedBuckets = std::vector<std::vector<int>>;
 
 /// The Topology Service's tables and the rules of its leases. Thread-safe, and any number of these
 /// can share a database. Calls throw Refusal, or PostgreSQL's errors.
-class Ledger {
+class ClaimStore {
  public:
-  Ledger(std::string database_url, SharedBuckets shared);
+  ClaimStore(std::string database_url, SharedBuckets shared);
 
   void install() const;
 

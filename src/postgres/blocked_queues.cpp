@@ -1,4 +1,4 @@
-#include "postgres/embargo.hpp"
+#include "postgres/blocked_queues.hpp"
 
 #include <exception>
 
@@ -8,22 +8,22 @@
 
 namespace interlock::postgres {
 
-void Embargo::use(const std::string& redis_url) {
+void BlockedQueues::use(const std::string& redis_url) {
   const std::lock_guard lock{mutex_};
   if (!store_) store_.emplace(redis_url);
 }
 
-void Embargo::impose(std::string_view queue) {
+void BlockedQueues::add(std::string_view queue) {
   const std::lock_guard lock{mutex_};
   queues_.emplace(queue);
 }
 
-std::vector<std::string> Embargo::queues() const {
+std::vector<std::string> BlockedQueues::queues() const {
   const std::lock_guard lock{mutex_};
   return {queues_.begin(), queues_.end()};
 }
 
-void Embargo::review() {
+void BlockedQueues::review() {
   std::exception_ptr failure;
   for (const std::string& queue : queues()) {
     try {

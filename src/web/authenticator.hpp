@@ -17,9 +17,9 @@
 namespace interlock::web {
 
 /// Ends a request with this status, and a page that gives the message.
-class Refusal : public Error {
+class HttpError : public Error {
  public:
-  Refusal(unsigned status, const std::string& message) : Error{message}, status_{status} {}
+  HttpError(unsigned status, const std::string& message) : Error{message}, status_{status} {}
   unsigned status() const { return status_; }
 
  private:
@@ -54,18 +54,18 @@ struct Visitor {
 };
 
 /// Decides who a request comes from, and whether the dashboard's own pages sent it. Thread-safe.
-class Gate {
+class Authenticator {
  public:
-  Gate(const Settings& settings, const Tokens& tokens);
+  Authenticator(const Settings& settings, const Tokens& tokens);
 
-  /// Throws Refusal for a host name that could be somebody else's.
+  /// Throws HttpError for a host name that could be somebody else's.
   Visitor identify(const http::Request& request);
   /// The value of a Set-Cookie header, or nothing if the browser has the visitor's cookie.
   std::string cookie_for(const Visitor& visitor, const http::Request& request) const;
 
   /// Each form carries it.
   std::string csrf_token(const Visitor& visitor) const;
-  /// Throws Refusal unless the POST came from one of our pages.
+  /// Throws HttpError unless the POST came from one of our pages.
   void require_own_form(const Visitor& visitor, const http::Request& request) const;
 
   /// Stands for the operators' token once, within a few minutes.

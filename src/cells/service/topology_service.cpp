@@ -1,4 +1,4 @@
-#include "cells/service/desk.hpp"
+#include "cells/service/topology_service.hpp"
 
 #include <algorithm>
 #include <set>
@@ -60,17 +60,17 @@ const KnownCell& found(const KnownCell* cell, std::string_view what, std::string
 
 }  // namespace
 
-Desk::Desk(ServiceOptions service_options)
+TopologyService::TopologyService(ServiceOptions service_options)
     : options{checked(std::move(service_options))},
-      ledger{options.database_url, options.shared_buckets},
+      store{options.database_url, options.shared_buckets},
       logger{options.log} {}
 
-const KnownCell* Desk::find_cell(std::int64_t id) const {
+const KnownCell* TopologyService::find_cell(std::int64_t id) const {
   const auto cell = std::ranges::find(options.cells, id, &KnownCell::id);
   return cell == options.cells.end() ? nullptr : &*cell;
 }
 
-void Desk::authorise(std::int64_t cell, const std::vector<std::string>& names) const {
+void TopologyService::authorise(std::int64_t cell, const std::vector<std::string>& names) const {
   const KnownCell* known = find_cell(cell);
   if (known == nullptr) {
     throw Refusal{Code::denied, fmt::format("cell {} is not among topology.cells", cell)};
@@ -81,29 +81,29 @@ void Desk::authorise(std::int64_t cell, const std::vector<std::string>& names) c
   }
 }
 
-const KnownCell& Desk::first_cell() const {
+const KnownCell& TopologyService::first_cell() const {
   return options.cells.front();
 }
 
-const KnownCell& Desk::cell_with_id(std::string_view id) const {
+const KnownCell& TopologyService::cell_with_id(std::string_view id) const {
   const auto number = parse_number<std::int64_t>(id);
   if (!number) throw Refusal{Code::invalid, in_quotes(id) + " is not a cell's id"};
   return found(find_cell(*number), "id", id);
 }
 
-const KnownCell& Desk::cell_with_prefix(std::string_view session_prefix) const {
+const KnownCell& TopologyService::cell_with_prefix(std::string_view session_prefix) const {
   const auto cell = std::ranges::find(options.cells, session_prefix, &KnownCell::session_prefix);
   const bool exists = cell != options.cells.end() && !session_prefix.empty();
   return found(exists ? &*cell : nullptr, "session prefix", session_prefix);
 }
 
-const KnownCell& Desk::owner_of(const Bucket& bucket) const {
-  const std::optional<std::int64_t> owner = ledger.owner(bucket);
+const KnownCell& TopologyService::owner_of(const Bucket& bucket) const {
+  const std::optional<std::int64_t> owner = store.owner(bucket);
   if (!owner) throw Refusal{Code::not_found, describe(bucket) + " is not claimed"};
   return cell_with_id(std::to_string(*owner));
 }
 
-void Desk::count(std::string_view method, std::string_view code, Duration duration) {
+void TopologyService::count(std::string_view method, std::string_view code, Duration duration) {
   const std::vector<double>& bounds = latency_bounds();
   const std::lock_guard lock{mutex_};
   Timings& timings = calls_[{method, code}];
@@ -112,11 +112,11 @@ void Desk::count(std::string_view method, std::string_view code, Duration durati
   timings.sum += to_seconds(duration);
 }
 
-std::string Desk::metrics() const {
+std::string TopologyService::metrics() const {
   telemetry::Exposition out;
   const telemetry::Metric up{"interlock_topology_database_up", "Whether PostgreSQL answers."};
   try {
-    const Ledger::Backlog backlog = ledger.open_leases();
+    const ClaimStore::Backlog backlog = store.open_leases();
     out.gauge(up, {}, 1);
     out.gauge({"interlock_topology_open_leases", "Leases that have not ended."}, {},
               static_cast<double>(backlog.leases));

@@ -11,9 +11,9 @@ namespace interlock::web {
 /// Routes each request, checks that its visitor may make it, and puts the layout around its page.
 /// Every address is one word with a query, and every link is relative, so any prefix works.
 /// Thread-safe.
-class Site {
+class RequestHandler {
  public:
-  explicit Site(Dashboard& dashboard);
+  explicit RequestHandler(Dashboard& dashboard);
 
   http::Response answer(const http::Request& request) const;
 

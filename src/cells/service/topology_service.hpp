@@ -13,10 +13,10 @@
 namespace interlock::cells {
 
 /// What the service's calls share, whatever carries them. Thread-safe.
-class Desk {
+class TopologyService {
  public:
   /// Throws ConfigError for options that are unusable or unsafe.
-  explicit Desk(ServiceOptions service_options);
+  explicit TopologyService(ServiceOptions service_options);
 
   /// Null if there is none.
   const KnownCell* find_cell(std::int64_t id) const;
@@ -34,7 +34,7 @@ class Desk {
   std::string metrics() const;
 
   const ServiceOptions options;
-  const Ledger ledger;
+  const ClaimStore store;
   telemetry::Logger logger;
 
  private:

@@ -1,4 +1,4 @@
-#include "web/site.hpp"
+#include "web/request_handler.hpp"
 
 #include <algorithm>
 
@@ -62,7 +62,7 @@ Page sign_in_page(const Visit& visit, std::string_view complaint = "") {
 }
 
 unsigned status_for(const std::exception& error) {
-  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return refusal->status();
+  if (const auto* refusal = dynamic_cast<const HttpError*>(&error)) return refusal->status();
   if (dynamic_cast<const ConfigError*>(&error) != nullptr) return 400;
   const bool is_redis = dynamic_cast<const RedisError*>(&error) != nullptr ||
                         dynamic_cast<const OutcomeUnknown*>(&error) != nullptr;
@@ -93,14 +93,14 @@ Data module_links(const std::vector<Panel>& panels, const Page& page) {
 
 }  // namespace
 
-Site::Site(Dashboard& dashboard) : dashboard_{dashboard} {
+RequestHandler::RequestHandler(Dashboard& dashboard) : dashboard_{dashboard} {
   for (const auto add_routes : route_groups) add_routes(routes_);
   for (const auto& [name, text] : embedded_files()) {
     version_ = sha256_hex(version_.append(text)).substr(0, 12);
   }
 }
 
-http::Response Site::answer(const http::Request& request) const {
+http::Response RequestHandler::answer(const http::Request& request) const {
   http::Response response;
   try {
     response = route(request);
@@ -111,7 +111,7 @@ http::Response Site::answer(const http::Request& request) const {
   return response;
 }
 
-http::Response Site::route(const http::Request& request) const {
+http::Response RequestHandler::route(const http::Request& request) const {
   // A proxy may take the prefix off or leave it on.
   const std::string& prefix = dashboard_.settings.prefix;
   const std::size_t slash = request.path.rfind('/');
@@ -119,14 +119,15 @@ http::Response Site::route(const http::Request& request) const {
   if (!prefix.empty() && request.path == prefix && !routes_.pages.contains(name))
     return redirect(dashboard_.settings.url);
   if (slash != 0 && request.path.substr(0, slash) != prefix) {
-    throw Refusal{404,
-                  "There is no such page. If a proxy passes a prefix on, set `url` under `web:` "
-                  "in the configuration."};
+    throw HttpError{404,
+                    "There is no such page. If a proxy passes a prefix on, set `url` under `web:` "
+                    "in the configuration."};
   }
   if (auto file = asset(name)) return std::move(*file);
   if (name == "healthz") return {200, "ok\n"};
 
-  Visit visit{dashboard_, request, dashboard_.gate.identify(request), steady_now() + reading_time};
+  Visit visit{dashboard_, request, dashboard_.authenticator.identify(request),
+              steady_now() + reading_time};
   http::Response response;
   try {
     response = serve(visit, name);
@@ -143,19 +144,19 @@ http::Response Site::route(const http::Request& request) const {
                     status);
   }
   response.headers.emplace_back("Cache-Control", "no-store");
-  if (auto cookie = dashboard_.gate.cookie_for(visit.visitor, request); !cookie.empty()) {
+  if (auto cookie = dashboard_.authenticator.cookie_for(visit.visitor, request); !cookie.empty()) {
     response.headers.emplace_back("Set-Cookie", std::move(cookie));
   }
   return response;
 }
 
-http::Response Site::serve(Visit& visit, const std::string& name) const {
+http::Response RequestHandler::serve(Visit& visit, const std::string& name) const {
   if (visit.request.is_post) return post(visit, name);
   if (name == "login") return show(visit, sign_in_page(visit));
   const auto page = routes_.pages.find(name);
   if (page == routes_.pages.end()) {
-    if (routes_.changes.contains(name)) throw Refusal{405, "A change needs a POST."};
-    throw Refusal{404, "There is no such page."};
+    if (routes_.changes.contains(name)) throw HttpError{405, "A change needs a POST."};
+    throw HttpError{404, "There is no such page."};
   }
   const std::string address = address_of(name, visit.request);
   if (visit.visitor.role == Role::none) return redirect(link("login", {{"back", address}}));
@@ -171,45 +172,46 @@ http::Response Site::serve(Visit& visit, const std::string& name) const {
   return show(visit, std::move(built));
 }
 
-http::Response Site::post(Visit& visit, const std::string& name) const {
-  Gate& gate = dashboard_.gate;
-  gate.require_own_form(visit.visitor, visit.request);
+http::Response RequestHandler::post(Visit& visit, const std::string& name) const {
+  Authenticator& authenticator = dashboard_.authenticator;
+  authenticator.require_own_form(visit.visitor, visit.request);
   if (name == "login") return sign_in(visit);
   if (name == "logout") {
-    gate.sign_out(visit.visitor);
+    authenticator.sign_out(visit.visitor);
     return redirect("login");
   }
   const auto change = routes_.changes.find(name);
-  if (change == routes_.changes.end()) throw Refusal{404, "There is no such change."};
-  if (visit.visitor.role == Role::none) throw Refusal{403, "Sign in first."};
-  if (!visit.visitor.operates()) throw Refusal{403, "Only an operator may do that."};
+  if (change == routes_.changes.end()) throw HttpError{404, "There is no such change."};
+  if (visit.visitor.role == Role::none) throw HttpError{403, "Sign in first."};
+  if (!visit.visitor.operates()) throw HttpError{403, "Only an operator may do that."};
 
   const std::string notice = change->second(visit);
   dashboard_.lookups.forget();
-  gate.update(visit.visitor, [&](Visitor& visitor) { visitor.notice = notice; });
+  authenticator.update(visit.visitor, [&](Visitor& visitor) { visitor.notice = notice; });
   return go_back(visit);
 }
 
-http::Response Site::sign_in(Visit& visit) const {
-  if (dashboard_.gate.sign_in(visit.visitor, visit["token"], visit["name"])) return go_back(visit);
+http::Response RequestHandler::sign_in(Visit& visit) const {
+  if (dashboard_.authenticator.sign_in(visit.visitor, visit["token"], visit["name"]))
+    return go_back(visit);
   dashboard_.invocation.note("refused a wrong token from " + visit.request.peer);
   return show(visit, sign_in_page(visit, "That token is not right, or that link is used up."), 403);
 }
 
-http::Response Site::go_back(const Visit& visit) const {
+http::Response RequestHandler::go_back(const Visit& visit) const {
   const std::string back = visit.text("then").value_or(visit["back"]);
   const std::string name = back.substr(0, back.find('?'));
   const bool is_ours = name == "./" || (!name.empty() && routes_.pages.contains(name));
   return redirect(is_ours && is_plain_ascii(back) ? back : "./");
 }
 
-http::Response Site::show(const Visit& visit, Page page, unsigned status) const {
+http::Response RequestHandler::show(const Visit& visit, Page page, unsigned status) const {
   const Visitor& visitor = visit.visitor;
   Fields& fields = page.fields;
   fields.insert(fields.end(), {{"title", page.title},
                                {"live", page.live},
                                {"version", version_},
-                               {"csrf", dashboard_.gate.csrf_token(visitor)}});
+                               {"csrf", dashboard_.authenticator.csrf_token(visitor)}});
   if (visitor.role == Role::none) {
     fields.emplace_back("bare", true);
   } else {
@@ -221,7 +223,7 @@ http::Response Site::show(const Visit& visit, Page page, unsigned status) const 
   }
   if (!visitor.notice.empty() && visit.request.headers[background_header].empty()) {
     fields.emplace_back("notice", visitor.notice);
-    dashboard_.gate.update(visitor, [](Visitor& stored) { stored.notice.clear(); });
+    dashboard_.authenticator.update(visitor, [](Visitor& stored) { stored.notice.clear(); });
   }
   return {status, render(page.view, fields), "text/html; charset=utf-8"};
 }

@@ -1,4 +1,4 @@
-#include "web/gate.hpp"
+#include "web/authenticator.hpp"
 
 #include <algorithm>
 
@@ -40,10 +40,10 @@ bool is_ip_address(const std::string& host) {
 
 }  // namespace
 
-Gate::Gate(const Settings& settings, const Tokens& tokens)
+Authenticator::Authenticator(const Settings& settings, const Tokens& tokens)
     : settings_{settings}, tokens_{tokens}, secret_{random_hex(32)} {}
 
-Visitor Gate::identify(const http::Request& request) {
+Visitor Authenticator::identify(const http::Request& request) {
   if (settings_.without_token != Role::none) require_known_host(request.headers["host"]);
   const std::string cookie = request.cookies[cookie_name(request)];
   const std::lock_guard lock{mutex_};
@@ -54,17 +54,17 @@ Visitor Gate::identify(const http::Request& request) {
 
 // Any site can point its own name at this address, and its scripts then count as ours. They get
 // no cookie of ours, so this matters only where none is needed.
-void Gate::require_known_host(const std::string& header) const {
+void Authenticator::require_known_host(const std::string& header) const {
   const std::string host = lowercase(Url::parse("http://" + header, "the Host header").host);
   if (host == "localhost" || is_ip_address(host) || (!host.empty() && host == settings_.host))
     return;
-  throw Refusal{421, fmt::format("The dashboard is not known as {}. If it should be, set `url` "
-                                 "under `web:` in its configuration.",
-                                 in_quotes(host))};
+  throw HttpError{421, fmt::format("The dashboard is not known as {}. If it should be, set `url` "
+                                   "under `web:` in its configuration.",
+                                   in_quotes(host))};
 }
 
 // Without a Path it applies to the folder that the browser sees, whatever a proxy puts before it.
-std::string Gate::cookie_for(const Visitor& visitor, const http::Request& request) const {
+std::string Authenticator::cookie_for(const Visitor& visitor, const http::Request& request) const {
   const std::string name = cookie_name(request);
   if (request.cookies[name] == visitor.cookie) return "";
   const bool secure = request.headers["origin"].starts_with("https:") ||
@@ -73,11 +73,11 @@ std::string Gate::cookie_for(const Visitor& visitor, const http::Request& reques
                      secure ? "; Secure" : "");
 }
 
-std::string Gate::csrf_token(const Visitor& visitor) const {
+std::string Authenticator::csrf_token(const Visitor& visitor) const {
   return sha256_hex(visitor.cookie + secret_);
 }
 
-void Gate::require_own_form(const Visitor& visitor, const http::Request& request) const {
+void Authenticator::require_own_form(const Visitor& visitor, const http::Request& request) const {
   const std::string origin = request.headers["origin"];
   const std::string site = request.headers["sec-fetch-site"];
   const std::string host = request.headers["host"];
@@ -87,22 +87,23 @@ void Gate::require_own_form(const Visitor& visitor, const http::Request& request
                            : origin.empty() || origin == settings_.origin ||
                                  origin == "http://" + host || origin == "https://" + host;
   if (!is_ours) {
-    throw Refusal{403, fmt::format("This form came from {}, which is another site. Behind a proxy, "
-                                   "set `url` under `web:` in the configuration.",
-                                   in_quotes(origin))};
+    throw HttpError{403,
+                    fmt::format("This form came from {}, which is another site. Behind a proxy, "
+                                "set `url` under `web:` in the configuration.",
+                                in_quotes(origin))};
   }
   if (!is_secret(request.form["csrf"], csrf_token(visitor))) {
-    throw Refusal{403, "This form is out of date, so nothing was changed. Reload its page."};
+    throw HttpError{403, "This form is out of date, so nothing was changed. Reload its page."};
   }
 }
 
-std::string Gate::invite() {
+std::string Authenticator::invite() {
   const std::lock_guard lock{mutex_};
   invitation_ends_ = steady_now() + invitation_length;
   return invitation_ = random_hex(16);
 }
 
-bool Gate::sign_in(Visitor& visitor, std::string_view token, std::string name) {
+bool Authenticator::sign_in(Visitor& visitor, std::string_view token, std::string name) {
   Role role = tokens_.role_of(token);
   const std::lock_guard lock{mutex_};
   if (is_secret(token, invitation_) && steady_now() < invitation_ends_) {
@@ -117,12 +118,12 @@ bool Gate::sign_in(Visitor& visitor, std::string_view token, std::string name) {
   return true;
 }
 
-void Gate::sign_out(const Visitor& visitor) {
+void Authenticator::sign_out(const Visitor& visitor) {
   const std::lock_guard lock{mutex_};
   sessions_.erase(sha256_hex(visitor.cookie));
 }
 
-void Gate::update(const Visitor& visitor, const std::function<void(Visitor&)>& change) {
+void Authenticator::update(const Visitor& visitor, const std::function<void(Visitor&)>& change) {
   const std::lock_guard lock{mutex_};
   const auto found = sessions_.find(sha256_hex(visitor.cookie));
   if (found != sessions_.end() && steady_now() < found->second.ends) {
@@ -132,7 +133,7 @@ void Gate::update(const Visitor& visitor, const std::function<void(Visitor&)>& c
   }
 }
 
-Gate::Session& Gate::open_session(const Visitor& visitor) {
+Authenticator::Session& Authenticator::open_session(const Visitor& visitor) {
   std::vector<decltype(sessions_)::iterator> peers;
   for (auto each = sessions_.begin(); each != sessions_.end(); ++each) {
     if (each->second.visitor.role == visitor.role) peers.push_back(each);
@@ -143,7 +144,7 @@ Gate::Session& Gate::open_session(const Visitor& visitor) {
   return sessions_[sha256_hex(visitor.cookie)] = {visitor, steady_now() + session_length};
 }
 
-std::string Gate::author(const Visitor& visitor, const http::Request& request) const {
+std::string Authenticator::author(const Visitor& visitor, const http::Request& request) const {
   if (const std::string user = request.headers[settings_.user_header]; !user.empty()) {
     return fmt::format("{} (dashboard)", first_characters(user, longest_name));
   }

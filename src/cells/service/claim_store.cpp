@@ -1,6 +1,6 @@
 // The schema, and everything that only reads.
 
-#include "cells/service/ledger.hpp"
+#include "cells/service/claim_store.hpp"
 
 #include <algorithm>
 #include <array>
@@ -112,16 +112,16 @@ Bucket normalised(Bucket bucket) {
   return bucket;
 }
 
-Ledger::Ledger(std::string database_url, SharedBuckets shared)
+ClaimStore::ClaimStore(std::string database_url, SharedBuckets shared)
     : readers_{database_url, 8, session},
       writers_{std::move(database_url), 8, session},
       shared_{std::move(shared)} {}
 
-void Ledger::install() const {
+void ClaimStore::install() const {
   postgres::install(*writers_.take(), {"topology", steps});
 }
 
-std::optional<ClaimRecord> Ledger::find(const Bucket& bucket) const {
+std::optional<ClaimRecord> ClaimStore::find(const Bucket& bucket) const {
   static const std::string sql =
       fmt::format("{} WHERE bucket_value = $1 AND bucket_type = $2", select_records);
   const postgres::Result rows =
@@ -129,7 +129,7 @@ std::optional<ClaimRecord> Ledger::find(const Bucket& bucket) const {
   return rows.empty() ? std::nullopt : std::optional{record_from(rows[0])};
 }
 
-std::optional<std::int64_t> Ledger::owner(const Bucket& bucket) const {
+std::optional<std::int64_t> ClaimStore::owner(const Bucket& bucket) const {
   static const std::string sql =
       "SELECT cell_id FROM claims WHERE bucket_value = $1 AND bucket_type = $2";
   const auto database = readers_.take();
@@ -143,7 +143,7 @@ std::optional<std::int64_t> Ledger::owner(const Bucket& bucket) const {
   return rows.empty() ? std::nullopt : std::optional{rows[0].integer(0)};
 }
 
-RecordPage Ledger::records(std::int64_t cell, const RecordQuery& query) const {
+RecordPage ClaimStore::records(std::int64_t cell, const RecordQuery& query) const {
   static const std::string sql = fmt::format(
       "{} WHERE cell_id = $1 AND source_type = $2 AND source_id > $3 AND source_id <= $4 AND "
       "(cardinality($5::int[]) = 0 OR bucket_type = ANY ($5)) ORDER BY source_id "
@@ -166,8 +166,8 @@ RecordPage Ledger::records(std::int64_t cell, const RecordQuery& query) const {
   return page;
 }
 
-LeasePage Ledger::leases(std::int64_t cell, const std::optional<std::string>& page,
-                         int limit) const {
+LeasePage ClaimStore::leases(std::int64_t cell, const std::optional<std::string>& page,
+                             int limit) const {
   if (page && !uuid_key(*page)) {
     throw Refusal{Refusal::Code::invalid, "`next` did not come from this service"};
   }
@@ -185,7 +185,7 @@ LeasePage Ledger::leases(std::int64_t cell, const std::optional<std::string>& pa
   return result;
 }
 
-Ledger::Backlog Ledger::open_leases() const {
+ClaimStore::Backlog ClaimStore::open_leases() const {
   const postgres::Result rows = readers_.take()->query(
       "SELECT count(*), coalesce(date_part('epoch', now() - min(created_at)), 0) FROM "
       "claim_leases");

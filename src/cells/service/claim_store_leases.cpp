@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "cells/service/ledger.hpp"
+#include "cells/service/claim_store.hpp"
 #include "cells/value_locks.hpp"
 #include "support/random.hpp"
 
@@ -180,7 +180,7 @@ std::string ending(std::string_view doomed, bool destroys, std::string_view more
 
 }  // namespace
 
-std::string Ledger::begin(std::int64_t cell, Changes changes) const {
+std::string ClaimStore::begin(std::int64_t cell, Changes changes) const {
   static const std::string insert_claims =
       fmt::format("INSERT INTO claims (last_lease, cell_id, {}) SELECT $1, $9, {}", Columns::names,
                   Columns::rows);
@@ -214,7 +214,7 @@ std::string Ledger::begin(std::int64_t cell, Changes changes) const {
   return lease;
 }
 
-void Ledger::commit(std::int64_t cell, const std::string& lease) const {
+void ClaimStore::commit(std::int64_t cell, const std::string& lease) const {
   static const std::string sql = ending(
       "destroyed_values", true,
       ", replaced AS (UPDATE claims c SET (subject_type, subject_id, source_type, source_id, "
@@ -224,12 +224,13 @@ void Ledger::commit(std::int64_t cell, const std::string& lease) const {
   end_lease(cell, lease, sql);
 }
 
-void Ledger::roll_back(std::int64_t cell, const std::string& lease) const {
+void ClaimStore::roll_back(std::int64_t cell, const std::string& lease) const {
   static const std::string sql = ending("inserted_values", false, "");
   end_lease(cell, lease, sql);
 }
 
-void Ledger::end_lease(std::int64_t cell, const std::string& lease, const std::string& sql) const {
+void ClaimStore::end_lease(std::int64_t cell, const std::string& lease,
+                           const std::string& sql) const {
   const std::optional<std::string> key = uuid_key(lease);
   if (!key) throw Refusal{Code::invalid, "the lease is not a UUID"};
   const postgres::Result holder = writers_.take()->prepared(sql, key_text({0, *key}), cell);

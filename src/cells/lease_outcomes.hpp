@@ -20,7 +20,7 @@ void forget_committed(postgres::Connection& database, const std::string& lease);
 void settle(const CellState& cell, const Topology& topology, const std::string& lease);
 
 /// Settles what crashes have left open, and returns how many leases that was. The wrong
-/// database has no verdict on any lease, so the guard is asked before giving up on one.
+/// database has no outcome on any lease, so the guard is asked before giving up on one.
 std::int64_t recover_leases(const CellState& cell, ReleaseGuard& guard);
 
 }  // namespace interlock::cells

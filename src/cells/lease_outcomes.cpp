@@ -1,4 +1,4 @@
-#include "cells/verdicts.hpp"
+#include "cells/lease_outcomes.hpp"
 
 #include "support/time.hpp"
 
@@ -25,12 +25,12 @@ void forget_committed(postgres::Connection& database, const std::string& lease) 
 
 void settle(const CellState& cell, const Topology& topology, const std::string& lease) {
   const auto database = cell.side_pool.take();
-  // It waits for a transaction that has written its verdict and has not ended.
-  const postgres::Result verdict = database->query(
+  // It waits for a transaction that has written its outcome and has not ended.
+  const postgres::Result outcome = database->query(
       "INSERT INTO interlock_claim_leases AS l (uuid, committed) VALUES ($1, false) "
       "ON CONFLICT (uuid) DO UPDATE SET committed = l.committed RETURNING committed",
       lease);
-  if (!verdict[0].boolean(0)) return topology.roll_back(lease);
+  if (!outcome[0].boolean(0)) return topology.roll_back(lease);
   topology.commit(lease);
   forget_committed(*database, lease);
 }
@@ -42,7 +42,7 @@ std::int64_t recover_leases(const CellState& cell, ReleaseGuard& guard) {
       settle(cell, *cell.patient, lease);
       ++settled;
     } catch (const postgres::Refused& cause) {
-      // Its transaction is stuck between its verdict and its commit, and will decide in the end.
+      // Its transaction is stuck between its outcome and its commit, and will decide in the end.
       constexpr std::string_view lock_not_available = "55P03";
       if (cause.sqlstate() != lock_not_available) throw;
     }
