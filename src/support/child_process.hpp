@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,10 @@
 #include "support/time.hpp"
 
 namespace interlock {
+
+namespace subreaper {
+class Handle;
+}
 
 struct ChildOptions {
   /// The program is looked up in PATH. No shell sees these words.
@@ -54,7 +59,7 @@ class ChildProcess {
 
   pid_t pid() const { return pid_; }
   /// Readable once the program has ended. After `wait`, readable once its descendants have too.
-  int exit_descriptor() const { return channel_.get(); }
+  int exit_descriptor() const;
 
   /// Sends a signal to the program and its descendants. Thread-safe; does not wait.
   void signal(int number) const;
@@ -66,11 +71,7 @@ class ChildProcess {
   std::optional<ExitStatus> wait_until(SteadyTime deadline);
 
  private:
-  void launch(const ChildOptions& options);
-  void end_subreaper();
-
-  FileDescriptor channel_;
-  pid_t subreaper_ = 0;
+  std::unique_ptr<subreaper::Handle> subreaper_;
   pid_t pid_ = 0;
   std::optional<ExitStatus> status_;
 };

@@ -4,8 +4,11 @@
 
 #include <gmock/gmock.h>
 
+#include <interlock/errors.hpp>
+
 #include "support/eventually.hpp"
 #include "support/folder.hpp"
+#include "support/matchers.hpp"
 #include "support/processes.hpp"
 #include "support/program.hpp"
 
@@ -80,6 +83,32 @@ TEST_F(Descendants, AProgramIsStoppedOnlyIfItWasStillRunning) {
   deaf.stop(10ms);
   EXPECT_TRUE(deaf.wait().was_stopped);
   EXPECT_EQ(deaf.wait().signal, SIGKILL);
+}
+
+TEST_F(Descendants, TheNextProgramGetsTheSubreaperAndNothingOfTheLast) {
+  {
+    ChildOptions options = shell("trap '' TERM; echo $PPID > first; sleep 600");
+    options.environment["LEFT"] = "behind";
+    const ChildProcess first{options};
+    ASSERT_EVENTUALLY(wrote("first"));
+    first.stop(1ms);
+  }
+  ChildProcess second{shell("sleep 0.05; echo $PPID$LEFT > second")};
+  EXPECT_TRUE(second.wait().success());
+  EXPECT_FALSE(second.wait().was_stopped);
+  EXPECT_EQ(folder.read("second"), folder.read("first"));
+}
+
+TEST_F(Descendants, AnIdleSubreaperThatWasKilledIsReplaced) {
+  ChildProcess{shell("echo $PPID > subreaper")}.wait();
+  ::kill(std::stoi(folder.read("subreaper")), SIGKILL);
+  ASSERT_EVENTUALLY(has_ended(folder.read("subreaper")));
+  EXPECT_EQ(ChildProcess{shell("exit 4")}.wait().code, 4);
+}
+
+TEST(ChildProcess, NamesADirectoryThatIsMissing) {
+  EXPECT_REFUSED(ChildProcess({.argv = {"true"}, .directory = "/no/such/folder"}), Error,
+                 "/no/such/folder");
 }
 
 TEST(ChildProcess, StartsWithNothingOfItsParents) {

@@ -10,7 +10,7 @@ set(program ${CMAKE_CURRENT_BINARY_DIR}/interlock_subreaper)
 set_target_properties(interlock_subreaper PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                      $<1:${CMAKE_CURRENT_BINARY_DIR}>)
 
-target_sources(interlock PRIVATE image.cpp)
+target_sources(interlock PRIVATE handle.cpp image.cpp)
 add_dependencies(interlock interlock_subreaper)
 set_source_files_properties(image.cpp TARGET_DIRECTORY interlock PROPERTIES
                             OBJECT_DEPENDS ${program}

@@ -1,7 +1,8 @@
-// The parent of one program. The kernel hands it every orphan among that program's descendants, so
-// it can signal them all and tell when the last has ended. It starts with all signals blocked.
+// The parent of one program at a time. The kernel hands it every orphan among that program's
+// descendants, so it can signal them all and tell when the last has ended. It starts with all
+// signals blocked.
 //
-// One starts for each command job, so it uses nothing of C++ that needs the runtime library.
+// One runs beside each command job, so it uses nothing of C++ that needs the runtime library.
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,9 @@
 #include <cstring>
 #include <ctime>
 #include <optional>
+#include <utility>
 
+#include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -28,8 +31,20 @@
 namespace interlock::subreaper {
 namespace {
 
-bool receive(void* bytes, std::size_t size) {
-  return ::recv(channel_descriptor, bytes, size, MSG_WAITALL) == static_cast<ssize_t>(size);
+/// Those of a Launch, in order, and then -1.
+using Descriptors = std::array<int, Launch::most_descriptors>;
+
+bool receive(void* bytes, std::size_t size, Descriptors* descriptors = nullptr) {
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(Descriptors))> control{};
+  iovec part{bytes, size};
+  msghdr message{nullptr, 0, &part, 1, control.data(), control.size(), 0};
+  if (::recvmsg(channel_descriptor, &message, MSG_WAITALL) != static_cast<ssize_t>(size))
+    return false;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message);
+      rights != nullptr && descriptors != nullptr) {
+    std::memcpy(descriptors->data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+  }
+  return true;
 }
 
 void report(const auto& message) {
@@ -70,20 +85,36 @@ pid_t start_placeholder() {
 /// not lead a group, or `setsid` would fork and return at once. This process stays outside, where
 /// the program's `kill -9 0` does not reach it.
 void leave_own_group() {
+  ::setpgid(0, 0);
   start_placeholder();
   const pid_t leader = start_placeholder();
   if (::setpgid(leader, leader) < 0 || ::setpgid(0, leader) < 0) refuse(errno);
 }
 
-pid_t start_program() {
+void add_descriptors(posix_spawn_file_actions_t& actions, const Launch& launch,
+                     const Descriptors& passed) {
+  for (int place = 0, next = 0; place < Launch::most_descriptors; ++place) {
+    if ((launch.passed >> place & 1) == 0) continue;
+    const int descriptor = passed[next++];
+    if (descriptor < 0) refuse(EMFILE);
+    const int error = place <= STDERR_FILENO
+                          ? posix_spawn_file_actions_adddup2(&actions, descriptor, place)
+                          : posix_spawn_file_actions_addfchdir_np(&actions, descriptor);
+    if (error != 0) refuse(error);
+  }
+  if (posix_spawn_file_actions_addclosefrom_np(&actions, channel_descriptor) != 0) refuse(ENOMEM);
+}
+
+pid_t start_program(const Descriptors& passed) {
   Launch launch{};
   if (!receive(&launch, sizeof launch)) refuse(EPROTO);
   auto* text = static_cast<char*>(std::malloc(launch.text_bytes));
   if (text == nullptr) refuse(ENOMEM);
   if (!receive(text, launch.text_bytes)) refuse(EPROTO);
-  environ = take_words(text, 1);
-  char** arguments = take_words(text, launch.arguments);
-  char** variables = take_words(text, launch.variables);
+  char* rest = text;
+  environ = take_words(rest, 1);
+  char** arguments = take_words(rest, launch.arguments);
+  char** variables = take_words(rest, launch.variables);
 
   rlimit descriptors{};
   ::getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -93,7 +124,7 @@ pid_t start_program() {
   leave_own_group();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addclosefrom_np(&actions, channel_descriptor);
+  add_descriptors(actions, launch, passed);
   sigset_t none;
   sigemptyset(&none);
   posix_spawnattr_t attributes;
@@ -105,6 +136,14 @@ pid_t start_program() {
   const int error = ::posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments, variables);
   if (error != 0) refuse(error);
   report(Started{.pid = pid, .error = 0});
+
+  posix_spawn_file_actions_destroy(&actions);
+  for (char** words : {std::exchange(environ, nullptr), arguments, variables})
+    std::free(static_cast<void*>(words));
+  std::free(text);
+  for (const int descriptor : passed) {
+    if (descriptor >= 0) ::close(descriptor);
+  }
   return pid;
 }
 
@@ -120,8 +159,33 @@ int open_signals() {
 
 class Subreaper {
  public:
-  /// Returns once no descendant is left.
   void run() {
+    while (start_next_program()) {
+      supervise();
+      if (channel_.fd < 0) return;
+      report(Idle{});
+    }
+  }
+
+ private:
+  /// Returns false once the owner wants no more. Requests for the last program may still come.
+  bool start_next_program() {
+    Descriptors passed{-1, -1, -1, -1};
+    for (Request request{}; request.signal != Request::launch;) {
+      ::poll(events_.data(), events_.size(), -1);
+      read_signals();
+      if (owner_.revents != 0) return false;
+      if (channel_.revents != 0 && !receive(&request, sizeof request, &passed)) return false;
+    }
+    was_stopped_ = false;
+    kill_at_ms_.reset();
+    repeat_ms_ = 1;
+    program_ = start_program(passed);
+    return true;
+  }
+
+  /// Returns once no descendant is left.
+  void supervise() {
     for (;;) {
       const std::int64_t wait_ms =
           kill_at_ms_ ? std::clamp<std::int64_t>(*kill_at_ms_ - now_ms(), 0, 60'000) : -1;
@@ -135,7 +199,6 @@ class Subreaper {
     }
   }
 
- private:
   /// Some platforms stop a service by sending SIGTERM to each of its processes.
   void read_signals() {
     for (signalfd_siginfo signal{}; ::read(signals_.fd, &signal, sizeof signal) > 0;) {
@@ -188,7 +251,7 @@ class Subreaper {
   pollfd& channel_ = events_[0];
   pollfd& owner_ = events_[1];
   pollfd& signals_ = events_[2];
-  pid_t program_ = start_program();
+  pid_t program_ = -1;
   bool was_stopped_ = false;
   std::optional<std::int64_t> kill_at_ms_;
   int repeat_ms_ = 1;
@@ -201,5 +264,10 @@ int main() {
   // Not the server's name, so that killing all servers by name leaves this to clean up.
   ::prctl(PR_SET_NAME, "subreaper");
   if (::prctl(PR_SET_CHILD_SUBREAPER, 1) < 0) interlock::subreaper::refuse(errno);
+  // A descriptor that it is passed must not get the number of a standard stream that is closed.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::dup3(interlock::subreaper::channel_descriptor, stream, O_CLOEXEC);
+  }
   interlock::subreaper::Subreaper{}.run();
 }
