@@ -94,6 +94,10 @@ void require_within_limit(std::string_view json) {
       fmt::format("it has {} bytes, and the limit is {}", json.size(), max_payload_bytes)};
 }
 
+[[noreturn]] void refuse_count(std::size_t limit, std::string_view what) {
+  throw InvalidJob{fmt::format("it has more than {} {}", limit, what)};
+}
+
 /// Walks one text with simdjson's On Demand parser. Unlike its DOM parser, that one takes
 /// integers of any size, but it checks only what is visited, so this visits everything.
 class Walk {
@@ -112,12 +116,14 @@ class Walk {
   void object(std::vector<Member>& members, std::string_view array_name,
               std::vector<std::string_view>* elements) {
     require_root(ondemand::json_type::object, "it is not a JSON object");
+    is_payload_ = elements != nullptr;
     for (auto each : checked(document_.get_object())) {
       ondemand::field field = checked(each);
       const std::string_view name = name_of(field);
       const bool wanted = elements != nullptr && name == array_name;
       if (wanted) elements->clear();
       const std::string_view json = visit(field.value(), 2, wanted ? elements : nullptr);
+      if (members.size() == max_fields && is_payload_) refuse_count(max_fields, "fields");
       Member& member = members.emplace_back();
       member.name = name;
       member.json = json;
@@ -185,8 +191,12 @@ class Walk {
       const std::string_view element = visit(checked(each), depth + 1, nullptr);
       if (elements == nullptr) continue;
       // Doubling again and again would leave as much memory behind as a long list needs.
-      if (elements->size() == many_elements)
-        elements->reserve(std::ranges::count(original_, ',') + 1);
+      if (elements->size() == many_elements) {
+        const std::size_t most = std::ranges::count(original_, ',') + 1;
+        elements->reserve(is_payload_ ? std::min(most, max_arguments) : most);
+      }
+      if (elements->size() == max_arguments && is_payload_)
+        refuse_count(max_arguments, "arguments");
       elements->push_back(element);
     }
   }
@@ -218,6 +228,7 @@ class Walk {
   BorrowedScratch scratch_;
   std::string_view original_;
   bool has_backslash_ = false;
+  bool is_payload_ = false;
   const char* copy_ = nullptr;
   ondemand::document document_;
 };

@@ -11,6 +11,10 @@
 
 namespace interlock::job {
 
+/// Each argument and field of a payload takes memory of its own for as long as the job runs.
+inline constexpr std::size_t max_arguments = 50'000;
+inline constexpr std::size_t max_fields = 4'000;
+
 struct Member {
   /// As written, without its quotes.
   std::string_view name;
@@ -28,7 +32,7 @@ inline std::optional<std::string_view> find(std::span<const Member> members,
 }
 
 /// Fills `members`, and `elements` with the elements of the member `array_name`. Both vectors
-/// keep their memory, so reading job after job allocates nothing.
+/// keep their memory, so reading job after job allocates nothing. The limits above apply.
 void split_object(std::string_view json, std::vector<Member>& members, std::string_view array_name,
                   std::vector<std::string_view>& elements);
 std::vector<Member> split_object(std::string_view json);

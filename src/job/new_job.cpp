@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -108,6 +109,15 @@ NewJob encode_or_throw(const Job& job, Time now) {
   if (out.size() > max_payload_bytes - room_to_grow) {
     throw InvalidJob{fmt::format("it has {} bytes, and the limit is {}", out.size(),
                                  max_payload_bytes - room_to_grow)};
+  }
+  constexpr std::size_t most_other_fields = max_fields - 100;
+  if (job.fields.size() > most_other_fields) {
+    throw InvalidJob{fmt::format("it has more than {} fields", most_other_fields)};
+  }
+  // Only a text with that many commas is worth reading again, to count its arguments.
+  if (job.args.size() > 2 * max_arguments &&
+      std::cmp_greater_equal(std::ranges::count(job.args, ','), max_arguments)) {
+    Payload{}.read(out);
   }
   return encoded;
 }

@@ -36,12 +36,14 @@ void Payload::read(std::string_view text) {
 
 void Payload::unwrap_active_job() {
   if (arguments_.size() != 1 || !arguments_.front().starts_with('{')) return;
-  const std::vector<Member> wrapped = split_object(arguments_.front());
+  std::vector<Member> wrapped;
+  std::vector<std::string_view> arguments;
+  split_object(arguments_.front(), wrapped, "arguments", arguments);
   const std::string_view job_class = find(wrapped, "job_class").value_or("");
-  const std::string_view arguments = find(wrapped, "arguments").value_or("");
-  if (!job_class.starts_with('"') || job_class == R"("")" || !arguments.starts_with('[')) return;
+  if (!job_class.starts_with('"') || job_class == R"("")") return;
+  if (!find(wrapped, "arguments").value_or("").starts_with('[')) return;
   class_name_ = text_of(job_class);
-  arguments_ = split_array(arguments);
+  arguments_ = std::move(arguments);
 }
 
 Retry Payload::retry() const {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
@@ -74,6 +75,37 @@ TEST(Payload, RefusesWhatIsNotAJobOrIsPastALimit) {
   EXPECT_REFUSED(Payload{R"({"args":[]})"}, InvalidJob, "no class");
   EXPECT_REFUSED(Payload{R"({"class":"A","args":{}})"}, InvalidJob, "not an array");
   EXPECT_REFUSED(Payload{""}, InvalidJob, "not valid JSON");
+}
+
+TEST(Payload, HasALimitOfArgumentsAndOfFields) {
+  const auto zeros = [](std::size_t count) {
+    return fmt::format("[{}]", fmt::join(std::vector<int>(count), ","));
+  };
+  const auto with_arguments = [&](std::size_t count, bool is_active_job) {
+    Job job = make_job("A");
+    job.args = zeros(count);
+    job.active_job = is_active_job;
+    return encode(job, now).payload;
+  };
+  for (const bool is_active_job : {false, true}) {
+    EXPECT_EQ(Payload{with_arguments(max_arguments, is_active_job)}.arguments().size(),
+              max_arguments);
+    EXPECT_REFUSED(with_arguments(max_arguments + 1, is_active_job), InvalidJob,
+                   "more than 50000 arguments");
+  }
+  const std::string one_long_argument =
+      fmt::format(R"({{"class":"A","args":[{}]}})", zeros(2 * max_arguments));
+  EXPECT_EQ(split_array(Payload{one_long_argument}.arguments()[0]).size(), 2 * max_arguments);
+
+  std::string fields = R"({"class":"A","args":[])";
+  Job job = make_job("A");
+  for (std::size_t count = 2; count < max_fields; ++count) {
+    fields += R"(,"f":0)";
+    job.set(std::to_string(count), 0);
+  }
+  EXPECT_EQ(Payload{fields + "}"}.fields().size(), max_fields);
+  EXPECT_REFUSED(Payload{fields + R"(,"f":0})"}, InvalidJob, "more than 4000 fields");
+  EXPECT_REFUSED(encode(job, now), InvalidJob, "more than 3900 fields");
 }
 
 TEST(Payload, AControlCharacterAfterAValueIsNotASpace) {
