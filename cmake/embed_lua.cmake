@@ -1,6 +1,6 @@
 # Writes `header`, which holds a redis::Script named after each .lua file in `folder`.
-# A line "-- include NAME" is replaced by the file shared/NAME.lua of that folder. The assembled
-# scripts are also written beside the header, for the linter.
+# A line "-- include NAME" is replaced by the file shared/NAME.lua of that folder, where it first
+# occurs in a script. The assembled scripts are also written beside the header, for the linter.
 function(interlock_embed_lua folder namespace header)
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/*.lua)
   file(GLOB fragments CONFIGURE_DEPENDS ${folder}/shared/*.lua)
@@ -10,9 +10,15 @@ function(interlock_embed_lua folder namespace header)
   foreach(script IN LISTS scripts)
     cmake_path(GET script STEM name)
     file(READ ${script} source)
+    set(included -)
     while(source MATCHES "-- include ([a-z_]+)\n")
       file(READ ${folder}/shared/${CMAKE_MATCH_1}.lua fragment)
-      string(REPLACE "${CMAKE_MATCH_0}" "${fragment}" source "${source}")
+      string(FIND "${source}" "${CMAKE_MATCH_0}" start)
+      string(SUBSTRING "${source}" 0 ${start} before)
+      string(SUBSTRING "${source}" ${start} -1 after)
+      string(APPEND included "|${CMAKE_MATCH_1}")
+      string(REGEX REPLACE "-- include (${included})\n" "" after "${fragment}${after}")
+      set(source "${before}${after}")
     endwhile()
     cmake_path(REPLACE_FILENAME header ${name}.lua OUTPUT_VARIABLE assembled)
     file(WRITE ${assembled} "${source}")
