@@ -112,11 +112,13 @@ void Connection::send(std::span<const Command* const> commands) {
   flush();
 }
 
-Reply Connection::receive(bool packed) {
+Reply Connection::receive(bool packed, std::size_t most_bytes) {
   try {
-    for (;;) {
+    for (std::size_t bytes = 0;;) {
       if (std::optional<Reply> reply = reader_.next(packed)) return std::move(*reply);
+      if (bytes > most_bytes) throw Error{"it is too large"};
       const std::size_t count = stream_->read(incoming_);
+      bytes += count;
       reader_.feed({incoming_.data(), count});
       if (count == incoming_.size()) incoming_.resize(most_read_bytes);
     }

@@ -28,7 +28,8 @@ class Connection {
   /// The halves of a round trip, for a blocking command whose reply is awaited with `poll`.
   void send(const Command& command);
   void send(std::span<const Command* const> commands);
-  Reply receive(bool packed = false);
+  /// A reply of much more than `most_bytes` counts as lost.
+  Reply receive(bool packed = false, std::size_t most_bytes = SIZE_MAX);
   /// For the first reply of a round trip. A string of any size costs no memory, and may be emptied.
   Reply receive_without_text();
   int descriptor() const { return stream_->descriptor(); }

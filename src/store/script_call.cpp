@@ -1,9 +1,5 @@
 #include "store/script_call.hpp"
 
-#include <algorithm>
-
-#include "support/time.hpp"
-
 namespace interlock::store {
 
 std::size_t ScriptCall::position_of(const std::string& key) {
@@ -18,8 +14,7 @@ void ScriptCall::add_claim(const Keyspace& keyspace,
     add(0);
     return;
   }
-  add(position_of_new(keyspace.deduplication(key->name)), key->jid,
-      std::max<std::int64_t>(to_milliseconds(key->ttl), 1),
+  add(position_of_new(keyspace.deduplication(key->name)), key->jid, ttl_ms(*key),
       key->strategy == Deduplication::Strategy::reschedule_once);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,8 +9,14 @@
 #include "job/deduplication.hpp"
 #include "redis/command.hpp"
 #include "store/keyspace.hpp"
+#include "support/time.hpp"
 
 namespace interlock::store {
+
+/// As SET's PX takes it.
+inline std::int64_t ttl_ms(const job::DeduplicationKey& key) {
+  return std::max<std::int64_t>(to_milliseconds(key.ttl), 1);
+}
 
 /// A script call whose arguments refer to keys by their position in `KEYS`.
 class ScriptCall : public redis::Command {

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "store/inspect/page_size.hpp"
+#include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "store/shards.hpp"
 #include "support/random.hpp"

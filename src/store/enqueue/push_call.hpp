@@ -21,20 +21,13 @@ class PushCall : public ScriptCall {
   }
 
   void add_job(const job::NewJob& job) {
-    add_payload(job.payload, job.queue, job.at ? keyspace_.schedule() : keyspace_.queue(job.queue),
-                job.at ? epoch_seconds(*job.at) : "", job.takes_key() ? job.key : std::nullopt);
-  }
-
-  /// `target` is the key of a sorted set or, if `score` is empty, of the queue.
-  void add_payload(std::string_view payload, std::string_view queue, const std::string& target,
-                   std::string_view score,
-                   const std::optional<job::DeduplicationKey>& claim = std::nullopt) {
-    add_claim(keyspace_, claim);
-    if (claim) {
-      const std::string& unsorted = claim->unsorted_name;
+    add_claim(keyspace_, job.takes_key() ? job.key : std::nullopt);
+    if (job.takes_key()) {
+      const std::string& unsorted = job.key->unsorted_name;
       add(unsorted.empty() ? 0 : position_of_new(keyspace_.deduplication(unsorted)));
     }
-    add(position_of(target), score, queue, payload);
+    add(position_of(job.at ? keyspace_.schedule() : keyspace_.queue(job.queue)),
+        job.at ? epoch_seconds(*job.at) : "", job.queue, job.payload);
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "store/effects.hpp"
 #include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
@@ -59,6 +60,7 @@ void promote(const Partition& partition, SortedSet from, std::span<Promotion> pr
     for (const Promotion* promotion : group) {
       call.add(promotion->member, promotion->payload);
       call.add_claim(keys, promotion->key);
+      if (promotion->key) add_effects(call, keys, effects_when_gone(promotion->member));
     }
   }
 

@@ -1,170 +1,122 @@
 #include "store/inflight/ack.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "store/script_call.hpp"
 #include "store/scripts.hpp"
-#include "support/time.hpp"
 
 namespace interlock::store {
 namespace {
 
 using Entry = Ack::Entry;
-using Destination = Transition::Destination;
+using enum Transition::Destination;
 
-/// Jobs of one in-flight list that one command moves.
-struct Group {
-  Destination destination;
-  const ParkedQueue* parked_queue;
-  std::vector<Entry> entries{};
-};
+/// Jobs of one in-flight list that go to one place.
+using Move = std::vector<Entry>;
 
-std::vector<Group> group_moves(const Ack& ack) {
-  std::vector<Group> groups;
-  for (const Entry& entry : ack.entries) {
-    if (entry.transition == nullptr || entry.transition->destination == Destination::nowhere)
-      continue;
-    const ParkedQueue* parked_queue = entry.transition->parked_queue.get();
-    const auto found = std::find_if(groups.rbegin(), groups.rend(), [&](const Group& group) {
-      return group.destination == entry.transition->destination &&
-             (group.parked_queue == parked_queue ||
-              (group.parked_queue != nullptr && parked_queue != nullptr &&
-               *group.parked_queue == *parked_queue));
-    });
-    Group& group = found != groups.rend()
-                       ? *found
-                       : groups.emplace_back(Group{entry.transition->destination, parked_queue});
-    group.entries.push_back(entry);
-  }
-  // Should a step fail, those before it run again, and only ZADD is harmless to repeat.
-  std::ranges::stable_sort(groups, std::greater{}, &Group::destination);
-  return groups;
+bool go_together(const Transition& one, const Transition& other) {
+  return one.destination == other.destination &&
+         (one.parked_queue == other.parked_queue ||
+          (one.parked_queue && other.parked_queue && *one.parked_queue == *other.parked_queue));
 }
 
-/// Writes the arguments of shared/acknowledge.lua.
-class Encoder {
- public:
-  Encoder(ScriptCall& call, const Keyspace& keys, std::string_view owner)
-      : call_{call}, keys_{keys}, owner_{owner} {}
+/// Either those to the front of a list, or all the others.
+std::vector<Move> moves_of(const Ack& ack, bool to_front) {
+  std::vector<Move> moves;
+  for (const Entry& entry : ack.entries) {
+    const Transition* transition = entry.transition;
+    if (transition == nullptr || transition->destination == nowhere) continue;
+    if ((transition->destination == front) != to_front) continue;
+    const auto found = std::find_if(moves.rbegin(), moves.rend(), [&](const Move& move) {
+      return go_together(*move.front().transition, *transition);
+    });
+    (found != moves.rend() ? *found : moves.emplace_back()).push_back(entry);
+  }
+  // Should a move fail, those before it run again. That does no harm in a sorted set, and a move
+  // to a parked queue does not fail.
+  std::ranges::stable_sort(moves, std::greater{}, [](const Move& move) {
+    return std::pair{move.front().transition->destination, !move.front().transition->parked_queue};
+  });
+  return moves;
+}
 
-  /// `wanted` picks the moves. With `last`, this is the in-flight list's last mention in the call.
-  void add(const Ack& ack, const auto& wanted, bool last) {
-    std::vector<Group> groups = group_moves(ack);
-    std::erase_if(groups, [&](const Group& group) { return !wanted(group.destination); });
-    if (groups.empty() && !last) return;
+std::size_t count_transitions(const Ack& ack, const auto& matches) {
+  return std::ranges::count_if(ack.entries, [&](const Entry& entry) {
+    return entry.transition != nullptr && matches(*entry.transition);
+  });
+}
 
-    std::size_t acked_before = ack.acked_before;
-    if (last && acked_before > 0) {
-      acked_before += std::ranges::count_if(ack.entries, [](const Entry& entry) {
-        return entry.transition != nullptr && entry.transition->destination == Destination::front;
-      });
-    }
+std::string indexes_of(std::span<const Entry> entries) {
+  std::string indexes;
+  for (const Entry& entry : entries) (indexes += std::to_string(entry.index)) += ' ';
+  return indexes;
+}
 
-    std::size_t steps = 0;
-    for (const Group& group : groups) steps += step_count(group);
-    for (const Entry& entry : ack.entries) {
-      if (last && entry.transition != nullptr) {
-        steps += entry.transition->effects.size();
-      }
+/// Writes the arguments of shared/ack.lua.
+struct Encoder {
+  void add_moves_to_front(const Ack& ack) const {
+    std::vector<Move> moves = moves_of(ack, true);
+    if (moves.empty()) return;
+    add_list(ack, ack.acked_before, moves, 0);
+    std::string marks;
+    for (const Move& move : moves) marks += indexes_of(move);
+    call.add(marks);
+  }
+
+  void add_the_rest(const Ack& ack) const {
+    const auto is_returned = [](const Transition& each) { return each.destination == front; };
+    const auto has_effects = [](const Transition& each) { return !each.effects.empty(); };
+    std::vector<Move> moves = moves_of(ack, false);
+    add_list(ack, ack.acked_before > 0 ? ack.acked_before + count_transitions(ack, is_returned) : 0,
+             moves, count_transitions(ack, has_effects));
+    for (const auto& [index, transition] : ack.entries) {
+      if (transition == nullptr || !has_effects(*transition)) continue;
+      call.add(index);
+      add_effects(call, keys, transition->effects, ack.queue);
     }
-    call_.add(call_.position_of(keys_.in_flight(owner_, ack.list)), ack.list, acked_before, steps);
-    for (Group& group : groups) add_move(group, ack.queue);
-    if (!last) {
-      add_marks(groups);
-      return;
+    call.add(ack.ends_list ? "all" : indexes_of(ack.entries));
+  }
+
+  void add_list(const Ack& ack, std::size_t least_marks, std::span<Move> moves,
+                std::size_t jobs_with_effects) const {
+    call.add(call.position_of(keys.in_flight(owner, ack.list)), ack.list, least_marks, moves.size(),
+             jobs_with_effects);
+    for (Move& move : moves) {
+      move.front().transition->grows() ? add_move_to_set(move) : add_move_to_list(move, ack.queue);
     }
-    for (const Entry& entry : ack.entries) {
-      if (entry.transition == nullptr) continue;
-      for (const Effect& effect : entry.transition->effects) {
-        std::visit([&](const auto& each) { add_effect(each, entry, ack.queue); }, effect);
-      }
-    }
-    if (ack.ends_list) {
-      call_.add(-1);
+  }
+
+  void add_move_to_set(Move& move) const {
+    const Transition::Destination set = move.front().transition->destination;
+    // Redis inserts faster along one path through its skip list.
+    std::ranges::sort(move, {}, [](const Entry& entry) { return entry.transition->score; });
+    const std::string key =
+        set == schedule ? keys.schedule() : (set == retry ? keys.retry() : keys.dead());
+    call.add("ZADD", call.position_of(key), move.size(), indexes_of(move));
+    for (const auto& [index, job] : move) call.add(epoch_seconds(job->score), job->payload);
+  }
+
+  void add_move_to_list(Move& move, std::string_view queue) const {
+    const ParkedQueue* parked = move.front().transition->parked_queue.get();
+    const bool to_front = move.front().transition->destination == front;
+    if (to_front) std::ranges::reverse(move);
+    const std::string key = parked != nullptr ? keys.parked_queue(*parked) : keys.queue(queue);
+    call.add(to_front ? "RPUSH" : "LPUSH", call.position_of(key), move.size(), indexes_of(move));
+    for (const Entry& entry : move) call.add(entry.transition->payload);
+    call.add(to_front ? call.position_of(keys.returned_jobs(key)) : 0);
+    if (parked == nullptr) {
+      call.add(call.position_of(keys.queues()), queue, 0);
     } else {
-      add_marks(std::span{&ack, 1});
+      call.add(call.position_of(keys.parked_classes()), parked->parked_class.id(),
+               call.position_of(keys.parked_queues(parked->parked_class)), parked->name);
     }
   }
 
- private:
-  static std::size_t step_count(const Group& group) {
-    if (group.destination > Destination::back) return 1;
-    return (group.parked_queue != nullptr ? 3 : 2) +
-           (group.destination == Destination::front ? 1 : 0);
-  }
-
-  void begin_step(std::string_view command, std::size_t key, int width,
-                  std::ranges::sized_range auto&& entries) {
-    std::string indexes;
-    for (const Entry& entry : entries) (indexes += std::to_string(entry.index)) += ' ';
-    call_.add(command, key, width, std::ranges::size(entries), indexes);
-  }
-
-  /// A step that is harmless to repeat, and so runs whether or not any job was acknowledged.
-  void add_bookkeeping(std::string_view command, const std::string& key, const auto&... words) {
-    call_.add(command, call_.position_of(key), sizeof...(words), 1, "", words...);
-  }
-
-  void add_move(Group& group, std::string_view queue) {
-    std::vector<Entry>& entries = group.entries;
-    if (group.destination > Destination::back) {
-      // Redis inserts faster along one path through its skip list.
-      std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.transition->score; });
-      begin_step("ZADD", call_.position_of(sorted_set(group.destination)), 2, entries);
-      for (const auto& [index, transition] : entries)
-        call_.add(epoch_seconds(transition->score), transition->payload);
-      return;
-    }
-    if (group.parked_queue != nullptr) {
-      add_bookkeeping("SADD", keys_.parked_classes(), group.parked_queue->parked_class.id());
-      add_bookkeeping("ZADD", keys_.parked_queues(group.parked_queue->parked_class), 0,
-                      group.parked_queue->name);
-    } else {
-      add_bookkeeping("SADD", keys_.queues(), queue);
-    }
-    const std::string list = group.parked_queue != nullptr ? keys_.parked_queue(*group.parked_queue)
-                                                           : keys_.queue(queue);
-    if (group.destination == Destination::front) {
-      add_bookkeeping("returned", keys_.returned_jobs(list), entries.size());
-      std::ranges::reverse(entries);
-    }
-    begin_step(group.destination == Destination::front ? "RPUSH" : "LPUSH", call_.position_of(list),
-               1, entries);
-    for (const auto& [index, transition] : entries) call_.add(transition->payload);
-  }
-
-  void add_effect(const FreeKey& effect, const Entry& entry, std::string_view queue) {
-    const auto& [key, rerun] = effect;
-    begin_step("free", call_.position_of_new(keys_.deduplication(key.name)), rerun ? 5 : 1,
-               std::span{&entry, 1});
-    call_.add(key.jid);
-    if (!rerun) return;
-    call_.add(call_.position_of(keys_.queue(queue)), rerun->payload, rerun->jid,
-              std::max<std::int64_t>(to_milliseconds(key.ttl), 1));
-  }
-
-  void add_effect(const DeleteCursor& effect, const Entry& entry, std::string_view /*queue*/) {
-    begin_step("DEL", call_.position_of_new(keys_.cursor(effect.jid)), 0, std::span{&entry, 1});
-  }
-
-  void add_marks(const auto& parts) {
-    std::size_t count = 0;
-    for (const auto& part : parts) count += part.entries.size();
-    call_.add(count);
-    for (const auto& part : parts) {
-      for (const Entry& entry : part.entries) call_.add(entry.index);
-    }
-  }
-
-  std::string sorted_set(Destination destination) const {
-    if (destination == Destination::schedule) return keys_.schedule();
-    return destination == Destination::retry ? keys_.retry() : keys_.dead();
-  }
-
-  ScriptCall& call_;
-  const Keyspace& keys_;
-  std::string_view owner_;
+  ScriptCall& call;
+  const Keyspace& keys;
+  std::string_view owner;
 };
 
 }  // namespace
@@ -172,23 +124,16 @@ class Encoder {
 redis::Command ack_command(const Keyspace& keys, std::string_view owner, std::int64_t request,
                            std::span<const Ack> acks) {
   const bool grows = std::ranges::any_of(acks, [](const Ack& ack) {
-    return std::ranges::any_of(ack.entries, [](const Entry& entry) {
-      return entry.transition != nullptr && entry.transition->grows();
-    });
+    return count_transitions(ack, std::mem_fn(&Transition::grows)) > 0;
   });
   ScriptCall call{grows ? scripts::ack : scripts::ack_when_full};
-  call.keys(keys.owners(), keys.owned(owner), keys.recovered(owner)).add(owner, request);
+  call.keys(keys.owners(), keys.owned(owner), keys.recovered(owner), keys.schedule());
+  call.add(owner, request);
 
   // To keep their order, jobs go to the front latest first, and anywhere else earliest first.
-  Encoder encoder{call, keys, owner};
-  for (const Ack& ack : acks | std::views::reverse) {
-    encoder.add(
-        ack, [](Destination destination) { return destination == Destination::front; }, false);
-  }
-  for (const Ack& ack : acks) {
-    encoder.add(
-        ack, [](Destination destination) { return destination != Destination::front; }, true);
-  }
+  const Encoder encoder{call, keys, owner};
+  for (const Ack& ack : acks | std::views::reverse) encoder.add_moves_to_front(ack);
+  for (const Ack& ack : acks) encoder.add_the_rest(ack);
   return call;
 }
 

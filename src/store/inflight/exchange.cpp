@@ -46,6 +46,10 @@ Grant to_grant(const Reply& grant) {
           std::chrono::milliseconds{grant[2].integer}, grant[3].integer == 1};
 }
 
+void add_wrong_types(std::vector<WrongType>& all, const Reply& found) {
+  for (const Reply& key : found.elements) all.push_back({key[0].text, key[1].text, key[2].text});
+}
+
 }  // namespace
 
 void Exchange::ack(std::span<const Ack> acks) {
@@ -56,8 +60,9 @@ void Exchange::ack(std::span<const Ack> acks) {
 
 void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
   if (keys.empty()) return;
-  Command& call = commands_.emplace_back(scripts::free_keys);
-  for (const auto& key : keys) call.keys(partition_.keys.deduplication(key.name)).add(key.jid);
+  std::vector<Effect> effects;
+  for (const job::DeduplicationKey& key : keys) effects.emplace_back(FreeKey{key});
+  commands_.push_back(effects_command(partition_.keys, effects));
 }
 
 void Exchange::announce(const Trial& trial) {
@@ -166,14 +171,18 @@ Exchange::Answer Exchange::interpret(std::vector<Reply> replies) {
       answer.unregistered = answer.unregistered || (takes_jobs && reply.is_nil());
     }
   }
-  if (ack_command_ && !answer.unacked) {
-    answer.restored = Acked::from(replies[*ack_command_]).restored;
+  const auto succeeded = [&](std::optional<std::size_t> index) {
+    return index && !replies[*index].elements.empty();
+  };
+  for (const std::optional<std::size_t>& index : {ack_command_, grant_command_, admit_command_}) {
+    if (succeeded(index)) add_wrong_types(answer.wrong_types, replies[*index].elements.back());
   }
-  if (grant_command_) {
-    std::ranges::transform(replies[*grant_command_].elements, std::back_inserter(answer.grants),
+  if (succeeded(ack_command_)) answer.restored = Acked::from(replies[*ack_command_]).restored;
+  if (succeeded(grant_command_)) {
+    std::ranges::transform(replies[*grant_command_][0].elements, std::back_inserter(answer.grants),
                            to_grant);
   }
-  if (admit_command_) collect_parked_queues(replies, answer);
+  if (succeeded(admit_command_)) collect_parked_queues(replies, answer);
   for (const Fetch& fetch : fetches_) collect_fetched(fetch, replies, answer);
   return answer;
 }
@@ -187,7 +196,7 @@ InFlightList Exchange::collect(const Reading& reading, std::string queue,
 }
 
 void Exchange::collect_parked_queues(std::vector<Reply>& replies, Answer& answer) {
-  for (std::size_t index = 0; const Reply& parked_queue : replies[*admit_command_].elements) {
+  for (std::size_t index = 0; const Reply& parked_queue : replies[*admit_command_][0].elements) {
     const auto count = [&](std::size_t field) {
       return static_cast<std::size_t>(parked_queue[field].integer);
     };

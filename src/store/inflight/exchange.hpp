@@ -11,6 +11,7 @@
 
 #include "store/inflight/owners.hpp"
 #include "store/inflight/transition.hpp"
+#include "store/inspect/key_types.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -75,6 +76,9 @@ class Exchange {
     bool unregistered = false;
     /// Why Redis refused to fetch or to admit, if it did.
     std::optional<std::string> refusal{};
+    /// Keys of limits and parked queues that were of no use. Only their classes' jobs wait, and
+    /// a key is named again within a few seconds for as long as any does.
+    std::vector<WrongType> wrong_types{};
     std::vector<InFlightList> lists{};
     /// Whether a fetch ran out of bytes before it had its count.
     bool was_cut_short = false;

@@ -2,35 +2,15 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include <interlock/time.hpp>
 
-#include "job/deduplication.hpp"
+#include "store/effects.hpp"
 #include "store/parking/parked_queue.hpp"
 
 namespace interlock::store {
-
-struct FreeKey {
-  /// One more run, if a duplicate was turned away while the job had the key.
-  struct Rerun {
-    std::string jid;
-    std::string payload;
-  };
-
-  job::DeduplicationKey key;
-  std::optional<Rerun> rerun{};
-};
-
-struct DeleteCursor {
-  std::string jid;
-};
-
-/// A change that is stored in one step with a job's move, and so exactly once.
-using Effect = std::variant<FreeKey, DeleteCursor>;
 
 /// Where a job goes when it leaves its in-flight list, and what goes with it.
 struct Transition {
@@ -63,7 +43,7 @@ struct Transition {
   Time score{};
   /// Null for the queue.
   std::shared_ptr<const ParkedQueue> parked_queue{};
-
+  /// Stored in one step with the move, and so exactly once.
   std::vector<Effect> effects{};
 };
 

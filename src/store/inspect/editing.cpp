@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "store/effects.hpp"
 #include "store/inspect/stand_in.hpp"
-#include "store/inspect/traces.hpp"
+#include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
 
@@ -17,7 +18,7 @@ std::int64_t delete_from_set(const Partition& partition, SortedSet set,
   call.keys(key_of(partition.keys, set));
   for (const auto& [payload, score] : jobs) {
     call.add(payload);
-    add_traces(call, partition.keys, payload);
+    add_effects(call, partition.keys, effects_when_gone(payload));
     call.add(is_stand_in(payload) ? score : "");
   }
   return partition.database.call(call).integer;

@@ -7,7 +7,7 @@ namespace {
 
 void add_expectations(std::vector<WrongType>& all, const Keyspace& keys,
                       std::span<const std::string> queues) {
-  const auto expect = [&](std::string_view type, std::initializer_list<std::string> names) {
+  const auto expect = [&](const char* type, std::initializer_list<std::string> names) {
     for (const std::string& name : names) all.push_back({name, "", type});
   };
   expect("set", {keys.queues(), keys.parked_classes()});

@@ -16,7 +16,7 @@ struct WrongType {
   std::string key;
   /// As Redis's TYPE names them.
   std::string found;
-  std::string_view expected;
+  std::string expected;
 };
 
 /// Looks at the keys with fixed names in these partitions, and at those of the queues that they

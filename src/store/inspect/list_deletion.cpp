@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "store/inspect/traces.hpp"
+#include "store/effects.hpp"
+#include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "support/random.hpp"
 
@@ -32,7 +33,7 @@ struct Page {
 class LockedList {
  public:
   LockedList(const Partition& partition, const std::string& key, const Deletion& rules)
-      : database{partition.database}, deletion{rules}, keys_{partition.keys}, key_{key} {}
+      : database{partition.database}, deletion{rules}, keys{partition.keys}, key_{key} {}
   LockedList(const LockedList&) = delete;
   LockedList& operator=(const LockedList&) = delete;
 
@@ -41,7 +42,7 @@ class LockedList {
     try {
       database.call(
           Command{scripts::end_deletion}
-              .keys(keys_.deletion_lock(key_), keys_.deletion_copy(key_), keys_.returned_jobs(key_))
+              .keys(keys.deletion_lock(key_), keys.deletion_copy(key_), keys.returned_jobs(key_))
               .add(name_));
     } catch (const std::exception&) {
       // ignored: both expire in a few seconds.
@@ -52,12 +53,11 @@ class LockedList {
   redis::Reply step(const redis::Script& script, const Payloads& doomed,
                     const auto&... arguments) const {
     ScriptCall call{script};
-    call.keys(key_, keys_.deletion_lock(key_), keys_.deletion_copy(key_),
-              keys_.returned_jobs(key_));
+    call.keys(key_, keys.deletion_lock(key_), keys.deletion_copy(key_), keys.returned_jobs(key_));
     call.add(name_, arguments...);
     for (const std::string_view payload : doomed) {
       call.add(payload);
-      add_traces(call, keys_, payload);
+      add_effects(call, keys, effects_when_gone(payload));
     }
     return database.call(call);
   }
@@ -72,10 +72,10 @@ class LockedList {
 
   redis::Database& database;
   const Deletion& deletion;
+  const Keyspace& keys;
   bool is_unlocked = false;
 
  private:
-  const Keyspace& keys_;
   const std::string& key_;
   std::string name_ = random_hex(8);
 };
@@ -106,7 +106,7 @@ class Copy {
         ++changes;
         if (!go_back()) break;
       } else {
-        note_page(reply, is_new);
+        note_page(reply, is_new, doomed);
         if (outcome == "replaced") return finish();
       }
       doomed = list_.deletion.wants_more() ? list_.choose_from(page_) : Payloads{};
@@ -127,7 +127,8 @@ class Copy {
     std::int64_t kept_before;
     std::int64_t doomed;
     std::int64_t left_out = 0;
-    std::vector<redis::Reply> cursors{};
+    /// Those that must wait until the list is replaced.
+    std::vector<Effect> effects{};
   };
 
   void add_mark(std::int64_t doomed) {
@@ -148,12 +149,15 @@ class Copy {
     before_origin_ = reply[4].integer;
   }
 
-  void note_page(redis::Reply& reply, bool is_new) {
+  void note_page(redis::Reply& reply, bool is_new, const Payloads& doomed) {
     if (is_new) {
       Mark& mark = marks_.back();
       mark.digest = std::move(reply[5].text);
       mark.left_out = reply[6].integer;
-      mark.cursors = std::move(reply[7].elements);
+      for (const redis::Reply& number : reply[7].elements) {
+        std::ranges::move(effects_when_gone(doomed.at(number.integer)),
+                          std::back_inserter(mark.effects));
+      }
     }
     page_.index = reply[8].integer;
     page_.jobs = std::move(reply[9].elements);
@@ -182,9 +186,7 @@ class Copy {
     for (const Mark& mark : marks_) deleted += mark.left_out;
     list_.deletion.deleted(deleted);
     for (const Mark& mark : marks_) {
-      Command forget{"DEL"};
-      for (const redis::Reply& key : mark.cursors) forget.add(key.text);
-      if (!mark.cursors.empty()) list_.database.call(forget);
+      if (!mark.effects.empty()) list_.database.call(effects_command(list_.keys, mark.effects));
     }
     return Outcome::replaced;
   }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <interlock/errors.hpp>
+
+#include "redis/connection.hpp"
 #include "store/inflight/owners.hpp"
 #include "store/scripts.hpp"
 
@@ -30,20 +33,48 @@ std::vector<std::string> jobs_of(redis::Reply& page) {
 ListReader::ListReader(const Partition& partition, std::string key, std::int64_t skip)
     : partition_{partition}, location_{std::move(key)}, skip_{skip} {}
 
-// Every index shifts as jobs come and go, so the place is found again by the last job read. If that
-// job is gone, so are all before it.
 std::vector<std::string> ListReader::next() {
+  constexpr std::int64_t long_pass = 20'000;
   const std::int64_t most = std::min(remaining_.value_or(PageSize::most_jobs), PageSize::most_jobs);
   if (most <= 0) return {};
-  Command read = read_command(location_.key, last_ ? location_.index : -skip_ - 1, most);
-  if (last_) read.add(*last_, location_.length);
-  redis::Reply page = partition_.database.call(read);
-  std::vector<std::string> jobs = jobs_of(page);
-  location_.length = page[0].integer;
-  location_.index = location_.length + page[1].integer - std::ssize(jobs) + 1;
-  remaining_ = jobs.empty() ? 0 : remaining_.value_or(location_.length - skip_) - std::ssize(jobs);
+  std::vector<std::string> jobs;
+  if (jobs_read_ >= long_pass && last_count_ == PageSize::most_jobs) jobs = read_plainly(most);
+  if (jobs.empty()) jobs = read_by_script(most);
+  jobs_read_ += last_count_ = std::ssize(jobs);
+  remaining_ = jobs.empty() ? 0 : remaining_.value_or(location_.length - skip_) - last_count_;
   if (!jobs.empty()) last_ = jobs.back();
   return jobs;
+}
+
+// Lua takes four times as long as LRANGE alone, whose reply has no bound. So it comes over a
+// connection that can be dropped. Empty if it is too large, or if servers have taken jobs.
+std::vector<std::string> ListReader::read_plainly(std::int64_t most) {
+  std::vector<std::string> jobs;
+  try {
+    if (!connection_) connection_ = partition_.database.dedicated_connection(location_.key);
+    const std::int64_t place = location_.index - location_.length;
+    connection_->send(Command{"LRANGE", location_.key, place - most, place});
+    std::vector<redis::Reply> found = connection_->receive(false, PageSize::most_bytes).elements;
+    if (found.empty() || found.back().text != *last_) return jobs;
+    jobs.reserve(found.size());
+    for (auto job = found.rbegin() + 1; job != found.rend(); ++job)
+      jobs.push_back(std::move(job->text));
+    location_.index -= std::ssize(jobs);
+  } catch (const Error&) {
+    connection_.reset();
+  }
+  return jobs;
+}
+
+// Every index shifts as jobs come and go, so the place is found again by the last job read. If that
+// job is gone, so are all before it.
+std::vector<std::string> ListReader::read_by_script(std::int64_t most) {
+  Command read = read_command(location_.key, last_ ? location_.index : -skip_ - 1, most);
+  if (last_) read.add(*last_, location_.length, last_count_);
+  redis::Reply page = partition_.database.call(read);
+  location_.length = page[0].integer;
+  location_.index = location_.length + page[1].integer - std::ssize(page[2].elements) + 1;
+  return jobs_of(page);
 }
 
 std::vector<std::string> InFlightReader::next() {

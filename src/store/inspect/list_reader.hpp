@@ -4,6 +4,7 @@
 // stays in its list throughout is read once. An oversized one comes as a stand-in.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,11 +27,17 @@ class ListReader {
   const Location& location() const { return location_; }
 
  private:
+  std::vector<std::string> read_plainly(std::int64_t most);
+  std::vector<std::string> read_by_script(std::int64_t most);
+
   const Partition& partition_;
   Location location_;
   std::int64_t skip_;
   std::optional<std::int64_t> remaining_;
   std::optional<std::string> last_;
+  std::int64_t last_count_ = 0;
+  std::int64_t jobs_read_ = 0;
+  std::shared_ptr<redis::Connection> connection_;
 };
 
 /// The jobs of an in-flight list, the oldest first and without the acknowledged ones. It ends if

@@ -8,7 +8,6 @@
 #include <string>
 #include <string_view>
 
-#include "store/script_call.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -20,9 +19,6 @@ struct Traces {
   /// The fields of the hash that has its cursor.
   std::map<std::string, std::string> cursor{};
 };
-
-/// Adds the arguments that `read_traces` in shared/forget.lua reads.
-void add_traces(ScriptCall& call, const Keyspace& keys, std::string_view payload);
 
 /// For at most a page of jobs: the traces of those that have any, by position.
 std::map<std::size_t, Traces> read_traces(const Partition& partition,

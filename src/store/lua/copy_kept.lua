@@ -9,13 +9,7 @@
 -- and whether the page is new or is only to be checked and gone on from; the jobs to delete.
 -- Returns the outcome, the list's length, and as far as the outcome has them: the first job, its
 -- index and its distance from the origin; the page's digest, how many of its jobs were left out,
--- and the keys of their cursors; the next page's index, jobs and digest.
--- include arguments
--- include deduplication
--- include forget
--- include oversized
--- include page
--- include list_page
+-- and the numbers of those with effects left; the next page's index, jobs and digest.
 -- include deletion
 local _, was_held = hold_lock(read())
 local first_job, old_index, old_length, before = read(), read_number(), read_number(), read_number()
@@ -36,7 +30,8 @@ local function can_copy()
   return limit == 0 or field('used_memory') + bytes < 0.9 * limit
 end
 
-local function digest_of(jobs) return redis.sha1hex(table.concat(jobs, '\n')) end
+-- Packing is several times as fast as table.concat.
+local function digest_of(jobs) return redis.sha1hex(cmsgpack.pack(jobs)) end
 
 local function add_to_copy(command, jobs)
   if #jobs > 0 then redis.call(command, copy, unpack(jobs)) end
@@ -77,14 +72,21 @@ if copied > 0 then redis.call('LTRIM', copy, 0, copied - 1) else redis.call('UNL
 add_to_copy('RPUSH', kept)
 
 local following = start + count
-local jobs = list_page(list, following)
--- A key that outlived its job would turn new jobs away, so it goes first. A job that lost its
--- cursor would start again, so the caller deletes those last.
-local cursors = {}
-spare_traces(gone, jobs)
-for _, traces in pairs(gone) do
-  forget({claim = traces.claim})
-  if traces.cursor and redis.call('EXISTS', traces.cursor) == 1 then cursors[#cursors + 1] = traces.cursor end
+local jobs = next_page(list, following, count)
+-- A key that outlived its job would turn new jobs away, so it goes first. The copy may yet be lost,
+-- so the caller applies any other effect once the list is replaced.
+local unfinished = {}
+spare_copies(gone, jobs)
+for _, job in pairs(gone) do
+  local has_more_effects = false
+  for _, effect in ipairs(job.effects) do
+    if effect[1] == 'free' then
+      apply_effects({effect})
+    elseif effect[1] ~= 'delete' or redis.call('EXISTS', effect[2]) == 1 then
+      has_more_effects = true
+    end
+  end
+  if has_more_effects then unfinished[#unfinished + 1] = job.number end
 end
 
 -- Servers may change the last jobs between any two steps, so those are copied all at once.
@@ -101,5 +103,5 @@ if index == 0 and rest <= 8 * page_jobs then
   end
 end
 local next_digest = digest_of(jobs)
-return {outcome, length, first_job, index, before, found_digest, #positions, cursors, following,
+return {outcome, length, first_job, index, before, found_digest, #positions, unfinished, following,
         abridge_page(jobs, 1), next_digest}

@@ -2,8 +2,6 @@
 -- Copies an oversized job to a string, which can be read in parts.
 -- KEYS: its set or list, the copy. ARGV: its stand-in, milliseconds to keep the copy, and its score
 -- or else "", its index and the length of its list. Returns whether it was still there.
--- include oversized
--- include page
 -- include list_page
 -- include set_page
 local job

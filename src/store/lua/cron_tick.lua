@@ -5,11 +5,8 @@
 -- clocks show there; sidekiq-cron's key for the entry, or ""; its name for the tick; then a job or
 -- nothing.
 -- Returns nil if the tick is not this server's to fire, else what push.lua returns for the job.
--- include arguments
 -- include clock
 -- include cron_entry
--- include deduplication
--- include add_job
 -- include push
 local id, tick, zone, wall_clock = read(), read_number(), read(), read_number()
 local ruby_key, ruby_tick = read(), read()

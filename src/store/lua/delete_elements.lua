@@ -5,12 +5,6 @@
 -- first job; the jobs to delete.
 -- Returns nil if another deletion has the lock. Otherwise how many it deleted, whether it found the
 -- page, the list's length, and the next page's index and jobs. At the end it gives up the lock.
--- include arguments
--- include deduplication
--- include forget
--- include oversized
--- include page
--- include list_page
 -- include deletion
 local is_held, was_held = hold_lock(read())
 if not is_held then return nil end
@@ -30,8 +24,8 @@ if first then
   following = first + count - #positions
 end
 
-local jobs = abridge_page(list_page(list, following), 1)
-spare_traces(gone, jobs)
-for _, traces in pairs(gone) do forget(traces) end
+local jobs = abridge_page(next_page(list, following, count), 1)
+spare_copies(gone, jobs)
+for _, job in pairs(gone) do apply_effects(job.effects) end
 if #jobs == 0 then redis.call('DEL', lock) end
 return {#positions, first and 1 or 0, redis.call('LLEN', list), following, jobs}

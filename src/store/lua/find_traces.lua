@@ -1,20 +1,16 @@
 #!lua flags=no-writes
 -- Looks for what jobs have outside their payloads.
--- KEYS: any. ARGV: the traces of each job.
--- Returns, for each job that has something: its position from 0, the value of the deduplication key
--- that it holds or "", that key's milliseconds to live, and whether it has a cursor.
--- include arguments
--- include deduplication
--- include forget
+-- KEYS: any. ARGV: the effects that each job would have if it were gone.
+-- Returns, for each thing that a job has: the job's position from 0 and the key; for a
+-- deduplication key, its value and its milliseconds to live too.
+-- include effects
 local found, job = {}, 0
 while has_more() do
-  local traces = read_traces()
-  local claim = traces.claim
-  local value = claim and redis.call('GET', claim.key)
-  local holds = value and (value == claim.jid or value == claim.jid .. '+')
-  local cursors = traces.cursor and redis.call('EXISTS', traces.cursor) or 0
-  if holds or cursors > 0 then
-    found[#found + 1] = {job, holds and value or '', holds and redis.call('PTTL', claim.key) or 0, cursors}
+  for _, effect in ipairs(read_effects()) do
+    local kind, key, jid = unpack(effect)
+    local value = kind == 'free' and value_if_held(key, jid)
+    if value then found[#found + 1] = {job, key, value, redis.call('PTTL', key)} end
+    if kind == 'delete' and redis.call('EXISTS', key) == 1 then found[#found + 1] = {job, key} end
   end
   job = job + 1
 end

@@ -4,12 +4,12 @@
 -- KEYS: owners, owned, then any.
 -- ARGV: owner, the request's number; then for each parked queue a demand, and whether it has parked
 -- jobs.
--- Returns a grant for each parked queue, or nil if the owner is unregistered.
--- include arguments
+-- Returns a grant for each parked queue and keys of the wrong type, or nil if the owner is
+-- unregistered.
 -- include clock
+-- include grant
 -- include registration
 -- include request
--- include grant
 local owners, owned = KEYS[1], KEYS[2]
 if not is_registered(owners, read()) then return nil end
 local is_new, now = is_new_request(owned, read()), now_ms()
@@ -19,4 +19,4 @@ while has_more() do
   local demand, has_parked = read_demand(), read() == '1'
   grants[#grants + 1] = is_new and grant(owned, demand, has_parked, now) or recall_grant(demand)
 end
-return grants
+return {grants, wrong_types}

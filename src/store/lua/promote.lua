@@ -2,11 +2,10 @@
 -- Moves jobs from a sorted set to their queues. A job that is no longer there is skipped.
 -- KEYS: the set, queues, duplicate count, dead, then any.
 -- ARGV: for each queue: its key (0 for unreadable jobs), its name, a count, and that many of
--- (member, new payload, claim).
+-- (member, new payload, claim, and with a claim its effects if it is dropped).
 -- Returns a letter for each job: q queued, d duplicate, x sent to dead, b blocked, - gone.
--- include arguments
--- include clock
--- include deduplication
+-- include bury
+-- include effects
 local source, queues, duplicate_count, dead = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local now, wait_when_blocked = now_ms() / 1000, 5
 local results = {}
@@ -16,16 +15,18 @@ local members, payloads
 
 local function promote_next(queue, is_usable)
   local member, payload, claim = read(), read(), read_claim()
+  local effects = claim and read_effects()
   if redis.call('ZREM', source, member) == 0 then return '-' end
   members[#members + 1] = member
   local result, order = 'q', #results / 1e6
   if not queue then
-    redis.call('ZADD', dead, now + order, member)
+    bury(member, dead, now + order)
     result = 'x'
   elseif not is_usable then
     redis.call('ZADD', source, now + wait_when_blocked + order, member)
     result = 'b'
   elseif claim and rival_of(claim, duplicate_count) then
+    apply_effects(effects)
     result = 'd'
   else
     take_key(claim)
@@ -36,8 +37,7 @@ end
 
 local function promote_group()
   local queue, name, count = read_key(), read(), read_number()
-  local kind = queue and redis.call('TYPE', queue).ok
-  local is_usable = kind == 'list' or kind == 'none'
+  local is_usable = queue and has_type(queue, 'list')
   if is_usable then redis.call('SADD', queues, name) end
   for _ = 1, count do results[#results + 1] = promote_next(queue, is_usable) end
   if #payloads > 0 then redis.call('LPUSH', queue, unpack(payloads)) end

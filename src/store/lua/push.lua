@@ -2,9 +2,6 @@
 -- Enqueues jobs, each together with its deduplication key.
 -- KEYS: queues, duplicate count, then any. ARGV: the jobs.
 -- Returns, for each, "" or the jid of the job that it duplicates.
--- include arguments
--- include deduplication
--- include add_job
 -- include push
 local rivals = {}
 while has_more() do

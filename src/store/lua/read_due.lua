@@ -3,7 +3,6 @@
 -- KEYS: the set, dead. ARGV: the most jobs, the bytes after which to stop.
 -- Returns the jobs, how many went to dead, whether more are due, the time in seconds, and the score
 -- of the next job that is due within a second, if no more are due now.
--- include clock
 -- include bury
 -- include page
 local set, dead = KEYS[1], KEYS[2]

@@ -5,8 +5,6 @@
 -- still there, then that too.
 -- Returns members and scores in turn, whether more members have the last of those scores, and the
 -- score of a member that a strict budget left out.
--- include oversized
--- include page
 -- include set_page
 local set, score, member = KEYS[1], ARGV[4], ARGV[5]
 

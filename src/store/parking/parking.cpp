@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/inspect/page_size.hpp"
+#include "store/inspect/queues.hpp"
 #include "store/scripts.hpp"
 
 namespace interlock::store {
@@ -31,19 +32,20 @@ bool for_each_parked_queue(const Partition& partition, const ParkedClass& parked
                            const std::function<bool(const ParkedQueue&, std::int64_t)>& visit) {
   std::string cursor = "0";
   do {
-    const redis::Reply page = partition.database.call(Command{
-        "ZSCAN", partition.keys.parked_queues(parked_class), cursor, "COUNT", PageSize::most_jobs});
+    const Command scan{"ZSCAN", partition.keys.parked_queues(parked_class), cursor, "COUNT",
+                       PageSize::most_jobs};
+    const redis::Reply page = std::move(partition.database.attempt({&scan, 1}).front());
+    if (page.is_error("WRONGTYPE")) return true;
+    redis::throw_if_refused(scan, page);
     cursor = page[0].text;
-    std::vector<ParkedQueue> parked_queues;
-    std::vector<Command> reads;
+    std::vector<std::string> keys;
     for (std::size_t word = 0; word < page[1].elements.size(); word += 2) {
-      reads.emplace_back("LLEN", partition.keys.parked_queue(parked_queues.emplace_back(
-                                     ParkedQueue{parked_class, page[1][word].text})));
+      keys.push_back(partition.keys.parked_queue({parked_class, page[1][word].text}));
     }
-    const std::vector<redis::Reply> lengths = partition.database.call(reads);
-    for (std::size_t index = 0; index < parked_queues.size(); ++index) {
-      if (lengths[index].integer > 0 && !visit(parked_queues[index], lengths[index].integer))
-        return false;
+    for (std::size_t word = 0;
+         const std::int64_t length : queue_lengths(partition.database, keys)) {
+      if (length > 0 && !visit({parked_class, page[1][word].text}, length)) return false;
+      word += 2;
     }
   } while (cursor != "0");
   return true;
@@ -51,10 +53,14 @@ bool for_each_parked_queue(const Partition& partition, const ParkedClass& parked
 
 std::vector<ParkedQueue> parked_queues_to_try(const Partition& partition,
                                               const ParkedClass& parked_class, std::size_t most) {
-  const redis::Reply names =
-      partition.database.call(Command{scripts::due_parked_queues}
-                                  .keys(partition.keys.parked_queues(parked_class))
-                                  .add(most));
+  Command call{scripts::due_parked_queues};
+  call.keys(partition.keys.parked_queues(parked_class)).add(most);
+  for (const ParkedQueue& known :
+       {ParkedQueue::paused(parked_class), ParkedQueue::forwarded(parked_class),
+        ParkedQueue::limited(parked_class, "")}) {
+    call.keys(partition.keys.parked_queue(known)).add(known.name);
+  }
+  const redis::Reply names = partition.database.call(call);
   std::vector<ParkedQueue> parked_queues;
   parked_queues.reserve(names.elements.size());
   for (const redis::Reply& name : names.elements)

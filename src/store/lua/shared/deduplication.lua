@@ -1,3 +1,4 @@
+-- include arguments
 -- A deduplication key holds its job's jid, then a "+" if that job owes one more run.
 
 local function read_claim()
@@ -19,9 +20,14 @@ local function take_key(claim)
   if claim then redis.call('SET', claim.key, claim.jid, 'PX', claim.ttl) end
 end
 
+local function value_if_held(key, jid)
+  local value = redis.pcall('GET', key)
+  return (value == jid or value == jid .. '+') and value
+end
+
 -- Frees the key if this job holds it. Returns whether the job owes one more run.
 local function free_key(key, jid)
-  local value = redis.call('GET', key)
-  if value == jid or value == jid .. '+' then redis.call('DEL', key) end
+  local value = value_if_held(key, jid)
+  if value then redis.call('DEL', key) end
   return value == jid .. '+'
 end

@@ -1,6 +1,8 @@
 -- What the steps of a deletion from a list share.
 -- KEYS: the list, its lock, its copy, its count of returned jobs, then any.
 -- The first of ARGV names the deletion.
+-- include effects
+-- include list_page
 local list, lock, copy, returned = unpack(KEYS, 1, 4)
 local lock_ms = 5000
 
@@ -13,19 +15,21 @@ local function hold_lock(name)
   return true, holder == name
 end
 
--- Reads the rest of ARGV: for each job to delete, its payload and its traces. Returns the positions
--- of those jobs in `page`, the page's other jobs, and the traces of each job that has no copy left.
+-- Reads the rest of ARGV: for each job to delete, its payload and its effects. Returns the positions
+-- of those jobs in `page`, the page's other jobs, and by payload the number and the effects of each
+-- job that has no copy left.
 local function pick_doomed(page)
-  local doomed, positions, kept, gone = {}, {}, {}, {}
+  local doomed, positions, kept, gone, number = {}, {}, {}, {}, 0
   while has_more() do
     local payload = read()
-    doomed[payload] = {traces = read_traces(), copies = (doomed[payload] and doomed[payload].copies or 0) + 1}
+    local copies = doomed[payload] and doomed[payload].copies or 0
+    doomed[payload], number = {effects = read_effects(), number = number, copies = copies + 1}, number + 1
   end
   for place, whole in ipairs(page) do
     local payload = abridged(whole)
     local job = doomed[payload]
     if job and job.copies > 0 then
-      job.copies, gone[payload], positions[#positions + 1] = job.copies - 1, job.traces, place
+      job.copies, gone[payload], positions[#positions + 1] = job.copies - 1, job, place
     else
       gone[payload], kept[#kept + 1] = nil, whole
     end
@@ -33,7 +37,7 @@ local function pick_doomed(page)
   return positions, kept, gone
 end
 
--- Equal copies share their traces, so those of a job that is in the next page too must stay.
-local function spare_traces(gone, next_page)
-  for _, payload in ipairs(next(gone) and next_page or {}) do gone[payload] = nil end
+-- Equal copies share their effects, so those of a job that is in the next page too must wait.
+local function spare_copies(gone, later_jobs)
+  for _, payload in ipairs(next(gone) and later_jobs or {}) do gone[payload] = nil end
 end

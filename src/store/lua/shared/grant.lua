@@ -1,18 +1,26 @@
 -- The slots and starts that a limit allows an owner.
+-- include arguments
+-- include key_type
 
 -- Starts are evenly spaced. They may bunch up by this much, so that one round trip serves many.
 local bunching_ms = 20
+local wait_for_repair_ms = 500
 
 local function read_demand()
-  return {
+  local demand = {
     slots = read_key(), slot_field = read(), concurrency = read_number(),
     rate = read_key(), spacing_ms = read_number(),
     slots_in_use = read_number(), admitted = read_number(), fresh = read_number(),
     most_slots = read_number(), to_take = read_number(), ahead = read_number(),
   }
+  -- A limit that cannot be kept allows nothing.
+  if demand.slots and not has_type(demand.slots, 'hash') then demand.slots, demand.is_broken = nil, true end
+  if demand.rate and not has_type(demand.rate, 'string') then demand.is_broken = true end
+  return demand
 end
 
 local function free_slots(demand)
+  if demand.is_broken then return 0 end
   if not demand.slots then return math.huge end
   local free, holdings = demand.concurrency, redis.call('HGETALL', demand.slots)
   for field = 1, #holdings, 2 do
@@ -33,6 +41,7 @@ end
 
 -- Grants up to `wanted` starts. Returns how many, and the wait for the one after them.
 local function grant_starts(demand, wanted, now)
+  if demand.is_broken then return 0, wait_for_repair_ms end
   if not demand.rate then return wanted, 0 end
   local spacing = demand.spacing_ms
   -- The key holds the time of the last start, so that a changed rate applies at once.
@@ -67,9 +76,6 @@ end
 
 -- The first answer was lost. Its starts are lost with it, which is safe.
 local function recall_grant(demand)
-  local slots = demand.most_slots
-  if demand.slots then
-    slots = math.min(free_slots(demand), redis.call('HGET', demand.slots, demand.slot_field) or 0)
-  end
-  return {slots, 0, 0, 0}
+  local held = demand.slots and (redis.call('HGET', demand.slots, demand.slot_field) or 0)
+  return {math.min(free_slots(demand), held or demand.most_slots), 0, 0, 0}
 end

@@ -1,8 +1,9 @@
+-- include page
 -- How far from an end LREM and LPOS reach in about a millisecond.
 local reach = 20000
 
 -- Reads to the right from an index, or to the left from a negative one.
-local function list_page(list, start, most, budget, is_strict)
+local function list_page(list, start, most, budget, is_strict, first_chunk)
   local function rightwards(offset, count)
     return redis.call('LRANGE', list, start + offset, start + offset + count - 1)
   end
@@ -15,7 +16,15 @@ local function list_page(list, start, most, budget, is_strict)
     end
     return jobs
   end
-  return read_page(start < 0 and leftwards or rightwards, 1, most or page_jobs, budget or page_bytes, is_strict)
+  local range = start < 0 and leftwards or rightwards
+  return read_page(range, 1, most or page_jobs, budget or page_bytes, is_strict, first_chunk)
+end
+
+-- Redis walks to each read from an end of the list. So that this costs the same for each job, reads
+-- grow with the distance, but only to as many jobs as the page before had.
+local function next_page(list, start, last_count, most)
+  local distance = math.min(math.abs(start), redis.call('LLEN', list) - math.abs(start))
+  return list_page(list, start, most, nil, false, math.max(1, math.min(last_count, math.floor(distance / 100))))
 end
 
 -- The index of a job that was at `old_index` when the list had `old_length` jobs, or nil. Pushes

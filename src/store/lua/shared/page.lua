@@ -1,3 +1,4 @@
+-- include oversized
 -- Redis tells a job's size only by handing it to the script, so pages are read here, a few jobs at
 -- a time. The limits are those of page_size.hpp.
 local page_jobs, page_bytes = 250, 256 * 1024
@@ -10,9 +11,9 @@ end
 
 -- `range(offset, count)` gives `width` words for each job, the job first. The page ends with the
 -- job that spends the budget. If that is strict, it ends before it, and that job's last word is
--- returned too.
-local function read_page(range, width, most, budget, is_strict)
-  local words, count, bytes, chunk = {}, 0, 0, 1
+-- returned too. It asks for `first_chunk` jobs at first, or else for one.
+local function read_page(range, width, most, budget, is_strict, first_chunk)
+  local words, count, bytes, chunk = {}, 0, 0, first_chunk or 1
   while count < most do
     local wanted = math.min(chunk, most - count)
     local found = range(count, wanted)

@@ -1,3 +1,5 @@
+-- include add_job
+-- include deduplication
 -- Reads one job (claim, that claim's key for unsorted arguments, target, score or "", queue name,
 -- payload) and enqueues it. Returns the jid of an equal job that prevented this, or "".
 local function push_next(queues, duplicate_count)

@@ -1,3 +1,4 @@
+-- include page
 -- The ranks of the first member that has this score, and of the first that has a greater one.
 local function ranks_of(set, score)
   return redis.call('ZCOUNT', set, '-inf', '(' .. score), redis.call('ZCOUNT', set, '-inf', score)

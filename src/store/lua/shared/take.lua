@@ -1,4 +1,3 @@
--- include page
 -- include list_page
 local least_for_sort = 16
 
@@ -14,13 +13,31 @@ local function likely_to_fit(source, count, bytes)
   return fit
 end
 
+-- With list-compress-depth, MEMORY USAGE tells nothing of the jobs' size. A script cannot read that
+-- setting, so every ten seconds it weighs a list that would compress well, under a key that is free.
+local function are_lists_compressed(owned, key)
+  local period = math.floor(redis.call('TIME')[1] / 10)
+  local known = redis.call('HGET', owned, 'lists')
+  if known == 'plain ' .. period or known == 'compressed ' .. period then return known:sub(1, 1) == 'c' end
+  local filler, fillers = string.rep('x', 4100), {}
+  for index = 1, 256 do fillers[index] = filler end
+  redis.set_repl(redis.REPL_NONE)
+  redis.call('RPUSH', key, unpack(fillers))
+  local weight = redis.pcall('MEMORY', 'USAGE', key, 'SAMPLES', 0)
+  redis.call('DEL', key)
+  redis.set_repl(redis.REPL_ALL)
+  local is_compressed = type(weight) == 'number' and weight < #fillers * #filler
+  redis.call('HSET', owned, 'lists', (is_compressed and 'compressed ' or 'plain ') .. period)
+  return is_compressed
+end
+
 -- SORT copies jobs, and MEMORY USAGE weighs the copy, without passing them through Lua, which is
--- three times as fast. Returns their count and weight, or nothing if either command is forbidden or
--- the sample has missed large jobs.
-local function copy_unread(source, count, bytes, list)
+-- three times as fast. Returns their count and weight, or nothing if either command is forbidden,
+-- lists are compressed, or the sample has missed large jobs.
+local function copy_unread(source, count, bytes, owned, list)
   if count < least_for_sort or not redis.acl_check_cmd('SORT', source, 'STORE', list) then return end
   count = likely_to_fit(source, count, bytes)
-  if count < least_for_sort then return end
+  if count < least_for_sort or are_lists_compressed(owned, list) then return end
   redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', list)
   local weight = redis.pcall('MEMORY', 'USAGE', list, 'SAMPLES', 0)
   -- The weight includes what the allocator wastes.
@@ -45,7 +62,7 @@ local function take(source, count, bytes, owned, list, on_large)
   if count == 0 then return 0, 0 end
   -- First, so that a script that fails leaves no job in an in-flight list that nobody knows of.
   redis.call('HSET', owned, list.number, list.queue)
-  local taken, size = copy_unread(source, count, bytes, list.key)
+  local taken, size = copy_unread(source, count, bytes, owned, list.key)
   if not taken then taken, size = copy_through_lua(source, count, bytes, list.key, on_large) end
   if taken > 0 then
     redis.call('LTRIM', source, 0, -taken - 1)
