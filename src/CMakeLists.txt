@@ -26,7 +26,12 @@ target_link_libraries(interlock
   PUBLIC nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE $<BUILD_INTERFACE:interlock_private> $<BUILD_INTERFACE:CLI11::CLI11> fmt::fmt
           OpenSSL::SSL ZLIB::ZLIB simdjson::simdjson PkgConfig::interlock_libraries
-          ${INTERLOCK_CCTZ})
+          ${INTERLOCK_CCTZ} backtrace ${CMAKE_DL_LIBS})
+# libbacktrace comes with GCC. Its folder has GCC's own headers too, which another compiler must not see.
+find_file(INTERLOCK_BACKTRACE_HEADER backtrace.h REQUIRED HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}
+          PATH_SUFFIXES include)
+set_source_files_properties(support/stack_trace.cpp PROPERTIES COMPILE_DEFINITIONS
+                            INTERLOCK_BACKTRACE_HEADER="${INTERLOCK_BACKTRACE_HEADER}")
 add_subdirectory(support/subreaper)
 install(TARGETS interlock EXPORT interlock-targets)
 

@@ -33,8 +33,9 @@ endfunction()
 
 interlock_test_program(
   interlock_tests
-  FOLDERS support redis http telemetry cron job flags lease store gates client server admin cli testing
-  ON_CLUSTER Activity.* Blame.* Clocks.* Cron.* DataLoss.* Deleting.* Duplicates.* Enqueueing.*
+  FOLDERS support redis http telemetry cron job flags lease store gates client server server/simulation
+          admin cli testing
+  ON_CLUSTER Activity.* Blame.* Clocks.* Crashes.* Cron.* DataLoss.* Deleting.* Duplicates.* Enqueueing.*
              Faults.* FeatureFlags.* Importing.* */JobStates.*
              LargeSets.* LeaseCommands.* Limits.* Operating.* Releasing.* Resuming.* RunCommand.*
              Running.* Stopping.* Switches.*

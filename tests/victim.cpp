@@ -1,9 +1,12 @@
 // A server for tests to kill and freeze. Its jobs leave their argument in the Redis sets `started`
 // and `finished`.
 
+#include <array>
+#include <csignal>
 #include <cstdlib>
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <interlock/server.hpp>
 
@@ -12,6 +15,17 @@
 namespace {
 
 std::time_t clock_skew = 0;
+int* volatile nowhere = nullptr;
+
+[[gnu::noinline, gnu::no_sanitize("undefined", "thread")]] void write_through_null() {
+  *nowhere = 1;
+}
+
+[[gnu::noinline, gnu::no_sanitize("thread")]] int overflow_the_stack(int depth) {
+  const volatile std::array<int, 256> frame{depth};
+  if (nowhere != nullptr) return 0;
+  return overflow_the_stack(depth + 1) + *reinterpret_cast<const volatile int*>(&frame);
+}
 
 }  // namespace
 
@@ -50,12 +64,18 @@ int main(int argc, char** argv) {
   add("Unique",
       {.idempotent = true, .deduplication = {.strategy = Deduplication::Strategy::until_executed}},
       wait);
-  add("Crash", {}, [](Context& job) {
-    job.sleep_for(100ms);
-    std::abort();
-  });
+  add("Abort", {}, [](Context&) { std::abort(); });
+  add("WriteThroughNull", {}, [](Context&) { write_through_null(); });
+  add("Overflow", {}, [](Context&) { overflow_the_stack(0); });
+  // As the kernel answers that.
+  add("ExhaustMemory", {}, [](Context&) { ::kill(::getpid(), SIGKILL); });
+  WorkerDefinition in_child = *workers.find("Wait");
+  in_child.name = "InChild";
+  in_child.runs_in_child = true;
+  workers.add(in_child);
 
-  if (argc > 2) {
+  const bool is_patient = argc > 2 && std::string_view{argv[2]} == "patient";
+  if (argc > 2 && !is_patient) {
     clock_skew = std::stoi(argv[2]);
     workers.add_cron({.name = "tick",
                       .cron = "* * * * * *",
@@ -64,6 +84,10 @@ int main(int argc, char** argv) {
   }
 
   Server{std::move(workers),
-         {.redis_url = argv[1], .heartbeat_timeout = 2s, .release_rate = {}, .listen = {}}}
+         {.redis_url = argv[1],
+          .heartbeat_timeout = is_patient ? 3600s : 2s,
+          .release_rate = {},
+          .listen = {},
+          .catch_crashes = true}}
       .wait();
 }

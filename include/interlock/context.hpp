@@ -1,11 +1,15 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <typeindex>
+#include <utility>
+#include <vector>
 
 #include <interlock/arguments.hpp>
 #include <interlock/logging.hpp>
@@ -16,11 +20,17 @@ namespace interlock {
 class Client;
 class Flags;
 class Leases;
+namespace detail {
+struct Access;
+}
 
-/// The running job, as its worker, middleware and hooks see it. It belongs to the job's thread,
+/// The running job, as its worker, middleware and hooks see it. One thread at a time may use it,
 /// and it and every view that it returns are valid until the job ends.
 class Context {
  public:
+  /// The job whose code this thread is running, or null.
+  static Context* current() { return State::current; }
+
   virtual std::string_view jid() const = 0;
   /// The worker's name; for an ActiveJob wrapper, the wrapped class.
   virtual std::string_view class_name() const = 0;
@@ -52,6 +62,22 @@ class Context {
   /// Variables that middleware adds to a command worker's environment.
   virtual std::map<std::string, std::string>& environment() = 0;
 
+  /// Makes a `T` that lives until this run ends, however it ends and on whichever thread.
+  template <class T, class... Arguments>
+  T& attach(Arguments&&... arguments) {
+    auto value = std::make_shared<T>(std::forward<Arguments>(arguments)...);
+    state_.attachments.emplace_back(typeid(T), value);
+    return *value;
+  }
+  /// The first `T` that was attached, or null.
+  template <class T>
+  T* attached() const {
+    for (const auto& [type, value] : state_.attachments) {
+      if (type == typeid(T)) return static_cast<T*>(value.get());
+    }
+    return nullptr;
+  }
+
   /// Where an earlier run of this job got to, if it made a checkpoint.
   template <class T>
   std::optional<T> cursor() {
@@ -82,6 +108,17 @@ class Context {
 
   virtual std::optional<std::string> load_cursor() = 0;
   virtual void save_cursor(std::string_view json) = 0;
+
+ private:
+  friend struct detail::Access;
+
+  struct State {
+    static inline thread_local Context* current = nullptr;
+    std::vector<std::pair<std::type_index, std::shared_ptr<void>>> attachments;
+  };
+  State& state() { return state_; }
+
+  State state_;
 };
 
 }  // namespace interlock

@@ -72,7 +72,7 @@ class Killed : public Error {
   using Error::Error;
 };
 
-/// The process died three times with this job in flight, the last time running it alone.
+/// The job has ended the process that ran it too many times.
 class Crashed : public Error {
  public:
   using Error::Error;

@@ -63,10 +63,13 @@ struct ServerOptions {
   std::optional<ListenAddress> listen = ListenAddress{};
   /// For `Context::leases`.
   LeaseOptions leases{};
+  /// Handles fatal signals such as SIGSEGV, to log and blame the job that caused one before the
+  /// process dies. `run_cli` sets it. Only one server in a process can have it.
+  bool catch_crashes = false;
 };
 
 /// Runs jobs on threads of its own, from construction until it has shut down. Every member is
-/// thread-safe. It leaves signals alone; `run_cli` connects them.
+/// thread-safe. It leaves TERM and its like alone; `run_cli` connects them.
 class Server {
  public:
   enum class Ending {

@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -26,12 +27,19 @@ struct WorkerDefinition {
   std::string name;
   WorkerOptions options;
   std::function<Outcome(Context&)> perform;
+  /// Whether `perform` only waits for another process, so that it cannot be what crashes this one.
+  bool runs_in_child = false;
 };
 
 /// Wraps each run of a job. Call `next` to go on, or return an Outcome in its place.
 using ServerMiddleware = std::function<Outcome(Context&, const std::function<Outcome()>& next)>;
 
-/// Called on the job's thread. What it throws is logged, and changes nothing for the job.
+/// Called before each run and its middleware. Return an Outcome to end the job without running it.
+/// For what has to follow the run, `attach` an object to the job and use its destructor. Unlike
+/// middleware, this does not keep a thread while the job runs.
+using RunHook = std::function<std::optional<Outcome>(Context&)>;
+
+/// What it throws is logged, and changes nothing for the job.
 using FailureHook = std::function<void(const Context&, const std::exception&)>;
 
 class Workers;
@@ -93,6 +101,7 @@ class Workers {
 
   /// The first one added is the outermost.
   Workers& use(ServerMiddleware middleware);
+  Workers& before_run(RunHook hook);
   /// For the jobs that workers and the command line enqueue.
   Workers& use_on_enqueue(ClientMiddleware middleware);
   /// After every failure.

@@ -10,6 +10,7 @@
 #include "admin/jobs.hpp"
 #include "admin/sampling.hpp"
 #include "gates/policy.hpp"
+#include "job/crash_history.hpp"
 #include "job/fields.hpp"
 #include "job/payload.hpp"
 #include "job/postponement.hpp"
@@ -37,7 +38,7 @@ struct Postponed {
 Obstacle obstacle_of(job::Postponement::Reason reason, const Postponed& jobs) {
   constexpr std::array causes{"the servers that fetched them do not know the class",
                               "a server ran out of memory, descriptors or processes",
-                              "Redis failed them"};
+                              "Redis failed them", "nothing read a server's log"};
   return {"postponed",
           fmt::format("{} postponed because {}; none spends a retry before {}",
                       count_of(jobs.count, "job"), causes.at(static_cast<std::size_t>(reason)),
@@ -192,6 +193,7 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
                    std::int64_t most_jobs) {
   Waiting waiting;
   std::map<job::Postponement::Reason, Postponed> postponed;
+  std::int64_t suspects = 0;
   Names queues;
   if (options != nullptr) queues.insert(options->queue);
   waiting.exact =
@@ -200,7 +202,8 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
         ++counter_for(waiting, set, payload);
         queues.emplace(queue);
         const auto postponement = job::Postponement::of(payload);
-        if (!postponement || set == JobSet::retry) return;
+        if (job::CrashHistory::of(payload).most_suspects()) ++suspects;
+        if (!postponement || !postponement->has_limit() || set == JobSet::retry) return;
         Postponed& jobs = postponed[postponement->reason];
         ++jobs.count;
         jobs.earliest = std::min(jobs.earliest, postponement->since);
@@ -218,6 +221,12 @@ Diagnosis diagnose(Store& store, const std::string& class_name, const WorkerOpti
   if (waiting.parked > 0) finder.check_pace(queues);
   for (const auto& [reason, jobs] : postponed)
     finder.obstacles.push_back(obstacle_of(reason, jobs));
+  if (suspects > 0) {
+    finder.obstacles.push_back(
+        {"quarantine", count_of(suspects, "job") +
+                           " in quarantine, because servers kept dying under them; each "
+                           "server runs only a few such at once"});
+  }
   finder.check_servers(queues);
   return {std::move(finder.obstacles), waiting, queues, ruby_processes_on(store, queues)};
 }

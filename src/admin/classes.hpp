@@ -27,8 +27,8 @@ struct Survey {
 std::vector<std::string> ruby_processes_on(Store& store, const Names& queues);
 
 struct Obstacle {
-  /// `drop`, `defer`, `pause`, `pause_queue`, `pause_strategy`, `limit`, `pace`, `postponed` or
-  /// `no_server`.
+  /// `drop`, `defer`, `pause`, `pause_queue`, `pause_strategy`, `limit`, `pace`, `postponed`,
+  /// `quarantine` or `no_server`.
   std::string kind;
   /// Such as `all of its jobs are dropped`.
   std::string effect;

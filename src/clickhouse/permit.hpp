@@ -21,8 +21,20 @@ struct Permit {
   std::function<void()> check;
 };
 
-/// That of the writer's job on this thread, or null.
-std::shared_ptr<const Permit>& permit_of_this_thread();
+/// While it lives, this thread's statements go out under the permit. For work that is not a job.
+class ThreadPermit {
+ public:
+  explicit ThreadPermit(std::shared_ptr<const Permit> permit);
+  ~ThreadPermit();
+  ThreadPermit(const ThreadPermit&) = delete;
+  ThreadPermit& operator=(const ThreadPermit&) = delete;
+
+ private:
+  std::shared_ptr<const Permit> outer_;
+};
+
+/// This thread's, or else the one attached to the job that it is running, or null.
+std::shared_ptr<const Permit> current_permit();
 
 /// A copy of the client whose statements go out under `permit`.
 Client with_permit(Client client, std::shared_ptr<const Permit> permit);

@@ -115,11 +115,9 @@ Registry::Registration::Registration(Registry& registry, Writer writer)
     registry.watcher_.emplace("writers watcher", [&registry] { return registry.watch_clock(); });
   }
   registry.entries_.insert(entry_);
-  outer_permit_ = std::exchange(permit_of_this_thread(), permit_);
 }
 
 Registry::Registration::~Registration() {
-  permit_of_this_thread() = std::move(outer_permit_);
   entry_->end(false);
   {
     const std::lock_guard lock{registry_.mutex_};

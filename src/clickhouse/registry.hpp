@@ -47,7 +47,7 @@ class Registry {
   std::optional<Repeater> watcher_;
 };
 
-/// While it lives, migrations and rebuilds wait, and this thread's statements go out in its name.
+/// While it lives, migrations and rebuilds wait. It may end on any thread.
 class Registry::Registration {
  public:
   Registration(Registry& registry, Writer writer);
@@ -55,13 +55,13 @@ class Registry::Registration {
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;
 
-  const Permit& permit() const { return *permit_; }
+  /// For the statements that go out in its name.
+  const std::shared_ptr<const Permit>& permit() const { return permit_; }
 
  private:
   Registry& registry_;
   std::shared_ptr<Entry> entry_;
   std::shared_ptr<const Permit> permit_;
-  std::shared_ptr<const Permit> outer_permit_;
 };
 
 }  // namespace interlock::clickhouse

@@ -15,20 +15,20 @@ namespace {
 
 /// Registers first and checks second. It runs after the limits and deduplication, so a job that
 /// waits for those holds up no migration.
-Outcome run_as_writer(Site& site, Context& job, const std::function<Outcome()>& next) {
-  std::optional<Registry::Registration> registration;
+std::optional<Outcome> register_writer(Site& site, Context& job) {
   try {
-    registration.emplace(site.registry,
-                         Registry::Writer{fmt::format("{}:{}", job.queue(), job.jid()),
-                                          std::string{job.class_name()}, [&] { job.interrupt(); }});
+    const auto& registration = job.attach<Registry::Registration>(
+        site.registry, Registry::Writer{fmt::format("{}:{}", job.queue(), job.jid()),
+                                        std::string{job.class_name()}, [&] { job.interrupt(); }});
     if (site.is_paused()) return Outcome::park(clickhouse_pause_strategy);
+    job.attach<std::shared_ptr<const Permit>>(registration.permit());
+    job.environment()["CLICKHOUSE_QUERY_ID_PREFIX"] = registration.permit()->query_id_prefix;
+    return std::nullopt;
   } catch (const Error& cause) {
     job.log(fmt::format("cannot tell whether ClickHouse is being migrated: {}", cause.what()),
             LogLevel::warn);
     return Outcome::park(clickhouse_pause_strategy);
   }
-  job.environment()["CLICKHOUSE_QUERY_ID_PREFIX"] = registration->permit().query_id_prefix;
-  return next();
 }
 
 /// Keeps this server's Redis on record in ClickHouse. It sends nothing there while Redis keeps its
@@ -40,11 +40,11 @@ class RedisAnnouncer {
   Duration operator()(const TaskContext& task) {
     const std::string id = site_->redis_id();
     if (id == recorded_id_) return std::chrono::seconds{1};
-    permit_of_this_thread() =
+    const ThreadPermit permit{
         std::make_shared<const Permit>(Permit{"interlock-", [stop = task.stop] {
                                                 if (stop.stop_requested())
                                                   throw Interrupted{"the server is stopping"};
-                                              }});
+                                              }})};
     try {
       // This brings back the mark for writers that have no URL of their own.
       if (!recorded_id_.empty()) site_->half_applied();
@@ -85,8 +85,8 @@ void protect_writers(Workers& workers, const std::shared_ptr<Site>& site) {
   }
   workers.add_pause_strategy(clickhouse_pause_strategy,
                              [site](const Flags&) { return site->keeps_writers_parked(); });
-  workers.use([site, writers](Context& job, const std::function<Outcome()>& next) {
-    return writers.contains(job.class_name()) ? run_as_writer(*site, job, next) : next();
+  workers.before_run([site, writers](Context& job) {
+    return writers.contains(job.class_name()) ? register_writer(*site, job) : std::nullopt;
   });
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <interlock/context.hpp>
+
 #include "job/new_job.hpp"
 #include "support/random.hpp"
 
@@ -16,7 +18,7 @@ std::vector<bool> prepare(std::span<Job> jobs, std::span<const ClientMiddleware>
   const auto take = [&](std::size_t bytes) {
     return std::exchange(unused, unused.substr(2 * bytes)).substr(0, 2 * bytes);
   };
-  const job::Payload* parent = job::running_on_this_thread();
+  const Context* parent = Context::current();
   const std::string_view inherited = parent != nullptr ? parent->correlation_id() : "";
   const std::string_view correlation_id = inherited.empty() ? take(correlation_bytes) : inherited;
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "config/setting_node.hpp"
+#include "store/queue_weights.hpp"
 #include "support/rate.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
@@ -12,7 +13,7 @@
 namespace interlock::config {
 namespace {
 
-constexpr int most_weight = 1'000'000;
+using store::most_weight;
 
 /// As in Sidekiq, a weight of 0 is no weight, so it leaves the order strict.
 std::optional<int> as_weight(std::int64_t number) {
@@ -35,7 +36,7 @@ QueueOption read_queue(const Setting& entry) {
 
 std::vector<QueueOption> read_queues(const Setting& list) {
   std::vector<QueueOption> queues;
-  for (const Setting& entry : list.elements()) add_queue(queues, read_queue(entry));
+  for (const Setting& entry : list.elements()) store::add_queue(queues, read_queue(entry));
   return queues;
 }
 
@@ -69,15 +70,6 @@ QueueOption parse_queue(std::string_view text) {
   }
   queue.weight = as_weight(weight);
   return queue;
-}
-
-void add_queue(std::vector<QueueOption>& queues, QueueOption queue) {
-  const auto same = std::ranges::find(queues, queue.name, &QueueOption::name);
-  if (same == queues.end()) {
-    queues.push_back(std::move(queue));
-  } else if (same->weight || queue.weight) {
-    same->weight = std::min(most_weight, same->weight.value_or(1) + queue.weight.value_or(1));
-  }
 }
 
 LogLevel parse_log_level(std::string_view text) {

@@ -15,8 +15,6 @@ inline constexpr int most_threads = 10'000;
 
 /// `NAME` or `NAME,WEIGHT`.
 QueueOption parse_queue(std::string_view text);
-/// As in Sidekiq, a queue that is named twice counts once.
-void add_queue(std::vector<QueueOption>& queues, QueueOption queue);
 LogLevel parse_log_level(std::string_view text);
 LogFormat parse_log_format(std::string_view text);
 

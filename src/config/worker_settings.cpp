@@ -112,6 +112,7 @@ void read_workers(const Setting& section, std::span<const Extension> extensions,
     if (auto command = read_command(entry)) {
       if (compiled != nullptr) entry.refuse("this worker is compiled in, so it takes no command");
       worker.perform = std::move(*command);
+      worker.runs_in_child = true;
     }
     read_options(entry, worker.options);
     for (const Extension& extension : extensions) {

@@ -9,7 +9,11 @@ constexpr std::uint16_t ports_to_try = 64;
 Response answer(const Endpoints& endpoints, std::string_view path) {
   if (path == "/metrics")
     return {200, endpoints.metrics(), "text/plain; version=0.0.4; charset=utf-8"};
-  if (path == "/healthz") return {200, "ok\n"};
+  if (path == "/healthz") {
+    if (endpoints.is_stuck && endpoints.is_stuck())
+      return {503, "every thread is stuck in a job\n"};
+    return {200, "ok\n"};
+  }
   if (path != "/readyz") return {404, "there are /metrics, /healthz and /readyz\n"};
   const std::vector<std::string> obstacles = endpoints.obstacles();
   if (obstacles.empty()) return {200, "ready\n"};

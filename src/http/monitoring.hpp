@@ -17,6 +17,8 @@ struct Endpoints {
   std::function<std::string()> metrics;
   /// Why the process is not ready; nothing if it is.
   std::function<std::vector<std::string>()> obstacles;
+  /// Whether only a restart can help it.
+  std::function<bool()> is_stuck{};
 };
 
 std::unique_ptr<Listener> listen(const ListenAddress& address, const Endpoints& endpoints);

@@ -1,7 +1,13 @@
 #include "job/failure.hpp"
 
 #include <cmath>
+#include <sstream>
+#include <vector>
 
+#include <openssl/evp.h>
+#include <zlib.h>
+
+#include "job/crash_history.hpp"
 #include "job/fields.hpp"
 #include "job/postponement.hpp"
 #include "support/random.hpp"
@@ -37,6 +43,21 @@ Duration backoff(const FailedRun& run, int retry_count) {
   return from_seconds(std::pow(retry_count, 4) + 15 + jitter);
 }
 
+/// As Sidekiq keeps a backtrace: a JSON array of its lines, compressed, in Base64.
+std::string packed(const std::string& backtrace) {
+  std::string json = "[";
+  std::istringstream lines{backtrace};
+  for (std::string line; std::getline(lines, line); json += ',') append_json_string(json, line);
+  json.back() = ']';
+  uLongf size = ::compressBound(json.size());
+  std::vector<unsigned char> compressed(size);
+  ::compress(compressed.data(), &size, reinterpret_cast<const Bytef*>(json.data()), json.size());
+  std::string text(4 * ((size + 2) / 3), '\0');
+  ::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), compressed.data(),
+                    static_cast<int>(size));
+  return text;
+}
+
 }  // namespace
 
 Failure::Failure(std::string error_class, std::string_view full_message)
@@ -49,10 +70,10 @@ int Failure::record(const Payload& payload, Edit& edit, Time now) const {
   const std::optional<int> earlier = payload.count(field::retry_count);
   // A manual retry of a first failure leaves -1.
   const int retry_count = earlier && payload.json(field::retry_count) != "-1" ? *earlier + 1 : 0;
-  // A backtrace that Ruby left belongs to another error.
-  edit.set_string(field::error_message, message)
-      .set_string(field::error_class, type)
-      .erase(field::error_backtrace);
+  edit.set_string(field::error_message, message).set_string(field::error_class, type);
+  // One that is there already belongs to another error.
+  backtrace.empty() ? edit.erase(field::error_backtrace)
+                    : edit.set_string(field::error_backtrace, packed(backtrace));
   if (earlier) edit.set_time(field::retried_at, now);
   if (!payload.time(field::failed_at)) edit.set_time(field::failed_at, now);
   edit.set_count(field::retry_count, retry_count);
@@ -77,7 +98,7 @@ RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) 
   Edit edit{run.payload};
   edit.set_string(field::queue, run.payload.string(field::retry_queue).value_or(queue));
   // The run ended without crashing the process, so it is no longer under suspicion.
-  edit.erase(field::interrupted_count);
+  CrashHistory::erase(edit);
   if (!run.has_waited_too_long) Postponement::erase(edit);
   const int retry_count = run.failure.record(run.payload, edit, now);
 
@@ -94,10 +115,7 @@ std::string for_manual_run(const Payload& payload, Time now) {
   Edit edit{payload};
   if (const auto count = payload.count(field::retry_count))
     edit.set_count(field::retry_count, *count - 1);
-  return Postponement::erase(edit)
-      .erase(field::interrupted_count)
-      .set_time(field::enqueued_at, now)
-      .text();
+  return CrashHistory::erase(Postponement::erase(edit)).set_time(field::enqueued_at, now).text();
 }
 
 }  // namespace interlock::job

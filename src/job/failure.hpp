@@ -21,6 +21,8 @@ struct Failure {
 
   std::string type;
   std::string message;
+  /// A line for each frame, if it is to be kept.
+  std::string backtrace;
 };
 
 /// The payload's choice, or else that of the worker, which is null for an unknown class.

@@ -136,10 +136,5 @@ std::string new_jid() {
   return random_hex(jid_bytes);
 }
 
-const Payload*& running_on_this_thread() {
-  thread_local const Payload* payload = nullptr;
-  return payload;
-}
-
 }  // namespace job
 }  // namespace interlock

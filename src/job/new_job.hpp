@@ -32,8 +32,4 @@ NewJob encode(const Job& job, Time now);
 inline constexpr std::size_t jid_bytes = 12;
 std::string new_jid();
 
-/// The job that runs on this thread, or null. It is ambient so that any client, not only the
-/// job's own, passes its correlation id on.
-const Payload*& running_on_this_thread();
-
 }  // namespace interlock::job

@@ -11,7 +11,8 @@
 namespace interlock::job {
 namespace {
 
-constexpr std::array<std::string_view, 3> reason_names{"unknown_class", "shortage", "redis"};
+constexpr std::array<std::string_view, 5> reason_names{"unknown_class", "shortage", "redis", "log",
+                                                       "quarantine"};
 
 }  // namespace
 

@@ -12,7 +12,7 @@
 namespace interlock::job {
 
 struct Postponement {
-  enum class Reason { unknown_class, shortage, redis };
+  enum class Reason { unknown_class, shortage, redis, log, quarantine };
 
   /// After this long it counts as a failure after all, so that no job waits unseen for ever.
   static constexpr Duration longest = std::chrono::hours{1};
@@ -21,6 +21,8 @@ struct Postponement {
   static std::optional<Postponement> of(const Payload& payload);
   /// The one that it is in after being postponed `now`.
   static Postponement next(const Payload& payload, Reason reason, Time now);
+  /// A job in quarantine waits for jobs that may take hours, and shows in other ways.
+  bool has_limit() const { return reason != Reason::quarantine; }
   void write(Edit& edit) const;
   /// For a job that has had a real run.
   static Edit& erase(Edit& edit);

@@ -4,8 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "server/admit/job_classes.hpp"
+#include "server/fetch/served_partitions.hpp"
 #include "server/maintenance/per_primary_task.hpp"
-#include "server/services.hpp"
+#include "server/observe/monitor.hpp"
 #include "store/processes.hpp"
 
 namespace interlock::server {
@@ -14,12 +16,20 @@ namespace interlock::server {
 /// Cluster it also beats in each shard that it serves, where only being alive matters.
 class Heartbeat {
  public:
-  struct Hooks {
-    std::function<store::JobCounts()> counts;
-    std::function<void(std::string_view signal)> on_signal;
+  struct Parts {
+    const std::string& identity;
+    const Workers& workers;
+    const ServerOptions& options;
+    SharedCore& core;
+    const ServedQueues& queues;
+    const ServedPartitions& partitions;
+    const PolicySource& policy;
+    JobClasses& classes;
+    store::Clock& clock;
+    Monitor& monitor;
   };
 
-  Heartbeat(Services& services, Hooks hooks);
+  Heartbeat(const Parts& parts, std::function<void(std::string_view)> on_signal);
 
   /// Beats once on this thread, which may throw, and from then on on its own.
   void start();
@@ -27,19 +37,19 @@ class Heartbeat {
   /// Beats a last time and removes the process. Jobs that it still holds run again after `delay`.
   void leave(Duration delay);
 
-  bool is_in_touch() const { return home_.contact.is_in_touch(); }
+  bool is_in_touch() const { return home_.liveness.is_in_touch(); }
 
  private:
   void beat();
   Duration beat_in_shards(const store::Partitions& shards);
-  LocalQueue::Renewal judge(PartitionState& source, const store::Renewal& renewal, SteadyTime sent);
-  void note_beat(std::span<const LocalQueue::Renewal> renewals, SteadyTime sent);
-  bool attempt(const std::function<void()>& step);
+  Core::Renewal judge(PartitionState& state, const store::Renewal& renewal, SteadyTime sent);
+  void note_beat(std::span<const Core::Renewal> renewals, SteadyTime sent);
+  bool try_step(const std::function<void()>& step);
   void sign_off(const store::Partition& partition, Duration delay);
   std::vector<store::RunningJob> describe_running_jobs() const;
 
-  Services& services_;
-  Hooks hooks_;
+  const Parts parts_;
+  std::function<void(std::string_view)> on_signal_;
   store::Store store_;
   PartitionState& home_;
   Duration interval_;
@@ -51,8 +61,8 @@ class Heartbeat {
   Duration round_trip_{};
   bool must_list_queues_ = false;
   /// Keeps `hurry` from a task that is starting or ending.
-  mutable std::mutex chore_mutex_;
-  std::unique_ptr<PeriodicTask> chore_;
+  mutable std::mutex tasks_mutex_;
+  std::unique_ptr<PeriodicTask> home_beats_;
   std::unique_ptr<PerPrimaryTask> shard_beats_;
 };
 

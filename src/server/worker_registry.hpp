@@ -30,6 +30,7 @@ struct detail::WorkerRegistry {
   std::map<std::string, WorkerDefinition, std::less<>> definitions;
   std::map<std::string, Reconfigured, std::less<>> reconfigured;
   std::vector<ServerMiddleware> server_middleware;
+  std::vector<RunHook> run_hooks;
   std::vector<ClientMiddleware> client_middleware;
   std::vector<FailureHook> error_hooks;
   std::vector<FailureHook> death_hooks;

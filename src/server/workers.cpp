@@ -88,6 +88,11 @@ Workers& Workers::use(ServerMiddleware middleware) {
   return *this;
 }
 
+Workers& Workers::before_run(RunHook hook) {
+  state().run_hooks.push_back(std::move(hook));
+  return *this;
+}
+
 Workers& Workers::use_on_enqueue(ClientMiddleware middleware) {
   state().client_middleware.push_back(std::move(middleware));
   return *this;

@@ -56,6 +56,7 @@ class Keyspace {
   std::string in_flight(Name identity, std::int64_t number) const {
     return key("interlock:batch:", identity, ":", std::to_string(number));
   }
+  std::string crashed_jobs(Name class_name) const { return key("interlock:crashed:", class_name); }
 
   // Parked jobs and the limits that they wait for.
   std::string parked_classes() const { return key("interlock:parked"); }

@@ -7,6 +7,7 @@
 
 #include "store/dump.hpp"
 #include "store/inspect/page_size.hpp"
+#include "store/queue_weights.hpp"
 #include "store/scripts.hpp"
 #include "support/time.hpp"
 
@@ -130,13 +131,13 @@ bool Process::seems_alive(Time now) const {
 
 // Versions of Sidekiq look for the queues in different places, so all of them are written.
 std::string to_json(const ProcessInfo& info) {
-  const bool weighted =
-      std::ranges::any_of(info.queues, [](auto& queue) { return !!queue.weight; });
+  const std::vector<int> effective = weights_of(info.queues);
+  const bool weighted = !effective.empty();
   json names = json::array();
   json weights = json::object();
-  for (const auto& [name, weight] : info.queues) {
-    names.push_back(name);
-    weights[name] = weighted ? std::max(weight.value_or(1), 1) : 0;
+  for (const QueueOption& queue : info.queues) {
+    weights[queue.name] = weighted ? effective[names.size()] : 0;
+    names.push_back(queue.name);
   }
   const json capsule = {{"concurrency", info.concurrency},
                         {"mode", weighted ? "weighted" : "strict"},

@@ -104,10 +104,24 @@ void require_name(std::string_view what, std::string_view name) {
   }
 }
 
-std::string type_name(const std::type_info& type) {
+std::string demangled(const char* symbol) {
   const std::unique_ptr<char, decltype(&std::free)> name{
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), &std::free};
-  return name ? name.get() : type.name();
+      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free};
+  return name ? name.get() : symbol;
+}
+
+std::string type_name(const std::type_info& type) {
+  return demangled(type.name());
+}
+
+std::string current_exception_text() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return std::string{first_characters(error.what(), 1000)};
+  } catch (...) {
+    return "it threw something that is not a std::exception";
+  }
 }
 
 std::string error_text(int error_number) {

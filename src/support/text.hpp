@@ -46,6 +46,10 @@ void require_name(std::string_view what, std::string_view name);
 
 /// As the source spells it, such as `std::runtime_error`.
 std::string type_name(const std::type_info& type);
+std::string demangled(const char* symbol);
+
+/// Inside a `catch`, the message of whatever was thrown.
+std::string current_exception_text();
 
 /// What the C library says about an `errno` value.
 std::string error_text(int error_number);

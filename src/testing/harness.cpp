@@ -9,7 +9,7 @@
 #include "job/new_job.hpp"
 #include "lease/protocol.hpp"
 #include "server/class_options.hpp"
-#include "server/execute/attempt.hpp"
+#include "server/execute/job_context.hpp"
 #include "server/worker_registry.hpp"
 #include "support/time.hpp"
 #include "testing/memory_store.hpp"
@@ -49,44 +49,74 @@ Leases leases_in_memory() {
 
 }  // namespace
 
-class Harness::State final : public server::Surroundings {
+class Harness::State {
  public:
   explicit State(Workers all_workers) : workers{std::move(all_workers)} {}
 
-  const Client& client() const override { return client_; }
-  const Flags& flags() const override { return flags_; }
-  const Leases& leases() const override { return leases_; }
-  std::optional<std::string> load_cursor(std::string_view /*jid*/) override { return cursor; }
-  void save_cursor(std::string_view /*jid*/, std::string_view json) override { cursor = json; }
-  bool should_yield(Duration /*budget*/) const override { return always_yields; }
-  void interrupt() override { stop.request_stop(); }
+  /// A run with stand-ins for a server's connections.
+  class Run final : public server::JobContext {
+   public:
+    explicit Run(Harness::State& state) : JobContext{state.stop, state.logger, 0}, state_{state} {}
+
+    const Client& client() const override { return state_.client; }
+    const Flags& flags() const override { return state_.flags; }
+    const Leases& leases() const override { return state_.leases; }
+    void interrupt() override { state_.stop.request_stop(); }
+
+    /// No value if it made way at a checkpoint.
+    std::optional<Outcome> execute(std::string_view queue);
+
+   private:
+    std::optional<std::string> read_cursor() override { return cursor_; }
+    void write_cursor(std::string_view json) override { cursor_ = json; }
+    bool should_yield(Duration /*budget*/) const override { return state_.always_yields; }
+
+    Harness::State& state_;
+    std::optional<std::string> cursor_;
+  };
 
   Workers workers;
   std::shared_ptr<Recorder> recorder = std::make_shared<Recorder>();
   std::shared_ptr<flags::Cache> flag_values = std::make_shared<flags::Cache>();
   std::stop_source stop;
-  std::optional<std::string> cursor;
   bool always_yields = false;
   std::string log;
   telemetry::Logger logger{
       {.level = LogLevel::debug, .sink = [this](std::string_view lines) { log += lines; }}};
-
- private:
-  Client client_{recorder,
-                 server::with_class_options(workers, registry_of(workers).client_middleware)};
-  Flags flags_ = flags::flags_of(flag_values);
-  Leases leases_ = leases_in_memory();
+  const Client client{recorder,
+                      server::with_class_options(workers, registry_of(workers).client_middleware)};
+  const Flags flags = flags::flags_of(flag_values);
+  const Leases leases = leases_in_memory();
 };
+
+std::optional<Outcome> Harness::State::Run::execute(std::string_view queue) {
+  const Workers& all = state_.workers;
+  const WorkerDefinition* worker = all.find(class_name());
+  if (worker == nullptr) throw unknown_class();
+  begin(queue, worker);
+  const Current current{*this};
+  const auto release = [](Run* run) { run->release_attachments(); };
+  const std::unique_ptr<Run, decltype(release)> at_the_end{this};
+  try {
+    std::optional<Outcome> outcome = call_run_hooks(all);
+    if (!outcome) outcome = perform(registry_of(all).server_middleware);
+    if (was_cut_short(*outcome)) return yielded() ? std::nullopt : outcome;
+    return outcome->kind == Outcome::Kind::returned ? Outcome::done() : outcome;
+  } catch (const std::exception& error) {
+    if (!was_cut_short(error) || !yielded()) throw;
+    return std::nullopt;
+  }
+}
 
 Harness::Harness(Workers workers) : state_{std::make_unique<State>(std::move(workers))} {}
 Harness::~Harness() = default;
 
 const Client& Harness::client() const {
-  return state_->client();
+  return state_->client;
 }
 
 const Leases& Harness::leases() const {
-  return state_->leases();
+  return state_->leases;
 }
 
 Workers& Harness::workers() {
@@ -118,26 +148,13 @@ void Harness::clear() {
 Outcome Harness::perform(Job job) {
   client::prepare({&job, 1}, {});
   const job::NewJob encoded = job::encode(job, wall_now());
-  const job::Payload payload{encoded.payload};
-  server::JobLog log{state_->logger, 0};
   // Each job has its own token, and `request_stop` reaches it until the job ends.
   const auto renew = [](std::stop_source* stop) { *stop = std::stop_source{}; };
   const std::unique_ptr<std::stop_source, decltype(renew)> at_the_end{&state_->stop};
-  state_->cursor.reset();
+  State::Run run{*state_};
+  run.fields.read(encoded.payload);
   for (;;) {
-    server::Execution execution{payload,      job.queue, workers().find(payload.class_name()),
-                                state_->stop, *state_,   log};
-    try {
-      Outcome outcome = execution.perform(registry_of(workers()).server_middleware);
-      // As on a server, a worker that swallowed the exception from its checkpoint has not finished.
-      if (outcome.kind == Outcome::Kind::returned && execution.yielded()) continue;
-      if (outcome.kind == Outcome::Kind::returned && !execution.may_have_stopped()) {
-        outcome = Outcome::done();
-      }
-      return outcome;
-    } catch (const Interrupted&) {
-      if (!execution.yielded()) throw;
-    }
+    if (std::optional<Outcome> outcome = run.execute(job.queue)) return std::move(*outcome);
   }
 }
 

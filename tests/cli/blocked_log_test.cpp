@@ -78,6 +78,21 @@ TEST_F(BlockedLog, ACommandLosesNoLine) {
   EXPECT_TRUE(is_done);
 }
 
+TEST_F(BlockedLog, AJobThatItHoldsUpPastItsTimeoutSpendsNoRetry) {
+  interlock.configure("workers: {Flood: {timeout: 5s, command: ['yes', " + std::string(2000, 'x') +
+                      "]}}");
+  interlock({"enqueue", "Flood"});
+  serve();
+  // Its own last line waits too, so it ends only once the server stops.
+  ASSERT_EVENTUALLY(pipe_is_full() && redis.call("EXISTS", "queue:default").integer == 0);
+  EXPECT_FALSE(server->wait_until(steady_now() + 6s));
+  terminate();
+  read_log([](const std::string&) {});
+  EXPECT_EQ(redis.call("ZCARD", "retry").integer, 0);
+  EXPECT_THAT(redis.strings("ZRANGE", "schedule", 0, -1),
+              ::testing::ElementsAre(HasSubstr(R"("postponed_for":"log")")));
+}
+
 TEST_F(BlockedLog, TermEndsTheServerAndHandsBackTheJobsThatWaitForIt) {
   interlock.configure("workers: {Flood: {command: ['yes', " + std::string(200, 'x') + "]}}");
   const std::string jid = interlock({"enqueue", "Flood"});

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "clickhouse/migration_fixture.hpp"
+#include "support/deferring_executor.hpp"
 
 namespace interlock::test {
 namespace {
@@ -140,6 +141,27 @@ TEST_F(Migrations, AWriterThatLosesItsRegistrationSendsNothingAndRunsAgain) {
   EXPECT_EQ(numbers_in_t(), "[2]");
   EXPECT_THAT(query_id, StartsWith("interlock-writer-default:" + jid));
   EXPECT_THAT(members("retry"), IsEmpty());
+}
+
+TEST_F(Migrations, AWriterStaysRegisteredUntilAnotherThreadFinishesIt) {
+  std::string query_id;
+  add("Load", {.writes_to_clickhouse = true},
+      [&](Context&) { query_id = value("SELECT queryID()"); });
+  clickhouse::install(workers, settings);
+  auto own = std::make_unique<test::DeferringExecutor>(2);
+  test::DeferringExecutor& executor = *own;
+  const server::Launcher launcher{workers, options, std::move(own)};
+  enqueue("Load", 0);
+  ASSERT_EVENTUALLY(executor.begun() == 1);
+  const std::string jid = enqueue("Load", 1).jid;
+  ASSERT_EVENTUALLY(executor.begun() == 2);
+  EXPECT_EQ(redis.call("ZCARD", active).integer, 2);
+
+  executor.finish_latest();
+  EXPECT_THAT(query_id, StartsWith("interlock-writer-default:" + jid));
+  EXPECT_EQ(redis.call("ZCARD", active).integer, 1);
+  executor.finish_latest();
+  EXPECT_EQ(redis.call("ZCARD", active).integer, 0);
 }
 
 TEST_F(Migrations, AServerWithoutTheModuleRefusesAWriter) {

@@ -231,31 +231,6 @@ TEST_F(Faults, ASpoiltCounterStopsNothing) {
   ASSERT_EVENTUALLY(redis.call("HGET", process, "processed").text == "1");
 }
 
-TEST_F(Faults, SuspectsUnderALimitEachGetTheirTrial) {
-  add("A", {.limit = {.concurrency = 1, .rate = Rate{20}}});
-  for (int number = 0; number < 6; ++number) {
-    client.enqueue(job_for("A", number).set("interrupted_count", 2));
-  }
-  start();
-  ASSERT_EVENTUALLY(finished.size() == 6 && nothing_in_flight());
-}
-
-TEST_F(Faults, ALongSuspectIsNotConvictedOfAnotherJobsCrash) {
-  client.enqueue(make_job("Wait", 0).set("interrupted_count", 2));
-  {
-    Victim victim{redis};
-    ASSERT_EVENTUALLY(size_of("started") == 1);
-    enqueue("Crash", 1);
-    EXPECT_EQ(victim.wait().signal, SIGABRT);
-  }
-  const std::string owner = store::all_owners(partition).at(0);
-  ASSERT_EVENTUALLY(server::recover(partition, owner) == 2);
-  for (const std::string& job : queued()) {
-    EXPECT_EQ(field(job, "interrupted_count") + field(job, "isolated"),
-              field(job, "args") == "[0]" ? "2true" : "1");
-  }
-}
-
 TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
   enqueue_numbers("A", 2);
   const store::InFlightList list = fetch_as_dead_server(1, 2).front();
@@ -279,7 +254,7 @@ TEST_F(Faults, ManyOrphansAreRecoveredInOrderAndInBoundedSteps) {
   EXPECT_THAT(redis.call("INFO", "commandstats").text,
               ::testing::HasSubstr("cmdstat_rpush:calls=20,"));
   for (int number = 0; const std::string& job : queued()) {
-    ASSERT_EQ(field(job, "args") + field(job, "interrupted_count"), fmt::format("[{}]1", number++));
+    ASSERT_EQ(field(job, "args") + field(job, "interrupted_count"), fmt::format("[{}]0", number++));
   }
   EXPECT_THAT(keys("interlock:*"), ::testing::ElementsAre("interlock:recovered:ghost"));
   EXPECT_GT(redis.call("PTTL", partition.keys.recovered("ghost")).integer, 0);
@@ -296,22 +271,6 @@ TEST_F(Faults, KillsLoseNoJob) {
   ASSERT_EVENTUALLY(size_of("finished") == 3000 && nothing_in_flight());
   ASSERT_EVENTUALLY(store::all_owners(partition).size() == 1 && size_of("processes") == 1);
   EXPECT_TRUE(members("dead").empty());
-}
-
-TEST_F(Faults, AJobThatCrashesTheProcessGoesToDeadAloneAfterThreeCrashes) {
-  // Until the third server, the healthy jobs are still running when the crash comes.
-  enqueue_numbers("Wait", 5);
-  enqueue("Crash", 9);
-  for (int number = 5; number < 9; ++number) enqueue("Wait", number);
-  for (int crash = 1; crash <= 3; ++crash) {
-    if (crash == 3) redis.call("SET", "go", 1);
-    Victim victim{redis};
-    EXPECT_EQ(victim.wait().signal, SIGABRT);
-  }
-  const Victim survivor{redis};
-  ASSERT_EVENTUALLY(members("dead").size() == 1 && size_of("finished") == 9 && nothing_in_flight());
-  EXPECT_EQ(field(members("dead")[0], "class"), R"("Crash")");
-  EXPECT_EQ(field(members("dead")[0], "error_class"), R"("interlock::Crashed")");
 }
 
 TEST_F(Faults, AFrozenServerStopsItsJobsAndStartsNoneThatItHadFetched) {

@@ -55,6 +55,27 @@ TEST_F(Health, AKeyOfTheWrongTypeHoldsUpOnlyItsOwnQueue) {
   EXPECT_TRUE(members("dead").empty());
 }
 
+TEST_F(Health, JobsThatIgnoreTheirTimeoutShowAndFailTheProbeOnceNoThreadIsLeft) {
+  add("Deaf", {.timeout = 10ms}, [&](Context&) { latch.wait(); });
+  options.concurrency = 2;
+  options.listen = ListenAddress{.port = 0};
+  Server& server = start();
+  enqueue("Deaf", 0);
+  ASSERT_EVENTUALLY(log.count({"Deaf JID-", ": stuck"}) == 1 &&
+                    log.count({"1 of its 2 threads"}) == 1);
+  EXPECT_THAT(server.metrics(), HasSubstr("interlock_stuck_jobs 1"));
+  EXPECT_THAT(get(*server.port(), "/healthz"), HasSubstr("200"));
+  ASSERT_EVENTUALLY(interlock.attempt({"doctor"}).output.find("ignore their timeout") !=
+                    std::string::npos);
+
+  enqueue("Deaf", 1);
+  ASSERT_EVENTUALLY(get(*server.port(), "/healthz").find("503") != std::string::npos &&
+                    !server.ready());
+  latch.open();
+  ASSERT_EVENTUALLY(get(*server.port(), "/healthz").find("200") != std::string::npos &&
+                    server.ready());
+}
+
 TEST_F(Health, AWrongKeyAmongManyQueuesDoesNotHideTheLast) {
   add("A", {.queue = "q59"});
   for (int number = 0; number < 60; ++number)

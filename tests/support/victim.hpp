@@ -17,6 +17,10 @@ class Victim : public Program {
   Victim(const RedisServer& redis, const std::string& skew)
       : Program{{.argv = {INTERLOCK_BINARY_DIR "/tests/interlock_victim", redis.url(), skew}}} {}
 
+  /// One whose heartbeat lasts an hour.
+  struct Patient {};
+  Victim(const RedisServer& redis, Patient /*tag*/) : Victim{redis, std::string{"patient"}} {}
+
   void kill() {
     signal(SIGKILL);
     wait();

@@ -9,9 +9,11 @@
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
 #include "config/server_options.hpp"
-#include "server/observe/endpoints.hpp"
+#include "http/monitoring.hpp"
+#include "server/observe/server_metrics.hpp"
 #include "server/options.hpp"
 #include "server/worker_registry.hpp"
+#include "store/queue_weights.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 
@@ -24,11 +26,12 @@ ServerOptions options_from(const Session& session) {
   ServerOptions options = session.server_options();
   if (session.has("--queue")) options.queues.clear();
   for (const std::string& queue : session.values("--queue")) {
-    config::add_queue(options.queues, config::parse_queue(queue));
+    store::add_queue(options.queues, config::parse_queue(queue));
   }
   options.concurrency = static_cast<int>(
       session.integer("--concurrency", 1, config::most_threads).value_or(options.concurrency));
   options.shutdown_timeout = session.duration("--timeout").value_or(options.shutdown_timeout);
+  options.catch_crashes = true;
   options.tag = session.text("--tag").value_or(options.tag);
   options.listen = session.parsed("--listen", ListenAddress::parse).value_or(options.listen);
   LogOptions& log = options.log;
@@ -57,7 +60,7 @@ void check_workers(const Session& session) {
 }
 
 /// A server together with the signals that steer it, from before it has started.
-class Launcher {
+class ServerProcess {
  public:
   /// Null if it was told to stop while it waited for Redis.
   Server* start(const Session& session, const ServerOptions& options) {
@@ -80,7 +83,7 @@ class Launcher {
                                                        const std::string& obstacle) {
     if (!options.listen) return nullptr;
     return http::listen(*options.listen,
-                        {.metrics = server::metrics_before_start,
+                        {.metrics = server::ServerMetrics::before_start,
                          .obstacles = [obstacle] { return std::vector{obstacle}; }});
   }
 
@@ -134,7 +137,7 @@ void run(Session& session) {
 
   // It outlives the server, whose threads may be waiting for a Redis that is frozen.
   std::jthread last_resort;
-  Launcher launcher;
+  ServerProcess process;
   // It ends after the server has finished, and while Ctrl-C is still harmless.
   std::optional<PrivateRedis> private_redis;
   if (options.redis_url.empty()) {
@@ -143,7 +146,7 @@ void run(Session& session) {
     options.redis_url = private_redis->url();
   }
 
-  Server* server = launcher.start(session, options);
+  Server* server = process.start(session, options);
   if (server == nullptr) return;
   server->wait_for_stop();
   last_resort =

@@ -152,11 +152,6 @@ struct Client::Shared {
   std::atomic<std::int64_t> writes = 0;
 };
 
-std::shared_ptr<const Permit>& permit_of_this_thread() {
-  thread_local std::shared_ptr<const Permit> permit;
-  return permit;
-}
-
 Client::Client(std::string_view url) : shared_{std::make_shared<Shared>(url)} {}
 
 Client with_permit(Client client, std::shared_ptr<const Permit> permit) {
@@ -165,7 +160,7 @@ Client with_permit(Client client, std::shared_ptr<const Permit> permit) {
 }
 
 Client Client::for_this_job() const {
-  return permit_ ? *this : with_permit(*this, permit_of_this_thread());
+  return permit_ ? *this : with_permit(*this, current_permit());
 }
 
 Client Client::on_one_node() const {
@@ -198,7 +193,7 @@ void Client::send(const Query& query, const Exchange& exchange) const {
 }
 
 void Client::send_once(const Query& query, const Exchange& exchange, bool reuses_connection) const {
-  const std::shared_ptr<const Permit> permit = permit_ ? permit_ : permit_of_this_thread();
+  const std::shared_ptr<const Permit> permit = permit_ ? permit_ : current_permit();
   shared_->check_version();
 
   Settings settings = query.settings;

@@ -24,6 +24,7 @@ auto as_writer(Site& site, const std::string& sync, const Observer& observer, co
     const Registry::Registration registration{
         site.registry,
         {"direct:" + random_hex(12), fmt::format("the sync {} on {}", sync, host_name())}};
+    const ThreadPermit permit{registration.permit()};
     if (!site.is_paused()) return work();
   }
 }

@@ -9,10 +9,9 @@ store::ParkedClass names_of(const JobClasses::Key& key) {
 
 }  // namespace
 
-std::shared_ptr<const store::ParkedQueue> JobClass::limited_parked_queue(
-    const job::Payload& payload) const {
+ParkedQueuePointer JobClass::limited_queue(const job::Payload& payload) const {
   const std::optional<std::size_t> position = rules->limit.key_argument;
-  if (!position || *position >= payload.arguments().size()) return unkeyed_parked_queue;
+  if (!position || *position >= payload.arguments().size()) return unkeyed_queue;
   return std::make_shared<const store::ParkedQueue>(
       store::ParkedQueue::limited(names, payload.arguments()[*position]));
 }
@@ -27,12 +26,12 @@ std::shared_ptr<const JobClass> JobClasses::look_up(const Key& key) {
   Entry* entry = entry_for(key);
   if (entry == nullptr) {
     has_overflowed_ = true;
-    return make_route(key, overflow_);
+    return make_class(key, overflow_);
   }
-  if (!entry->route || entry->route->generation != policy_.generation()) {
-    entry->route = make_route(key, *entry);
+  if (!entry->job_class || entry->job_class->generation != policy_.generation()) {
+    entry->job_class = make_class(key, *entry);
   }
-  return entry->route;
+  return entry->job_class;
 }
 
 /// Null for an unknown class that is not worth remembering.
@@ -48,7 +47,7 @@ JobClasses::Entry* JobClasses::entry_for(const Key& key) {
   return entries_.emplace(lasting, std::move(entry)).first->second.get();
 }
 
-std::shared_ptr<const JobClass> JobClasses::make_route(const Key& key, Entry& entry) const {
+std::shared_ptr<const JobClass> JobClasses::make_class(const Key& key, Entry& entry) const {
   // Read first, so that it never claims a newer policy than the rules come from.
   const std::uint64_t generation = policy_.generation();
   gates::Rules rules = policy_.current()->rules_for(key.queue, key.class_name);
@@ -76,6 +75,12 @@ void JobClasses::expose(telemetry::Exposition& out) {
   for (const Entry* entry : entries()) {
     entry->metrics.expose(out, entry->names.queue, entry->names.class_name, entry->worker);
   }
+}
+
+store::JobCounts JobClasses::counts() {
+  store::Activity total;
+  for (const Entry* entry : entries()) total += entry->metrics.activity();
+  return {total.processed, total.failed};
 }
 
 store::ActivityByClass JobClasses::take_activity() {

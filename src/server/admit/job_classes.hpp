@@ -9,14 +9,15 @@
 
 #include "job/payload.hpp"
 #include "server/admit/policy_source.hpp"
+#include "server/fetch/partition_state.hpp"
 #include "server/observe/job_metrics.hpp"
 
 namespace interlock::server {
 
-/// All that a thread needs to know about one class in one queue, under one policy. Immutable.
+/// All that admission needs to know about one class in one queue, under one policy. Immutable.
 struct JobClass {
   /// The parked queue of that job under the class's limit, which it must have.
-  std::shared_ptr<const store::ParkedQueue> limited_parked_queue(const job::Payload& payload) const;
+  ParkedQueuePointer limited_queue(const job::Payload& payload) const;
 
   store::ParkedClass names;
   /// Null for an unknown class.
@@ -26,11 +27,11 @@ struct JobClass {
   std::uint64_t generation;
   /// Null while nothing holds the class back.
   std::unique_ptr<const gates::Rules> rules;
-  std::shared_ptr<const store::ParkedQueue> paused_parked_queue;
-  std::shared_ptr<const store::ParkedQueue> unkeyed_parked_queue;
+  ParkedQueuePointer paused_queue;
+  ParkedQueuePointer unkeyed_queue;
 };
 
-/// The routes and the metrics of the classes that a server has met. Thread-safe.
+/// The classes that a server has met, and their metrics. Thread-safe.
 class JobClasses {
  public:
   struct Key {
@@ -44,14 +45,19 @@ class JobClasses {
   JobClasses(const Workers& workers, const PolicySource& policy)
       : workers_{workers}, policy_{policy} {}
 
-  /// Leaves `route` as it is, without a lock, if it is still the right one.
-  void find(const Key& key, std::shared_ptr<const JobClass>& route) {
-    if (!route || route->generation != policy_.generation() || key_of(route->names) != key) {
-      route = look_up(key);
+  /// Leaves `job_class` as it is, without a lock, if it is still the right one.
+  void find(const FetchedList& list, const job::Payload& payload,
+            std::shared_ptr<const JobClass>& job_class) {
+    const Key key{list.jobs.queue, payload.class_name(), list.partition->keys.shard()};
+    if (!job_class || job_class->generation != policy_.generation() ||
+        key_of(job_class->names) != key) {
+      job_class = look_up(key);
     }
   }
 
   void expose(telemetry::Exposition& out);
+  /// Since the server started.
+  store::JobCounts counts();
   /// What has happened since the last call. Only one thread at a time may call it.
   store::ActivityByClass take_activity();
 
@@ -63,7 +69,7 @@ class JobClasses {
     /// The part of `metrics` that `take_activity` has given out.
     store::Activity taken{};
     /// The mutex guards it.
-    std::shared_ptr<const JobClass> route{};
+    std::shared_ptr<const JobClass> job_class{};
   };
 
   struct Hash {
@@ -74,7 +80,7 @@ class JobClasses {
     return {names.queue, names.class_name, names.shard};
   }
   std::shared_ptr<const JobClass> look_up(const Key& key);
-  std::shared_ptr<const JobClass> make_route(const Key& key, Entry& entry) const;
+  std::shared_ptr<const JobClass> make_class(const Key& key, Entry& entry) const;
   Entry* entry_for(const Key& key);
   std::vector<Entry*> entries();
 

@@ -7,7 +7,6 @@ namespace interlock::server {
 namespace {
 
 using namespace std::chrono_literals;
-using Destination = store::Transition::Destination;
 
 constexpr Duration rest_length = 500ms;
 /// On a Cluster, the primary of a limit can be away while that of its jobs is not.
@@ -17,8 +16,7 @@ constexpr std::size_t most_buckets = 10'000;
 
 }  // namespace
 
-bool Limiter::enter(FetchedJob& job, const std::shared_ptr<const store::ParkedQueue>& parked_queue,
-                    const Limit& limit) {
+bool Limiter::enter(FetchedJob& job, const ParkedQueuePointer& parked_queue, const Limit& limit) {
   Bucket& bucket = bucket_for(parked_queue);
   set_limit(bucket, limit);
   const bool is_next = !bucket.has_parked && bucket.admitted.empty() && bucket.fresh.empty();
@@ -37,8 +35,7 @@ bool Limiter::enter(FetchedJob& job, const std::shared_ptr<const store::ParkedQu
   return false;
 }
 
-Bucket& Limiter::change_limit(const std::shared_ptr<const store::ParkedQueue>& parked_queue,
-                              const Limit& limit) {
+Bucket& Limiter::change_limit(const ParkedQueuePointer& parked_queue, const Limit& limit) {
   Bucket& bucket = bucket_for(parked_queue);
   set_limit(bucket, limit);
   mark_changed(bucket);
@@ -79,7 +76,7 @@ void Limiter::park_stale(SteadyTime now) {
     for (const FetchedJob& job : bucket->admitted) park(*bucket, job, Destination::front);
     waiting_ -= bucket->admitted.size();
     bucket->admitted.clear();
-    bucket->job_length = std::max(bucket->job_length, 2 * prefetch_.hold_limit());
+    bucket->job_length = std::max(bucket->job_length, 2 * prefetch_.longest_wait());
     mark_changed(*bucket);
     return true;
   });
@@ -88,7 +85,7 @@ void Limiter::park_stale(SteadyTime now) {
   }
 }
 
-std::vector<FetchedJob> Limiter::evacuate(bool slots_lost) {
+std::vector<FetchedJob> Limiter::give_up_all(bool slots_lost) {
   std::vector<FetchedJob> jobs;
   for (auto& [parked_queue, bucket] : buckets_) {
     bucket.admitted.splice(bucket.admitted.end(), bucket.fresh);
@@ -102,8 +99,8 @@ std::vector<FetchedJob> Limiter::evacuate(bool slots_lost) {
   return jobs;
 }
 
-std::vector<std::shared_ptr<const store::ParkedQueue>> Limiter::with_slots() const {
-  std::vector<std::shared_ptr<const store::ParkedQueue>> parked_queues;
+std::vector<ParkedQueuePointer> Limiter::with_slots() const {
+  std::vector<ParkedQueuePointer> parked_queues;
   for (const auto& [parked_queue, bucket] : buckets_) {
     if (bucket.listed_in_slots || bucket.asking) parked_queues.push_back(bucket.parked_queue);
   }
@@ -111,12 +108,12 @@ std::vector<std::shared_ptr<const store::ParkedQueue>> Limiter::with_slots() con
 }
 
 bool Limiter::wants_to_take(SteadyTime now) const {
-  return (!agenda_.empty() && agenda_.begin()->first <= now) ||
+  return (!due_.empty() && due_.begin()->first <= now) ||
          std::ranges::any_of(changed_, &Bucket::has_parked);
 }
 
 SteadyTime Limiter::next_event(bool room) const {
-  SteadyTime next = room && !agenda_.empty() ? agenda_.begin()->first : SteadyTime::max();
+  SteadyTime next = room && !due_.empty() ? due_.begin()->first : SteadyTime::max();
   for (const Bucket* bucket : crowded_) next = std::min(next, stale_at(*bucket, bucket->admitted));
   for (const Bucket* bucket : asking_) next = std::min(next, stale_at(*bucket, bucket->fresh));
   return next;
@@ -134,7 +131,7 @@ std::vector<store::ParkedQueueRequest> Limiter::requests(
       bucket->asks_again = true;
     }
   };
-  for (const auto& [time, bucket] : agenda_) {
+  for (const auto& [time, bucket] : due_) {
     if (time > now || asking.size() >= std::min(room, most_requests / 2)) break;
     choose(bucket);
   }
@@ -179,7 +176,7 @@ store::ParkedQueueRequest Limiter::request_for(Bucket& bucket, const gates::Poli
                                     .slots_in_use = std::max(bucket.slots, bucket.running),
                                     .admitted = admitted,
                                     .fresh = bucket.fresh.size(),
-                                    .most_slots = threads_,
+                                    .most_slots = capacity_,
                                     .to_take = takes ? share : 0,
                                     .ahead = ahead - std::min(ahead, bucket.admitted.size()),
                                     .has_parked = bucket.has_parked};
@@ -205,7 +202,7 @@ void Limiter::apply(const store::ParkedQueueRequest& request,
   if (!current) mark_changed(bucket);
 
   if (!bucket.parked_queue->is_limited()) {
-    exits.cleared.insert(exits.cleared.end(), taken.begin(), taken.end());
+    output.runnable.insert(output.runnable.end(), taken.begin(), taken.end());
   } else {
     bucket.admitted.insert(bucket.admitted.end(), taken.begin(), taken.end());
     waiting_ += taken.size();
@@ -252,7 +249,7 @@ void Limiter::withdraw(std::span<const store::ParkedQueueRequest> requests) {
 // Jobs that went back while an answer was on its way would end up behind those that it brings.
 SteadyTime Limiter::stale_at(const Bucket& bucket, const std::list<FetchedJob>& line) const {
   if (line.empty()) return SteadyTime::max();
-  return line.front().list->arrived + prefetch_.hold_limit() +
+  return line.front().list->arrived + prefetch_.longest_wait() +
          (bucket.asking ? wait_for_answer : 0s);
 }
 
@@ -269,7 +266,7 @@ void Limiter::park_fresh(Bucket& bucket) {
   mark_changed(bucket);
 }
 
-Bucket& Limiter::bucket_for(const std::shared_ptr<const store::ParkedQueue>& parked_queue) {
+Bucket& Limiter::bucket_for(const ParkedQueuePointer& parked_queue) {
   if (last_used_ == nullptr ||
       (last_used_->parked_queue != parked_queue && *last_used_->parked_queue != *parked_queue)) {
     last_used_ = &buckets_.try_emplace(*parked_queue, Bucket{parked_queue}).first->second;
@@ -288,10 +285,10 @@ void Limiter::mark_changed(Bucket& bucket) {
 }
 
 void Limiter::set_take_at(Bucket& bucket, std::optional<SteadyTime> time) {
-  if (bucket.take_at) agenda_.erase({*bucket.take_at, &bucket});
+  if (bucket.take_at) due_.erase({*bucket.take_at, &bucket});
   // For a bucket that is asking, the answer will say when.
   bucket.take_at = bucket.asking ? std::nullopt : time;
-  if (bucket.take_at) agenda_.emplace(*time, &bucket);
+  if (bucket.take_at) due_.emplace(*time, &bucket);
 }
 
 void Limiter::start_admitted(Bucket& bucket) {
@@ -300,7 +297,7 @@ void Limiter::start_admitted(Bucket& bucket) {
        bucket.admitted.pop_front()) {
     ++bucket.running;
     --waiting_;
-    exits.cleared.emplace_back(bucket.admitted.front()).bucket = &bucket;
+    output.runnable.emplace_back(bucket.admitted.front()).bucket = &bucket;
   }
   if (bucket.admitted.empty()) {
     crowded_.erase(&bucket);
@@ -310,7 +307,7 @@ void Limiter::start_admitted(Bucket& bucket) {
 }
 
 void Limiter::park(Bucket& bucket, const FetchedJob& job, Destination end) {
-  exits.parked.emplace_back(job, to_list(job, end, bucket.parked_queue));
+  output.parked.emplace_back(job, move_to(end, bucket.parked_queue, job));
   bucket.has_parked = true;
 }
 

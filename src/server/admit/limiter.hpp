@@ -19,9 +19,9 @@
 namespace interlock::server {
 
 /// This process's side of one parked queue. It runs job after job through the slots that it holds,
-/// so a limit costs round trips by the in-flight list, not by the job.
+/// so a limit costs round trips by the fetch, not by the job.
 struct Bucket {
-  std::shared_ptr<const store::ParkedQueue> parked_queue;
+  ParkedQueuePointer parked_queue;
   Limit limit{};
   std::size_t slots = 0;
   bool listed_in_slots = false;
@@ -47,28 +47,26 @@ struct Bucket {
   bool asks_again = false;
 };
 
-/// Where jobs go when they leave the buckets. The owner empties it after each call.
-struct LimiterExits {
-  /// These may run.
-  std::vector<FetchedJob> cleared;
-  /// These go to the front or the back of a parked queue, for want of a slot or a start.
-  std::vector<std::pair<FetchedJob, TransitionPointer>> parked;
-};
-
 /// Jobs under a limit, and parked jobs on their way out of a parked queue. Not thread-safe.
 class Limiter {
  public:
   /// Keeps one script call to a few milliseconds.
   static constexpr std::size_t most_requests = 200;
 
-  Limiter(std::size_t threads, const Prefetch& prefetch) : threads_{threads}, prefetch_{prefetch} {}
+  /// The jobs that have left it. The local queue empties this after each call.
+  struct Output {
+    std::vector<FetchedJob> runnable;
+    /// These go to the front or the back of a parked queue, for want of a slot or a start.
+    std::vector<std::pair<FetchedJob, TransitionPointer>> parked;
+  };
 
-  /// Returns true if the job may run now, and sets its `bucket`. Otherwise the buckets keep it.
-  bool enter(FetchedJob& job, const std::shared_ptr<const store::ParkedQueue>& parked_queue,
-             const Limit& limit);
+  Limiter(std::size_t capacity, const Prefetch& prefetch)
+      : capacity_{capacity}, prefetch_{prefetch} {}
+
+  /// Returns true if the job may run now, and sets its `bucket`. Otherwise the limiter keeps it.
+  bool enter(FetchedJob& job, const ParkedQueuePointer& parked_queue, const Limit& limit);
   /// Has the bucket tell Redis how many of its jobs run under this limit.
-  Bucket& change_limit(const std::shared_ptr<const store::ParkedQueue>& parked_queue,
-                       const Limit& limit);
+  Bucket& change_limit(const ParkedQueuePointer& parked_queue, const Limit& limit);
   /// Takes a slot, free or not, for a job that is running already.
   static void add_running(Bucket& bucket) { ++bucket.running; }
   /// Gives up a job's slot. `ran_for` is unset if it did not run.
@@ -77,17 +75,17 @@ class Limiter {
   void notice(std::span<const store::ParkedQueue> parked_queues, SteadyTime now);
   /// A job that came from the parked queue was parked again, so those behind it would be too.
   void rest(const store::ParkedQueue& parked_queue, SteadyTime now);
-  bool is_resting(const std::shared_ptr<const store::ParkedQueue>& parked_queue, SteadyTime now) {
+  bool is_resting(const ParkedQueuePointer& parked_queue, SteadyTime now) {
     return now < bucket_for(parked_queue).resting_until;
   }
 
   /// Parks jobs that have waited too long for a slot, or for an answer.
   void park_stale(SteadyTime now);
   /// Gives up every waiting job, and with `slots_lost` every slot.
-  std::vector<FetchedJob> evacuate(bool slots_lost);
+  std::vector<FetchedJob> give_up_all(bool slots_lost);
 
   /// The parked queues in which it holds slots, or may be about to.
-  std::vector<std::shared_ptr<const store::ParkedQueue>> with_slots() const;
+  std::vector<ParkedQueuePointer> with_slots() const;
   std::size_t waiting() const { return waiting_; }
   bool has_news() const { return !changed_.empty(); }
   bool wants_to_take(SteadyTime now) const;
@@ -105,10 +103,10 @@ class Limiter {
   /// For requests whose answer did not come, or is out of date. Their buckets ask again.
   void withdraw(std::span<const store::ParkedQueueRequest> requests);
 
-  LimiterExits exits;
+  Output output;
 
  private:
-  Bucket& bucket_for(const std::shared_ptr<const store::ParkedQueue>& parked_queue);
+  Bucket& bucket_for(const ParkedQueuePointer& parked_queue);
   store::ParkedQueueRequest request_for(Bucket& bucket, const gates::Policy& policy, bool is_open,
                                         std::size_t share, SteadyTime now);
   SteadyTime stale_at(const Bucket& bucket, const std::list<FetchedJob>& line) const;
@@ -118,15 +116,15 @@ class Limiter {
   void mark_changed(Bucket& bucket);
   void set_take_at(Bucket& bucket, std::optional<SteadyTime> time);
   void start_admitted(Bucket& bucket);
-  void park(Bucket& bucket, const FetchedJob& job, store::Transition::Destination end);
+  void park(Bucket& bucket, const FetchedJob& job, Destination end);
   void forget_if_idle(Bucket& bucket);
 
-  std::size_t threads_;
+  std::size_t capacity_;
   const Prefetch& prefetch_;
   std::map<store::ParkedQueue, Bucket> buckets_;
   Bucket* last_used_ = nullptr;
   std::deque<Bucket*> changed_;
-  std::set<std::pair<SteadyTime, Bucket*>> agenda_;
+  std::set<std::pair<SteadyTime, Bucket*>> due_;
   /// The buckets that have admitted jobs waiting.
   std::set<Bucket*> crowded_;
   std::set<Bucket*> asking_;

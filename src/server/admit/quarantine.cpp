@@ -1,59 +1,72 @@
 #include "server/admit/quarantine.hpp"
 
+#include <fmt/format.h>
+
+#include "store/inflight/crashes.hpp"
+#include "support/text.hpp"
+
 namespace interlock::server {
-namespace {
 
 using namespace std::chrono_literals;
 
-/// A job that has run this long is unlikely to crash just as the suspect starts.
-constexpr Duration acked_in = 5s;
-constexpr Duration time_alone = 10s;
-
-}  // namespace
-
-std::vector<FetchedJob> Quarantine::evacuate() {
-  if (phase_ == Phase::naming) phase_ = Phase::ended;
-  std::vector<FetchedJob> jobs;
-  if (suspects_.empty()) return jobs;
-  for (const Suspect& suspect : std::exchange(suspects_, {})) jobs.push_back(suspect.job);
-  return jobs;
-}
-
-std::optional<store::Trial> Quarantine::to_announce(std::optional<SteadyTime> latest_start,
-                                                    SteadyTime now) {
-  if (phase_ == Phase::alone && now >= alone_until_) {
-    phase_ = Phase::sharing;
-    return store::Trial{on_trial_, true};
+std::optional<Ending> admit_after_death(Attempt& attempt, const Conclusion& conclusion) {
+  const WorkerDefinition* worker = attempt.job_class().worker;
+  if (worker != nullptr && worker->runs_in_child) return std::nullopt;
+  const job::CrashHistory& history = attempt.crash_history();
+  const std::optional<std::size_t> most = history.most_suspects();
+  if (most && !attempt.slot.most_suspects) {
+    const std::string why =
+        fmt::format("in quarantine, because {} processes died while it ran", history.deaths);
+    if (!attempt.services.core.lock()->slots.admit_suspect(attempt.slot, *most)) {
+      const Crashed error{why + "; it waits for other such jobs"};
+      return conclusion.postpone(attempt, job::Postponement::Reason::quarantine, error);
+    }
+    attempt.log(why, LogLevel::warn);
+    attempt.services.logger.flush();
   }
-  const bool calm = !latest_start || now - *latest_start >= acked_in;
-  if (phase_ != Phase::none || suspects_.empty() || !calm) return std::nullopt;
-  partition_ = partition();
-  phase_ = Phase::naming;
-  on_trial_ = {suspects_.front().job.list->jobs.number, suspects_.front().job.index};
-  return store::Trial{on_trial_, false};
+  try {
+    attempt.announce_start();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return conclusion.postpone(attempt, job::Postponement::Reason::redis, error);
+  }
 }
 
-void Quarantine::reporting() {
-  if (phase_ == Phase::ended) phase_ = Phase::acquitting;
+Ending bury_crashed(Attempt& attempt, const Conclusion& conclusion) {
+  const job::CrashHistory& history = attempt.crash_history();
+  const std::optional<job::Crash> crash = job::CrashHistory::last_crash(attempt.fields);
+  const bool is_proven = crash && history.crashes >= job::CrashHistory::most_crashes;
+  const Crashed error{
+      is_proven ? fmt::format("it crashed the process {} times, the last with {}", history.crashes,
+                              crash->signal)
+                : fmt::format("the process died {} times while running it; it may exhaust memory",
+                              history.deaths)};
+  // A crash was counted as it happened.
+  if (!is_proven) count_against_class(attempt.services.store, attempt, attempt.services.logger);
+  job::Failure failure{error};
+  if (crash) failure.backtrace = crash->stack;
+  return conclusion.bury(attempt, error, std::move(failure));
 }
 
-std::optional<FetchedJob> Quarantine::reported(SteadyTime now) {
-  if (phase_ == Phase::acquitting) phase_ = Phase::none;
-  if (phase_ == Phase::sharing) phase_ = Phase::shared;
-  if (phase_ != Phase::naming) return std::nullopt;
-  phase_ = Phase::alone;
-  Suspect suspect = suspects_.front();
-  suspects_.pop_front();
-  alone_until_ = suspect.alone_to_the_end ? SteadyTime::max() : now + time_alone;
-  suspect.job.on_trial = true;
-  return suspect.job;
-}
-
-SteadyTime Quarantine::next_event(std::optional<SteadyTime> latest_start, SteadyTime now) const {
-  if (phase_ == Phase::alone) return alone_until_;
-  if (phase_ == Phase::shared) return SteadyTime::max();
-  if (phase_ == Phase::none && suspects_.empty()) return SteadyTime::max();
-  return phase_ == Phase::none && latest_start ? *latest_start + acked_in : now;
+void count_against_class(store::Store& store, const Context& job, telemetry::Logger& logger) {
+  constexpr int most_jobs = 5;
+  const std::string name{job.class_name()};
+  const std::string reason =
+      fmt::format("{} of its jobs crashed a server within 10 minutes", most_jobs);
+  try {
+    const std::string_view id =
+        job.jid().empty() ? first_characters(job.payload(), 255) : job.jid();
+    if (!store::count_crashed_job(store, name, id, most_jobs, 10min)) return;
+    const Time now = store::redis_now(store.home());
+    store::set_control(store, {store::Control::Kind::pause, name, "interlock", reason, now},
+                       store::AuditEntry{now, "interlock", "pause", name, reason});
+    logger.write(LogLevel::error,
+                 fmt::format("paused {}, because {}; `interlock resume` undoes that",
+                             in_quotes(name), reason));
+  } catch (const Error& error) {
+    logger.write(LogLevel::error,
+                 fmt::format("cannot count a crash of {}: {}", in_quotes(name), error.what()));
+  }
 }
 
 }  // namespace interlock::server

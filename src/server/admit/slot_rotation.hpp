@@ -37,7 +37,7 @@ class SlotRotation {
   struct Line {
     /// Those that hold slots or are asking for them, and whether another has finished since they
     /// last asked.
-    std::map<store::ParkedClass, bool> owners;
+    std::map<store::ParkedClass, bool> holders;
     std::deque<ParkedQueuePointer> waiting;
     SteadyTime turn_began;
   };

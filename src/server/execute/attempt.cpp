@@ -1,99 +1,85 @@
 #include "server/execute/attempt.hpp"
 
-#include <fmt/format.h>
-
-#include "job/new_job.hpp"
-#include "support/text.hpp"
-#include "support/waiting.hpp"
+#include "job/fields.hpp"
+#include "store/inflight/crashes.hpp"
+#include "store/inflight/cursors.hpp"
 
 namespace interlock::server {
 
-Execution::Execution(const job::Payload& payload, std::string_view queue,
-                     const WorkerDefinition* worker, const std::stop_source& stop,
-                     Surroundings& surroundings, JobLog& log)
-    : payload_{payload},
-      queue_{queue},
-      worker_{worker},
-      stop_{stop},
-      surroundings_{surroundings},
-      log_{log},
-      outer_job_{std::exchange(job::running_on_this_thread(), &payload)} {
-  log.begin(payload, queue, worker != nullptr ? &worker->options : nullptr);
-}
+using namespace std::chrono_literals;
 
-Execution::~Execution() {
-  job::running_on_this_thread() = outer_job_;
-}
-
-Outcome Execution::perform(std::span<const ServerMiddleware> middleware) {
-  if (worker_ == nullptr) {
-    throw UnknownClass{fmt::format("this process has no worker named {}", in_quotes(class_name()))};
+void Attempt::read_job(JobClasses& classes) {
+  has_read_job_ = false;
+  fields.read(job().payload());
+  crash_history_ = job::CrashHistory::of(fields);
+  latency_.reset();
+  if (const std::optional<Time> enqueued_at = fields.time(job::field::enqueued_at)) {
+    latency_ = std::max(started() - *enqueued_at, Duration::zero());
   }
-  if (middleware.empty()) return worker_->perform(*this);
-  const std::span<const ServerMiddleware> rest = middleware.subspan(1);
-  return middleware.front()(*this, [this, &rest] { return perform(rest); });
+  classes.find(*job().list, fields, class_);
+  begin(class_->names.queue, class_->worker);
+  has_read_job_ = true;
 }
 
-void Execution::call_hooks(std::span<const FailureHook> hooks, const std::exception& error) const {
-  for (const FailureHook& hook : hooks) {
+void Attempt::mark_running() {
+  using enum WorkerSlot::Stage;
+  slot.stage.store(class_->worker->runs_in_child ? running_in_child : running_here,
+                   std::memory_order_relaxed);
+  time_out_after(slot.started);
+}
+
+void Attempt::restart_timeout(Duration delay) {
+  time_out_after(steady_now() + delay);
+}
+
+void Attempt::time_out_after(SteadyTime start) {
+  const std::optional<Duration>& timeout = class_->worker->options.timeout;
+  if (timeout) services.core.lock()->slots.set_deadline(slot, start + *timeout);
+}
+
+/// Repeats a call for as long as the server can go without Redis and still keep its jobs.
+template <class Call>
+auto Attempt::outlast_outage(const Call& call) {
+  const SteadyTime give_up = steady_now() + services.options.heartbeat_timeout;
+  for (;;) {
     try {
-      hook(*this, error);
-    } catch (const std::exception& cause) {
-      log(fmt::format("a hook failed: {}", first_characters(cause.what(), 1000)), LogLevel::error);
-    } catch (...) {
-      log("a hook failed", LogLevel::error);
+      return call(services.store.partition(job().partition().keys));
+    } catch (const Error&) {
+      if (steady_now() >= give_up || !sleep_unless_stopped(slot.stop.get_token(), 100ms)) throw;
     }
   }
 }
 
-void Execution::restart_timeout(Duration delay) {
-  if (worker_->options.timeout) surroundings_.time_out_in(delay + *worker_->options.timeout);
+void Attempt::announce_start() {
+  outlast_outage([&](const store::Partition& partition) {
+    const bool is_alone = slot.most_suspects == 1;
+    store::record_start(partition, services.identity, job().position(),
+                        is_alone ? std::nullopt : std::optional{slot.number});
+  });
 }
 
-int Execution::attempt() const {
-  const std::optional<int> failures = payload_.count("retry_count");
-  return failures ? *failures + 2 : 1;
+std::optional<std::string> Attempt::read_cursor() {
+  return outlast_outage(
+      [&](const store::Partition& partition) { return store::load_cursor(partition, jid()); });
 }
 
-std::optional<std::string_view> Execution::field(std::string_view name) const {
-  return payload_.json(name);
+void Attempt::write_cursor(std::string_view json) {
+  const auto is_disowned = [this] {
+    const SharedCore::Lock core = services.core.lock();
+    return slot.disowned;
+  };
+  const bool saved = outlast_outage([&](const store::Partition& partition) {
+    // Its rerun elsewhere may be further on by now.
+    return !is_disowned() &&
+           store::save_cursor(partition, services.identity, job().position().list, jid(), json);
+  });
+  if (saved) return;
+  stop(StopReason::lost_heartbeat);
+  throw Interrupted{"the heartbeat was lost"};
 }
 
-std::stop_token Execution::stop_token() {
-  took_token_ = true;
-  return stop_.get_token();
-}
-
-void Execution::throw_if_stopped() const {
-  if (stop_.stop_requested()) throw Interrupted{"the job was asked to stop"};
-}
-
-void Execution::sleep_for(Duration duration) const {
-  sleep_unless_stopped(stop_.get_token(), duration);
-  throw_if_stopped();
-}
-
-void Execution::log(std::string_view message, LogLevel level) const {
-  if (!log_.enabled(level)) return;
-  log_.line();
-  log_.write_message(level, message, stop_.get_token());
-}
-
-std::optional<std::string> Execution::load_cursor() {
-  if (jid().empty()) throw InvalidJob{"a job without a jid cannot have a cursor"};
-  used_cursor_ = true;
-  return surroundings_.load_cursor(jid());
-}
-
-void Execution::save_cursor(std::string_view json) {
-  if (jid().empty()) throw InvalidJob{"a job without a jid cannot have a cursor"};
-  used_cursor_ = true;
-  std::string checked;
-  job::append_compact(checked, json);
-  surroundings_.save_cursor(jid(), checked);
-  throw_if_stopped();
-  yielded_ = surroundings_.should_yield(worker_->options.time_budget);
-  if (yielded_) throw Interrupted{"the job makes way, and continues later from its cursor"};
+bool Attempt::should_yield(Duration budget) const {
+  return services.core.is_quiet() || steady_now() - slot.started >= budget;
 }
 
 }  // namespace interlock::server

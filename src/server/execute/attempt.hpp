@@ -1,93 +1,97 @@
 #pragma once
 
-#include <exception>
-#include <optional>
-#include <stop_token>
-#include <string>
-
 #include <interlock/client.hpp>
-#include <interlock/flags.hpp>
-#include <interlock/workers.hpp>
 
-#include "job/payload.hpp"
-#include "server/observe/job_log.hpp"
+#include "job/crash_history.hpp"
+#include "job/failure.hpp"
+#include "redis/usage.hpp"
+#include "server/admit/job_classes.hpp"
+#include "server/core.hpp"
+#include "server/execute/job_context.hpp"
 
 namespace interlock::server {
 
-/// What a running job can reach: a server's connections, or a test's stand-ins.
-class Surroundings {
- public:
-  virtual const Client& client() const = 0;
-  virtual const Flags& flags() const = 0;
-  virtual const Leases& leases() const = 0;
-  virtual std::optional<std::string> load_cursor(std::string_view jid) = 0;
-  virtual void save_cursor(std::string_view jid, std::string_view json) = 0;
-  /// Whether a resumable job that has run for this long should make way.
-  virtual bool should_yield(Duration budget) const = 0;
-  /// Called from any thread.
-  virtual void interrupt() = 0;
-  /// Moves the moment at which the job times out, where timeouts are enforced.
-  virtual void time_out_in(Duration /*from_now*/) {}
-
- protected:
-  ~Surroundings() = default;
+/// What the job's code has used, as far as its executor can tell.
+struct ResourceUsage {
+  SteadyTime until;
+  Duration cpu{};
+  redis::Usage redis{};
 };
 
-/// One run of one job. While it exists, jobs enqueued on its thread inherit its correlation id.
-class Execution final : public Context {
+/// How an attempt ended.
+struct Ending {
+  TransitionPointer transition{};
+  /// For the log. Empty if there is nothing to tell.
+  std::string_view status{};
+  std::optional<job::Failure> failure{};
+  /// One more field for the log, if the status calls for it.
+  std::string_view detail_name{};
+  std::string detail{};
+  /// Set if the job only goes on waiting, which does not count as a run: the level of its line.
+  std::optional<LogLevel> waits{};
+};
+
+/// One run of one job on a server. It holds nothing of the thread that it is on.
+class Attempt final : public JobContext {
  public:
-  /// `worker` is null for an unknown class. All arguments must outlive the execution.
-  Execution(const job::Payload& payload, std::string_view queue, const WorkerDefinition* worker,
-            const std::stop_source& stop, Surroundings& surroundings, JobLog& log);
-  ~Execution();
-  Execution(const Execution&) = delete;
-  Execution& operator=(const Execution&) = delete;
+  /// What a running job can reach.
+  struct Services {
+    SharedCore& core;
+    store::Store& store;
+    const store::Clock& clock;
+    const std::string& identity;
+    const ServerOptions& options;
+    telemetry::Logger& logger;
+    const Client& client;
+    const Flags& flags;
+    const Leases& leases;
+  };
 
-  /// Runs the middleware and the worker, and throws what they throw.
-  Outcome perform(std::span<const ServerMiddleware> middleware);
-  /// What a hook throws is logged.
-  void call_hooks(std::span<const FailureHook> hooks, const std::exception& error) const;
-  /// Counts the job's timeout afresh, from `delay` after now. For a wait that is not its fault.
-  void restart_timeout(Duration delay);
+  Attempt(WorkerSlot& own, const Services& server)
+      : JobContext{own.stop, server.logger, server.options.max_retries},
+        slot{own},
+        services{server} {}
 
-  /// Whether the job may have returned early because it saw its stop token.
-  bool may_have_stopped() const { return took_token_ && stop_.stop_requested(); }
-  bool yielded() const { return yielded_; }
-  bool used_cursor() const { return used_cursor_; }
+  /// Begins with the job that is now in the slot. Throws InvalidJob.
+  void read_job(JobClasses& classes);
+  bool has_read_job() const { return has_read_job_; }
+  const FetchedJob& job() const { return *slot.job; }
+  const JobClass& job_class() const { return *class_; }
+  const job::CrashHistory& crash_history() const { return crash_history_; }
+  /// By Redis's clock, as is all that is stored.
+  Time now() const { return services.clock.now(); }
+  Time started() const { return services.clock.at(slot.started); }
+  /// How long it waited in its queue.
+  std::optional<Duration> latency() const { return latency_; }
 
-  std::string_view jid() const override { return payload_.jid(); }
-  std::string_view class_name() const override { return payload_.class_name(); }
-  std::string_view queue() const override { return queue_; }
-  std::string_view correlation_id() const override { return payload_.correlation_id(); }
-  int attempt() const override;
-  std::span<const std::string_view> arguments() const override { return payload_.arguments(); }
-  std::string_view payload() const override { return payload_.text(); }
-  std::optional<std::string_view> field(std::string_view name) const override;
-  std::stop_token stop_token() override;
-  void throw_if_stopped() const override;
-  void sleep_for(Duration duration) const override;
-  void interrupt() override { surroundings_.interrupt(); }
-  std::map<std::string, std::string>& environment() override { return environment_; }
-  const Flags& flags() const override { return surroundings_.flags(); }
-  const Client& client() const override { return surroundings_.client(); }
-  const Leases& leases() const override { return surroundings_.leases(); }
-  void log(std::string_view message, LogLevel level) const override;
+  /// Tells Redis at once that the job's code is about to run, in case that ends the process.
+  void announce_start();
+  /// Admission is over, and the timeout counts.
+  void mark_running();
+
+  void restart_timeout(Duration delay) override;
+  void interrupt() override { stop(StopReason::middleware); }
+  const Client& client() const override { return services.client; }
+  const Flags& flags() const override { return services.flags; }
+  const Leases& leases() const override { return services.leases; }
+
+  WorkerSlot& slot;
+  const Services& services;
 
  private:
-  std::optional<std::string> load_cursor() override;
-  void save_cursor(std::string_view json) override;
+  std::optional<std::string> read_cursor() override;
+  void write_cursor(std::string_view json) override;
+  bool should_yield(Duration budget) const override;
+  bool is_stopping() const override { return slot.stop_reason != StopReason::none; }
+  void stop(StopReason reason) { services.core.lock()->slots.request_stop(slot, reason); }
+  void time_out_after(SteadyTime start);
+  template <class Call>
+  auto outlast_outage(const Call& call);
 
-  const job::Payload& payload_;
-  std::string_view queue_;
-  const WorkerDefinition* worker_;
-  const std::stop_source& stop_;
-  Surroundings& surroundings_;
-  JobLog& log_;
-  const job::Payload* outer_job_;
-  std::map<std::string, std::string> environment_;
-  bool took_token_ = false;
-  bool yielded_ = false;
-  bool used_cursor_ = false;
+  std::shared_ptr<const JobClass> class_;
+  bool has_read_job_ = false;
+  job::CrashHistory crash_history_;
+  std::optional<Duration> latency_;
 };
 
 }  // namespace interlock::server

@@ -9,7 +9,7 @@
 
 #include <interlock/errors.hpp>
 
-#include "server/execute/attempt.hpp"
+#include "server/execute/job_context.hpp"
 #include "server/execute/shortage_queue.hpp"
 #include "support/descriptors.hpp"
 #include "support/waiting.hpp"
@@ -167,10 +167,10 @@ ShortageQueue& shortage_queue() {
 /// Waits out a shortage, which does not count toward the job's timeout.
 std::unique_ptr<RunningCommand> start(const ChildOptions& options, Context& job) {
   std::unique_ptr<RunningCommand> command;
-  server::Execution* delayed = nullptr;
+  JobContext* delayed = nullptr;
   const auto attempt = [&] { command = std::make_unique<RunningCommand>(options, job); };
   const auto before_waiting = [&] {
-    delayed = dynamic_cast<server::Execution*>(&job);
+    delayed = dynamic_cast<JobContext*>(&job);
     if (delayed != nullptr) delayed->restart_timeout(2 * longest_wait_to_start);
   };
   if (!shortage_queue().retry(attempt, before_waiting, steady_now() + longest_wait_to_start,

@@ -13,23 +13,23 @@ constexpr Duration wait_after_refusal = 250ms;
 constexpr std::size_t most_withheld = 10'000;
 constexpr std::size_t most_withheld_bytes = std::size_t{8} << 20;
 /// Keeps one script call to a few milliseconds.
-constexpr std::size_t most_outcomes_per_report = 500;
-constexpr std::size_t most_bytes_per_report = std::size_t{2} << 20;
+constexpr std::size_t most_jobs_per_call = 500;
+constexpr std::size_t most_bytes_per_call = std::size_t{2} << 20;
 constexpr SteadyTime at_once{};
 
 std::size_t bytes_of(const Ended& ended) {
   return ended.transition ? ended.transition->bytes() : 0;
 }
 
-std::size_t bytes_of(const std::vector<Ended>& outcomes) {
+std::size_t bytes_of(const std::vector<Ended>& transitions) {
   std::size_t bytes = 0;
-  for (const Ended& ended : outcomes) bytes += bytes_of(ended);
+  for (const Ended& ended : transitions) bytes += bytes_of(ended);
   return bytes;
 }
 
 }  // namespace
 
-std::vector<store::Ack> Report::acks() {
+std::vector<store::Ack> PendingAcks::acks() {
   std::ranges::sort(parts_, {}, [](const Part& part) { return part.list->jobs.number; });
   std::vector<store::Ack> acks;
   acks.reserve(parts_.size());
@@ -44,13 +44,14 @@ std::vector<store::Ack> Report::acks() {
   return acks;
 }
 
-bool Report::buries() const {
+bool PendingAcks::buries() const {
   return any_transition([](const store::Transition& transition) {
-    return transition.destination == store::Transition::Destination::dead;
+    return transition.destination == Destination::dead;
   });
 }
 
-bool Report::any_transition(const std::function<bool(const store::Transition&)>& matches) const {
+bool PendingAcks::any_transition(
+    const std::function<bool(const store::Transition&)>& matches) const {
   return std::ranges::any_of(parts_, [&](const Part& part) {
     return std::ranges::any_of(part.ended, [&](const Ended& each) {
       return each.transition && matches(*each.transition);
@@ -59,14 +60,12 @@ bool Report::any_transition(const std::function<bool(const store::Transition&)>&
 }
 
 std::vector<FetchedJob> AckBuffer::open(PartitionState& partition, store::InFlightList fetched,
-                                        std::shared_ptr<const store::ParkedQueue> parked_queue,
-                                        SteadyTime now) {
+                                        ParkedQueuePointer parked_queue, SteadyTime now) {
   const auto list = std::make_shared<FetchedList>();
   list->jobs = std::move(fetched);
   list->partition = &partition;
   list->parked_queue = std::move(parked_queue);
   list->arrived = now;
-  list->arrived_by_wall = wall_now() - (steady_now() - now);
 
   const std::vector<std::string_view>& payloads = list->jobs.payloads;
   std::vector<FetchedJob> jobs;
@@ -78,89 +77,89 @@ std::vector<FetchedJob> AckBuffer::open(PartitionState& partition, store::InFlig
   list->unended = list->unfinished = jobs.size();
   if (!jobs.empty()) bytes_ += list->jobs.bytes->size();
   list->acked = payloads.size() - jobs.size();
-  list->unreported.reserve(jobs.size());
-  if (jobs.empty()) with_unreported_.push_back(list.get());
+  list->unsent.reserve(jobs.size());
+  if (jobs.empty()) with_unsent_.push_back(list.get());
   lists_.emplace(list->jobs.number, list);
   return jobs;
 }
 
-bool AckBuffer::record(const FetchedJob& job, TransitionPointer transition, SteadyTime now) {
+bool AckBuffer::add(const FetchedJob& job, TransitionPointer transition, SteadyTime now) {
   FetchedList& list = *job.list;
-  const bool is_first = with_unreported_.empty();
+  const bool is_first = with_unsent_.empty();
   if (transition && transition->parked_queue) has_parked_jobs_ = true;
   Ended ended{job.index, std::move(transition)};
   bytes_ += bytes_of(ended);
-  add_unreported(list, std::move(ended), now + patience);
+  add_unsent(list, std::move(ended), now + patience);
   if (--list.unended == 0) {
     bytes_ -= std::exchange(list.jobs.bytes, nullptr)->size();
     list.jobs.payloads = std::vector<std::string_view>{};
   }
   if (--list.unfinished > 0) return is_first;
-  list.report_by = at_once;
+  list.send_by = at_once;
   return true;
 }
 
-void AckBuffer::add_unreported(FetchedList& list, Ended ended, SteadyTime report_by) {
-  if (list.unreported.empty()) {
-    with_unreported_.push_back(&list);
-    list.report_by = report_by;
+void AckBuffer::add_unsent(FetchedList& list, Ended ended, SteadyTime send_by) {
+  if (list.unsent.empty()) {
+    with_unsent_.push_back(&list);
+    list.send_by = send_by;
   }
   list.has_transitions = list.has_transitions || ended.transition;
-  list.unreported.push_back(std::move(ended));
+  list.unsent.push_back(std::move(ended));
 }
 
 void AckBuffer::hurry() {
-  for (FetchedList* list : with_unreported_) list->report_by = at_once;
+  for (FetchedList* list : with_unsent_) list->send_by = at_once;
 }
 
-SteadyTime AckBuffer::next_report() const {
+SteadyTime AckBuffer::next_due() const {
   SteadyTime next = withheld_.empty() ? SteadyTime::max() : withhold_until_;
-  for (const FetchedList* list : with_unreported_) next = std::min(next, list->report_by);
+  for (const FetchedList* list : with_unsent_) next = std::min(next, list->send_by);
   return next;
 }
 
-Report AckBuffer::report(SteadyTime now) {
+PendingAcks AckBuffer::take_due(SteadyTime now) {
   const bool withholds = now < withhold_until_;
   if (!withholds) {
     bytes_ += std::exchange(withheld_bytes_, 0);
     for (auto& [list, ended] : std::exchange(withheld_, {})) {
       --list->unfinished;
-      add_unreported(*list, std::move(ended), at_once);
-      list->report_by = at_once;
+      add_unsent(*list, std::move(ended), at_once);
+      list->send_by = at_once;
     }
   }
   // Jobs keep their order in a parked queue only if they get there in that order.
-  if (has_parked_jobs_ && next_report() <= now) hurry();
+  if (has_parked_jobs_ && next_due() <= now) hurry();
 
-  Report report;
-  std::size_t outcomes = 0;
+  PendingAcks pending;
+  std::size_t transitions = 0;
   std::size_t bytes = 0;
-  std::erase_if(with_unreported_, [&](FetchedList* list) {
-    if (list->report_by > now) return false;
-    const bool is_large = outcomes >= most_outcomes_per_report || bytes >= most_bytes_per_report;
+  std::erase_if(with_unsent_, [&](FetchedList* list) {
+    if (list->send_by > now) return false;
+    const bool is_large = transitions >= most_jobs_per_call || bytes >= most_bytes_per_call;
     if (is_large && !has_parked_jobs_) return false;
     if (withholds) withhold_refusable(*list);
     const bool ends_list = list->unfinished == 0;
-    if (list->unreported.empty() && !ends_list) return true;
+    if (list->unsent.empty() && !ends_list) return true;
     // Ending an in-flight list costs nothing for jobs that simply finished.
-    outcomes += ends_list && !list->has_transitions ? 1 : list->unreported.size();
-    if (list->has_transitions) bytes += bytes_of(list->unreported);
-    report.parts_.push_back(
-        {list->shared_from_this(), std::exchange(list->unreported, {}), ends_list});
+    transitions += ends_list && !list->has_transitions ? 1 : list->unsent.size();
+    if (list->has_transitions) bytes += bytes_of(list->unsent);
+    pending.parts_.push_back(
+        {list->shared_from_this(), std::exchange(list->unsent, {}), ends_list});
     return true;
   });
-  if (with_unreported_.empty()) has_parked_jobs_ = false;
-  return report;
+  if (with_unsent_.empty()) has_parked_jobs_ = false;
+  return pending;
 }
 
 bool AckBuffer::is_refusable(const store::Transition& transition) const {
   return withholds_only_growth_ ? transition.grows()
-                                : transition.destination != store::Transition::Destination::nowhere;
+                                : transition.destination != Destination::nowhere;
 }
 
 void AckBuffer::withhold_refusable(FetchedList& list) {
   std::vector<Ended> passing;
-  for (Ended& ended : list.unreported) {
+  for (Ended& ended : list.unsent) {
     if (ended.transition && is_refusable(*ended.transition)) {
       bytes_ -= bytes_of(ended);
       withheld_bytes_ += bytes_of(ended);
@@ -170,30 +169,31 @@ void AckBuffer::withhold_refusable(FetchedList& list) {
       passing.push_back(std::move(ended));
     }
   }
-  list.unreported = std::move(passing);
+  list.unsent = std::move(passing);
   if (withheld_.size() >= most_withheld || withheld_bytes_ >= most_withheld_bytes) clogged_ = true;
 }
 
-void AckBuffer::confirm(const Report& report) {
+void AckBuffer::confirm(const PendingAcks& pending) {
   const auto was_refused = std::bind_front(&AckBuffer::is_refusable, this);
-  if (is_refused_ && !report.empty() && (withheld_.empty() || report.any_transition(was_refused))) {
+  if (is_refused_ && !pending.empty() &&
+      (withheld_.empty() || pending.any_transition(was_refused))) {
     is_refused_ = clogged_ = false;
   }
-  for (const Report::Part& part : report.parts_) {
+  for (const PendingAcks::Part& part : pending.parts_) {
     if (part.list->has_transitions) bytes_ -= bytes_of(part.ended);
     part.list->acked += part.ended.size();
     if (part.ends_list) lists_.erase(part.list->jobs.number);
   }
 }
 
-void AckBuffer::refused(Report report, bool is_full, SteadyTime now) {
+void AckBuffer::refused(PendingAcks pending, bool is_full, SteadyTime now) {
   is_refused_ = true;
   withholds_only_growth_ = is_full;
   withhold_until_ = now + wait_after_refusal;
-  for (Report::Part& part : report.parts_) {
-    if (part.ended.empty()) with_unreported_.push_back(part.list.get());
-    for (Ended& ended : part.ended) add_unreported(*part.list, std::move(ended), at_once);
-    part.list->report_by = at_once;
+  for (PendingAcks::Part& part : pending.parts_) {
+    if (part.ended.empty()) with_unsent_.push_back(part.list.get());
+    for (Ended& ended : part.ended) add_unsent(*part.list, std::move(ended), at_once);
+    part.list->send_by = at_once;
   }
 }
 

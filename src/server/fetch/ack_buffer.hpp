@@ -9,10 +9,10 @@
 
 namespace interlock::server {
 
-/// Outcomes on their way to Redis.
-class Report {
+/// Transitions on their way to Redis.
+class PendingAcks {
  public:
-  /// Views of this report.
+  /// Views of this object.
   std::vector<store::Ack> acks();
   bool empty() const { return parts_.empty(); }
   bool buries() const;
@@ -31,36 +31,35 @@ class Report {
   std::vector<Part> parts_;
 };
 
-/// The in-flight lists that this process holds in one partition, and what Redis has yet to hear
+/// The in-flight lists that this process owns in one partition, and what Redis has yet to hear
 /// about them. Not thread-safe.
 class AckBuffer {
  public:
-  /// Returns a task for each job of the in-flight list that is not acknowledged.
+  /// Returns those of its jobs that are not acknowledged.
   std::vector<FetchedJob> open(PartitionState& partition, store::InFlightList fetched,
-                               std::shared_ptr<const store::ParkedQueue> parked_queue,
-                               SteadyTime now);
-  bool holds(std::int64_t list) const { return lists_.contains(list); }
+                               ParkedQueuePointer parked_queue, SteadyTime now);
+  bool owns(std::int64_t list) const { return lists_.contains(list); }
 
-  /// A whole in-flight list is acknowledged in one step, so outcomes wait a moment for the rest of
-  /// theirs. Returns whether this one has brought `next_report` forward.
-  bool record(const FetchedJob& job, TransitionPointer transition, SteadyTime now);
-  /// Makes every recorded outcome due.
+  /// A whole in-flight list is acknowledged in one step, so transitions wait a moment for the rest
+  /// of theirs. Returns whether this one has brought `next_due` forward.
+  bool add(const FetchedJob& job, TransitionPointer transition, SteadyTime now);
+  /// Makes every recorded transition due.
   void hurry();
-  SteadyTime next_report() const;
+  SteadyTime next_due() const;
   bool has_parked_jobs() const { return has_parked_jobs_; }
-  /// Of the payloads of its tasks, and of outcomes that are on their way.
+  /// Of the payloads of its jobs, and of transitions that are on their way.
   std::size_t bytes() const { return bytes_; }
-  /// Whether so many outcomes wait for Redis to accept them that no more jobs should be taken.
+  /// Whether so many transitions wait for Redis to accept them that no more jobs should be taken.
   bool is_clogged() const { return clogged_; }
 
-  /// Whether Redis has refused some outcomes, and has yet to accept their like.
+  /// Whether Redis has refused some transitions, and has yet to accept their like.
   bool is_refused() const { return is_refused_; }
 
-  /// Takes the outcomes that are due. Answer with `confirm` or `refused`.
-  Report report(SteadyTime now);
-  void confirm(const Report& report);
+  /// Takes the transitions that are due. Answer with `confirm` or `refused`.
+  PendingAcks take_due(SteadyTime now);
+  void confirm(const PendingAcks& pending);
   /// If Redis `is_full`, it refuses only the transitions that grow.
-  void refused(Report report, bool is_full, SteadyTime now);
+  void refused(PendingAcks pending, bool is_full, SteadyTime now);
 
  private:
   struct Withheld {
@@ -68,12 +67,12 @@ class AckBuffer {
     FetchedList::Ended ended;
   };
 
-  void add_unreported(FetchedList& list, FetchedList::Ended ended, SteadyTime report_by);
+  void add_unsent(FetchedList& list, FetchedList::Ended ended, SteadyTime send_by);
   bool is_refusable(const store::Transition& transition) const;
   void withhold_refusable(FetchedList& list);
 
   std::map<std::int64_t, std::shared_ptr<FetchedList>> lists_;
-  std::vector<FetchedList*> with_unreported_;
+  std::vector<FetchedList*> with_unsent_;
   bool has_parked_jobs_ = false;
   std::size_t bytes_ = 0;
   /// After a refusal, jobs whose transition may meet another stay in flight, and others pass them.

@@ -14,59 +14,58 @@ namespace interlock::server {
 struct Bucket;
 struct PartitionState;
 
+using ParkedQueuePointer = std::shared_ptr<const store::ParkedQueue>;
 /// Null for a job that simply finished, which is the usual case and so allocates nothing.
 using TransitionPointer = std::unique_ptr<store::Transition>;
+using Destination = store::Transition::Destination;
 
-/// An in-flight list in this process's care.
+/// An in-flight list that this process owns.
 struct FetchedList : std::enable_shared_from_this<FetchedList> {
   struct Ended {
     std::uint32_t index;
     TransitionPointer transition;
   };
 
-  // Any thread that has one of its tasks may read these. The payloads are freed with the last task.
+  // Any thread that has one of its jobs may read these. The payloads are freed with the last job.
   store::InFlightList jobs;
   PartitionState* partition = nullptr;
-  /// The parked queue that it was taken from, or null for its queue.
-  std::shared_ptr<const store::ParkedQueue> parked_queue;
+  /// Where it was taken from, or null for its queue.
+  ParkedQueuePointer parked_queue;
   SteadyTime arrived;
-  /// The same moment on the wall clock, which saves each job from reading that.
-  Time arrived_by_wall;
 
   // These are the AckBuffer's.
-  /// Jobs that have yet to end; and those, plus the ones whose outcome is withheld.
+  /// Jobs that have yet to end; and those, plus the ones whose transition is withheld.
   std::size_t unended = 0;
   std::size_t unfinished = 0;
   std::size_t acked = 0;
-  std::vector<Ended> unreported;
+  std::vector<Ended> unsent;
   bool has_transitions = false;
-  SteadyTime report_by;
+  SteadyTime send_by;
 };
 
-/// One job in flight, and what it has been cleared for so far.
+/// One job in flight, and how far it has got through admission.
 struct FetchedJob {
   std::string_view payload() const { return list->jobs.payloads[index]; }
   const std::string& queue() const { return list->jobs.queue; }
   PartitionState& partition() const { return *list->partition; }
-
-  /// Whether it has passed the gates before, and then had to wait.
-  bool was_held() const { return bucket != nullptr || key_freed || on_trial; }
+  store::JobPosition position() const { return {list->jobs.number, index}; }
+  /// Whether it has passed the switches before, and then had to wait.
+  bool has_waited() const { return bucket != nullptr || key_freed; }
 
   FetchedList* list = nullptr;
-  /// The bucket in which it holds a slot.
+  /// Set while it has a slot under its limit.
   Bucket* bucket = nullptr;
   std::uint32_t index = 0;
   bool key_freed = false;
-  bool on_trial = false;
 };
 
-/// A job's text, for a reader that does not have its task.
+/// A job's text, for a reader that does not have the job.
 struct JobView {
   explicit JobView(const FetchedJob& job)
       : list{job.list->shared_from_this()},
         bytes{list->jobs.bytes},
         payload{job.payload()},
-        index{job.index} {}
+        position{job.position()} {}
 
   const std::string& queue() const { return list->jobs.queue; }
 
@@ -74,12 +73,12 @@ struct JobView {
   /// Keeps `payload` alive.
   std::shared_ptr<const std::string> bytes;
   std::string_view payload;
-  std::uint32_t index;
+  store::JobPosition position;
 };
 
-/// Unchanged to a list: the front or back of a parked queue or, if that is null, of its queue.
-inline TransitionPointer to_list(const FetchedJob& job, store::Transition::Destination end,
-                                 std::shared_ptr<const store::ParkedQueue> parked_queue) {
+/// Unchanged to the front or the back of a parked queue or, if that is null, of its queue.
+inline TransitionPointer move_to(Destination end, ParkedQueuePointer parked_queue,
+                                 const FetchedJob& job) {
   return std::make_unique<store::Transition>(
       store::Transition{.destination = end,
                         .payload = std::string{job.payload()},
@@ -87,8 +86,8 @@ inline TransitionPointer to_list(const FetchedJob& job, store::Transition::Desti
 }
 
 /// Unchanged to where it came from, to be the next one out.
-inline TransitionPointer hand_back(const FetchedJob& job) {
-  return to_list(job, store::Transition::Destination::front, job.list->parked_queue);
+inline TransitionPointer handed_back(const FetchedJob& job) {
+  return move_to(Destination::front, job.list->parked_queue, job);
 }
 
 }  // namespace interlock::server

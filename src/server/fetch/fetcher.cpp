@@ -4,70 +4,72 @@
 
 namespace interlock::server {
 
-Fetcher::Fetcher(Services& services, std::function<void()> on_unregistered)
-    : services_{services},
-      on_unregistered_{std::move(on_unregistered)},
-      database_{services.options.redis_url},
+Fetcher::Fetcher(PartitionFetcher::Parts parts, std::string_view redis_url,
+                 const ServedQueues& queues, const PolicySource& policy)
+    : parts_{std::move(parts)},
+      queues_{queues},
+      policy_{policy},
+      database_{redis_url},
       thread_{[this](const std::stop_token& stop) { work(stop); }} {}
 
 void Fetcher::work(const std::stop_token& stop) {
-  name_this_thread("dispatcher");
-  LocalQueue& floor = services_.floor;
-  const std::stop_callback wake{stop, [&] { floor.news().notify(); }};
+  name_this_thread("fetcher");
+  const std::stop_callback wake{stop, [&] { core_.fetcher_wakeup.notify(); }};
   while (!stop.stop_requested()) {
     follow_partitions();
-    const PartitionPicker::Turn turn = turns_.next(steady_now());
-    Agenda agenda = floor.plan(services_.policy.current().get(), turn.partition);
-    orders_.epoch = agenda.epoch;
-    orders_.quiet = floor.is_quiet();
-    orders_.has_room = agenda.has_room;
+    const PartitionPicker::Turn turn = picker_.next(steady_now());
+    const std::shared_ptr<const gates::Policy> policy = policy_.current();
+    FetchPlan plan = core_.lock()->planner.plan(policy.get(), turn.partition);
+    state_.epoch = plan.epoch;
+    state_.quiet = core_.is_quiet();
+    state_.has_room = plan.has_room;
 
-    for (Plan& plan : agenda.plans) {
-      PartitionState& partition = *plan.partition;
-      if (plan.fetch > 0) turns_.taken(partition);
-      send(fetchers_[partition.index], std::move(plan), stop);
+    for (RoundTrip& trip : plan.round_trips) {
+      PartitionState& partition = *trip.partition;
+      if (trip.fetch > 0) picker_.taken(partition);
+      send(fetchers_[partition.index], std::move(trip), stop);
     }
-    if (agenda.plans.empty()) {
-      attend_to_the_others(std::min(agenda.next_event, turn.patience_ends), stop);
+    if (plan.round_trips.empty()) {
+      serve_idle_partitions(std::min(plan.next_event, turn.patience_ends), stop);
     } else if (!is_alone()) {
-      attend_to_the_others(SteadyTime{}, stop);
+      serve_idle_partitions(SteadyTime{}, stop);
     }
   }
 }
 
 void Fetcher::follow_partitions() {
-  auto queues = services_.queues.current();
-  if (queues == orders_.queues && fetchers_.size() == services_.floor.partition_count()) return;
-  orders_.queues = std::move(queues);
-  const std::vector<PartitionState*> partitions = services_.floor.partitions();
+  auto queues = queues_.current();
+  if (queues == state_.queues && fetchers_.size() == core_.partition_count()) return;
+  state_.queues = std::move(queues);
+  const std::vector<PartitionState*> partitions = core_.lock()->partitions.list();
   for (PartitionState* partition : std::span{partitions}.subspan(fetchers_.size())) {
-    fetchers_.emplace_back(services_, *partition, database_, on_unregistered_);
+    fetchers_.emplace_back(parts_, *partition, database_);
   }
-  turns_.follow(partitions, *orders_.queues);
+  picker_.follow(partitions, *state_.queues);
 }
 
-void Fetcher::send(PartitionFetcher& fetcher, std::optional<Plan> plan,
+void Fetcher::send(PartitionFetcher& fetcher, std::optional<RoundTrip> trip,
                    const std::stop_token& stop) {
-  if (is_alone()) return fetcher.serve(orders_, plan ? &*plan : nullptr, stop);
-  fetcher.partition.is_away = true;
-  fetcher.partition.left_at = steady_now();
-  const auto held = plan ? std::make_shared<Plan>(std::move(*plan)) : nullptr;
-  couriers_.send([this, &fetcher, orders = orders_, held, stop] {
-    fetcher.serve(orders, held.get(), stop);
-    fetcher.partition.is_away = false;
-    services_.floor.news().notify();
+  if (is_alone()) return fetcher.serve(state_, trip ? &*trip : nullptr, stop);
+  fetcher.partition.is_busy = true;
+  fetcher.partition.busy_since = steady_now();
+  const auto shared = trip ? std::make_shared<RoundTrip>(std::move(*trip)) : nullptr;
+  io_pool_.send([this, &fetcher, state = state_, shared, stop] {
+    fetcher.serve(state, shared.get(), stop);
+    fetcher.partition.is_busy = false;
+    core_.fetcher_wakeup.notify();
   });
 }
 
-/// Sends the fetchers that are due, or else waits for the deadline, a watcher or news.
-void Fetcher::attend_to_the_others(SteadyTime deadline, const std::stop_token& stop) {
-  const Wakeup& news = services_.floor.news();
+/// Serves those that are due, or else waits for the deadline, a watcher or the core.
+void Fetcher::serve_idle_partitions(SteadyTime deadline, const std::stop_token& stop) {
+  const Wakeup& wakeup = core_.fetcher_wakeup;
   const SteadyTime now = steady_now();
-  descriptors_.assign(1, {news.descriptor(), POLLIN, 0});
+  descriptors_.assign(1, {wakeup.descriptor(), POLLIN, 0});
   listeners_.assign(1, nullptr);
   for (PartitionFetcher& fetcher : fetchers_) {
-    if (fetcher.partition.is_away) continue;
-    const SteadyTime due = fetcher.due(orders_);
+    if (fetcher.partition.is_busy) continue;
+    const SteadyTime due = fetcher.due(state_);
     if (due <= now) {
       send(fetcher, std::nullopt, stop);
       if (is_alone()) return;
@@ -79,7 +81,7 @@ void Fetcher::attend_to_the_others(SteadyTime deadline, const std::stop_token& s
   }
 
   poll_until(descriptors_, deadline);
-  if (descriptors_.front().revents != 0) news.clear();
+  if (descriptors_.front().revents != 0) wakeup.clear();
   const PartitionFetcher* sent = nullptr;
   for (std::size_t index = 1; index < descriptors_.size(); ++index) {
     if (descriptors_[index].revents == 0 || listeners_[index] == sent) continue;

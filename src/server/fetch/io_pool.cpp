@@ -6,11 +6,11 @@
 
 namespace interlock::server {
 
-void IoPool::send(std::function<void()> errand) {
+void IoPool::send(std::function<void()> call) {
   {
     const std::lock_guard lock{mutex_};
-    errands_.push_back(std::move(errand));
-    if (errands_.size() > idle_) {
+    calls_.push_back(std::move(call));
+    if (calls_.size() > idle_) {
       threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
       ++idle_;
     }
@@ -19,14 +19,14 @@ void IoPool::send(std::function<void()> errand) {
 }
 
 void IoPool::work(const std::stop_token& stop) {
-  name_this_thread("courier");
+  name_this_thread("io");
   std::unique_lock lock{mutex_};
-  while (wakeup_.wait(lock, stop, [this] { return !errands_.empty(); }) && !stop.stop_requested()) {
-    std::function<void()> errand = std::move(errands_.front());
-    errands_.pop_front();
+  while (wakeup_.wait(lock, stop, [this] { return !calls_.empty(); }) && !stop.stop_requested()) {
+    std::function<void()> call = std::move(calls_.front());
+    calls_.pop_front();
     --idle_;
     lock.unlock();
-    std::exchange(errand, nullptr)();
+    std::exchange(call, nullptr)();
     lock.lock();
     ++idle_;
   }

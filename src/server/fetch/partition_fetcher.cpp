@@ -5,6 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "server/observe/job_metrics.hpp"
+#include "store/enqueue/sorted_sets.hpp"
+#include "support/allocator.hpp"
 #include "support/random.hpp"
 
 namespace interlock::server {
@@ -24,29 +27,28 @@ SteadyTime first_audit(const PartitionState& partition) {
 
 }  // namespace
 
-PartitionFetcher::PartitionFetcher(Services& services, PartitionState& from,
-                                   redis::Database& database,
-                                   const std::function<void()>& on_unregistered)
+PartitionFetcher::PartitionFetcher(const Parts& parts, PartitionState& from,
+                                   redis::Database& database)
     : partition{from},
-      services_{services},
+      parts_{parts},
       partition_{database, from.keys},
-      on_unregistered_{on_unregistered},
       next_audit_{first_audit(from)},
-      trouble_{"fetch and settle jobs", services.health},
-      storing_{"store failed and postponed jobs", services.health} {}
+      fetching_{"fetch and acknowledge jobs", parts.monitor.health},
+      storing_{"store failed and postponed jobs", parts.monitor.health} {}
 
-void PartitionFetcher::serve(const Orders& orders, Plan* plan, const std::stop_token& stop) {
-  if (is_outdated(orders)) follow(orders);
-  if (plan != nullptr) exchange(*plan, stop);
+void PartitionFetcher::serve(const ServerState& server, RoundTrip* trip,
+                             const std::stop_token& stop) {
+  if (is_outdated(server)) follow(server);
+  if (trip != nullptr) exchange(*trip, stop);
   answer_watchers();
-  do_housekeeping();
-  if (plan == nullptr && wants_to_arm(orders) && steady_now() >= next_arming_) arm_watchers();
+  audit();
+  if (trip == nullptr && wants_to_arm(server) && steady_now() >= next_arming_) arm_watchers();
 }
 
-SteadyTime PartitionFetcher::due(const Orders& orders) const {
-  const bool has_new_queues = orders.queues != followed_.queues;
-  if (has_new_queues || (!watchers_.empty() && is_outdated(orders))) return {};
-  return wants_to_arm(orders) ? std::min(next_arming_, next_audit_) : next_audit_;
+SteadyTime PartitionFetcher::due(const ServerState& server) const {
+  const bool has_new_queues = server.queues != followed_.queues;
+  if (has_new_queues || (!watchers_.empty() && is_outdated(server))) return {};
+  return wants_to_arm(server) ? std::min(next_arming_, next_audit_) : next_audit_;
 }
 
 void PartitionFetcher::add_descriptors(std::vector<pollfd>& descriptors) const {
@@ -56,76 +58,72 @@ void PartitionFetcher::add_descriptors(std::vector<pollfd>& descriptors) const {
 }
 
 // After a lost heartbeat, a watcher may well be waiting at a primary that is no more.
-bool PartitionFetcher::is_outdated(const Orders& orders) const {
-  return orders.queues != followed_.queues || orders.epoch != followed_.epoch ||
-         orders.quiet != followed_.quiet;
+bool PartitionFetcher::is_outdated(const ServerState& server) const {
+  return server.queues != followed_.queues || server.epoch != followed_.epoch ||
+         server.quiet != followed_.quiet;
 }
 
-// One fetch cannot see the queues of another shard, so there even a busy server has to listen. It
-// does not while jobs from here may yet be handed back, or the next one would overtake them.
-bool PartitionFetcher::wants_to_arm(const Orders& orders) const {
-  const bool listens = partition.keys.is_shard() ? !partition.has_unstarted : orders.has_room;
-  return listens && !partition.has_jobs && partition.takes_jobs() &&
+bool PartitionFetcher::wants_to_arm(const ServerState& server) const {
+  return partition.should_watch(server.has_room) &&
          !std::ranges::all_of(watchers_, &QueueWatcher::is_armed);
 }
 
-void PartitionFetcher::follow(const Orders& orders) {
-  // One may have rung just now.
+void PartitionFetcher::follow(const ServerState& server) {
+  // One may have answered just now.
   if (std::ranges::any_of(watchers_, &QueueWatcher::is_armed)) next_audit_ = steady_now();
-  followed_ = orders;
+  followed_ = server;
   watchers_.clear();
-  queues_.clear();
-  for (const QueueOption& queue : *orders.queues) {
-    if (!partition.keys.holds(queue.name)) continue;
-    queues_.push_back(queue);
-    if (!orders.quiet && watchers_.size() < partition.watchers()) {
-      watchers_.emplace_back(partition_, queue.name);
-    }
+  auto [here, watched] = partition.queues_among(*server.queues);
+  queues_ = std::move(here);
+  for (const QueueOption& queue : std::span{queues_}.first(server.quiet ? 0 : watched)) {
+    watchers_.emplace_back(partition_, queue.name);
   }
 }
 
-void PartitionFetcher::exchange(Plan& plan, const std::stop_token& stop) {
-  store::Exchange exchange{partition_, services_.identity, last_list_};
-  exchange.ack(plan.report.acks());
-  exchange.free_keys(plan.keys);
-  if (plan.trial) exchange.announce(*plan.trial);
-  exchange.ask_for_grants(plan.grants);
-  exchange.admit(plan.parked_queues);
-  exchange.fetch(queues_, plan.fetch);
+void PartitionFetcher::exchange(RoundTrip& trip, const std::stop_token& stop) {
+  store::Exchange exchange{partition_, parts_.identity, last_list_};
+  exchange.ack(trip.acks.acks());
+  exchange.free_keys(trip.keys);
+  exchange.ask_for_grants(trip.grants);
+  exchange.admit(trip.admissions);
+  exchange.fetch(queues_, trip.fetch);
 
   const SteadyTime start = steady_now();
   std::optional<store::Exchange::Answer> answer = send_until_answered(exchange, stop);
   if (!answer) return;
   const Duration round_trip = steady_now() - start;
-  partition.pace = std::min<Duration>(round_trip, 2 * partition.pace.load() + 500us);
+  partition.round_trip = std::min<Duration>(round_trip, 2 * partition.round_trip.load() + 500us);
 
-  if (plan.fetch > 0) {
+  if (trip.fetch > 0) {
     std::size_t fetched = 0;
     for (const store::InFlightList& list : answer->lists) {
       fetched += list.payloads.size();
-      note_oversized(list);
+      note_arrival(list);
     }
-    // If that is wrong, a watcher rings as soon as it is armed.
-    partition.has_jobs = fetched == plan.fetch || answer->was_cut_short ||
+    // If that is wrong, a watcher answers as soon as it is armed.
+    partition.has_jobs = fetched == trip.fetch || answer->was_cut_short ||
                          (fetched > 0 && queues_.size() > watchers_.size());
+  }
+  for (const store::ParkedQueueAnswer& parked : answer->parked_queues) {
+    if (parked.taken) note_arrival(*parked.taken);
   }
   if (answer->unacked) {
     storing_.failed(*answer->unacked + "; they stay in flight meanwhile");
   } else {
-    dead_has_grown_ = dead_has_grown_ || plan.report.buries();
+    dead_has_grown_ = dead_has_grown_ || trip.acks.buries();
   }
   note_restored(answer->restored);
   const std::optional<std::string> refusal =
       answer->unregistered ? "Redis has forgotten this process" : answer->refusal;
-  if (answer->unregistered) on_unregistered_();
-  if (answer->unregistered && plan.fetch > 0) partition.has_jobs = true;
-  services_.floor.apply(plan, std::move(*answer), round_trip);
-  if (!partition.is_refused) storing_.succeeded();
+  if (answer->unregistered) parts_.on_unregistered();
+  if (answer->unregistered && trip.fetch > 0) partition.has_jobs = true;
+  if (!parts_.core.lock()->planner.apply(trip, std::move(*answer), round_trip))
+    storing_.succeeded();
 
   if (refusal) {
-    sleep_unless_stopped(stop, trouble_.failed(*refusal));
+    sleep_unless_stopped(stop, fetching_.failed(*refusal));
   } else {
-    trouble_.succeeded();
+    fetching_.succeeded();
   }
 }
 
@@ -135,7 +133,7 @@ std::optional<store::Exchange::Answer> PartitionFetcher::send_until_answered(
     try {
       return exchange.send();
     } catch (const std::exception& error) {
-      if (!sleep_unless_stopped(stop, trouble_.failed(error.what()))) return std::nullopt;
+      if (!sleep_unless_stopped(stop, fetching_.failed(error.what()))) return std::nullopt;
     }
   }
 }
@@ -149,8 +147,8 @@ void PartitionFetcher::arm_watchers() {
   try {
     for (QueueWatcher& watcher : watchers_) {
       if (watcher.is_armed()) continue;
-      // It fetches from all the queues here, so that their order holds whichever one rings.
-      auto fetch = std::make_unique<store::Exchange>(partition_, services_.identity, last_list_);
+      // It fetches from all the queues here, so that their order holds whichever one answers.
+      auto fetch = std::make_unique<store::Exchange>(partition_, parts_.identity, last_list_);
       fetch->fetch_once(queues_);
       watcher.arm(std::move(fetch));
     }
@@ -167,21 +165,26 @@ void PartitionFetcher::answer_watchers() {
 
   for (std::size_t index = 0; QueueWatcher & watcher : watchers_) {
     if (!watcher.is_armed() || descriptors_[index++].revents == 0) continue;
-    QueueWatcher::Ring ring = watcher.answer();
-    for (store::InFlightList& list : ring.lists) {
-      note_oversized(list);
-      services_.floor.deliver(partition, std::move(list), followed_.epoch);
+    QueueWatcher::Answer answer = watcher.answer();
+    for (store::InFlightList& list : answer.lists) {
+      note_arrival(list);
+      parts_.core.lock()->planner.receive(partition, std::move(list), followed_.epoch);
     }
     partition.has_jobs = true;
-    if (ring.worked) continue;
+    if (answer.worked) continue;
     next_audit_ = steady_now();
     next_arming_ = next_audit_ + poll_interval;
   }
 }
 
-void PartitionFetcher::note_oversized(const store::InFlightList& list) {
+void PartitionFetcher::note_arrival(const store::InFlightList& list) {
+  const auto is_large = [](std::string_view payload) {
+    return payload.size() >= large_block_bytes;
+  };
+  if (is_large(*list.bytes) && std::ranges::any_of(list.payloads, is_large))
+    stop_keeping_large_blocks();
   if (!list.oversized) return;
-  services_.note_unreadable(
+  parts_.monitor.note_unreadable(
       list.queue, *list.oversized,
       fmt::format("it has {} bytes, and the limit is {}", *list.oversized, max_payload_bytes));
   dead_has_grown_ = true;
@@ -189,19 +192,23 @@ void PartitionFetcher::note_oversized(const store::InFlightList& list) {
 
 void PartitionFetcher::note_restored(std::int64_t jobs) {
   if (jobs == 0) return;
-  services_.counters.add(restored_jobs, {}, static_cast<double>(jobs));
-  services_.logger.write(LogLevel::error, "put back jobs that Redis had lost",
-                         services_.logger.fields().integer("count", jobs));
+  parts_.monitor.counters.add(restored_jobs, {}, static_cast<double>(jobs));
+  parts_.monitor.logger.write(LogLevel::error, "put back jobs that Redis had lost",
+                              parts_.monitor.logger.fields().integer("count", jobs));
+}
+
+bool PartitionFetcher::is_known(std::int64_t list) const {
+  const SharedCore::Lock core = parts_.core.lock();
+  return partition.acks.owns(list);
 }
 
 // A failover or a restart can undo the end of an in-flight list, and a watcher's reply can be lost.
 void PartitionFetcher::hand_back_strays(const store::Ownership& ownership) {
   for (const auto& [number, queue] : ownership.lists) {
     const auto expects = [list = number](const QueueWatcher& each) { return each.expects(list); };
-    if (services_.floor.holds(partition, number) || std::ranges::any_of(watchers_, expects))
-      continue;
-    services_.floor.disown(partition,
-                           store::read_list(partition_, services_.identity, number, queue));
+    if (is_known(number) || std::ranges::any_of(watchers_, expects)) continue;
+    store::InFlightList list = store::read_list(partition_, parts_.identity, number, queue);
+    parts_.core.lock()->planner.receive(partition, std::move(list), std::nullopt);
   }
 }
 
@@ -209,21 +216,23 @@ void PartitionFetcher::hand_back_strays(const store::Ownership& ownership) {
 void PartitionFetcher::free_stray_slots(const store::Ownership& ownership) {
   if (ownership.slots.empty()) return;
   std::set<store::SlotEntry> in_use;
-  for (const auto& parked_queue : services_.floor.parked_queues_with_slots()) {
-    in_use.insert(store::slot_entry(partition.keys, services_.identity, *parked_queue));
+  const std::vector<ParkedQueuePointer> with_slots = parts_.core.lock()->limiter.with_slots();
+  for (const ParkedQueuePointer& parked_queue : with_slots) {
+    in_use.insert(store::slot_entry(partition.keys, parts_.identity, *parked_queue));
   }
   for (const store::SlotEntry& entry : ownership.slots) {
-    if (!in_use.contains(entry)) store::free_slots(partition_, services_.identity, entry);
+    if (!in_use.contains(entry)) store::free_slots(partition_, parts_.identity, entry);
   }
 }
 
-void PartitionFetcher::do_housekeeping() {
+void PartitionFetcher::audit() {
   try {
-    if (std::exchange(dead_has_grown_, false)) services_.trim_dead(partition_);
+    if (std::exchange(dead_has_grown_, false))
+      parts_.monitor.note_trimmed(store::trim_dead(partition_, parts_.dead_limits));
     if (steady_now() < next_audit_) return;
     next_audit_ = steady_now() + audit_interval;
     for (QueueWatcher& watcher : watchers_) watcher.give_up_if_silent();
-    const store::Ownership ownership = store::read_ownership(partition_, services_.identity);
+    const store::Ownership ownership = store::read_ownership(partition_, parts_.identity);
     hand_back_strays(ownership);
     free_stray_slots(ownership);
     // In case a watcher's connection has died unnoticed.

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "store/queue_weights.hpp"
 #include "support/random.hpp"
 
 namespace interlock::server {
@@ -22,16 +23,13 @@ void PartitionPicker::follow(std::span<PartitionState* const> partitions,
     contenders_.push_back(
         {partition, found != positions.end() ? std::optional{found->second} : std::nullopt});
   }
-  weights_.clear();
+  weights_ = partitions.size() > 1 ? store::weights_of(queues) : std::vector<int>{};
   drawn_.reset();
-  const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
-  if (partitions.size() == 1 || std::ranges::none_of(queues, has_weight)) return;
-  for (const QueueOption& queue : queues) weights_.push_back(std::max(queue.weight.value_or(1), 1));
 }
 
 bool PartitionPicker::Contender::contends() const {
   return queue && partition->has_jobs && partition->is_alive && !partition->is_clogged &&
-         (partition->is_idle || partition->response == brisk);
+         (partition->is_idle || partition->response == prompt);
 }
 
 PartitionPicker::Turn PartitionPicker::next(SteadyTime now) {
@@ -55,17 +53,17 @@ void PartitionPicker::taken(const PartitionState& partition) {
 SteadyTime PartitionPicker::judge_responses(SteadyTime now) {
   Duration best = Duration::max();
   for (const Contender& each : contenders_) {
-    if (const Duration pace = each.partition->pace; pace > 0s) best = std::min(best, pace);
+    if (const Duration took = each.partition->round_trip; took > 0s) best = std::min(best, took);
   }
   const Duration usual = best == Duration::max() ? 0s : 4 * best;
 
   SteadyTime next = SteadyTime::max();
   for (const Contender& each : contenders_) {
     PartitionState& partition = *each.partition;
-    partition.is_idle = !partition.is_away;
-    partition.response = partition.pace.load() > usual + 2ms ? slow : brisk;
+    partition.is_idle = !partition.is_busy;
+    partition.response = partition.round_trip.load() > usual + 2ms ? slow : prompt;
     if (partition.is_idle) continue;
-    const SteadyTime overdue = partition.left_at + usual + 50ms;
+    const SteadyTime overdue = partition.busy_since + usual + 50ms;
     const SteadyTime given_up = overdue + 1s;
     if (now >= overdue) partition.response = now >= given_up ? absent : stalled;
     if (now < given_up) next = std::min(next, now < overdue ? overdue : given_up);

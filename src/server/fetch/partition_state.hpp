@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -11,16 +13,11 @@
 
 namespace interlock::server {
 
-/// This server's dealings with one partition. It has a heartbeat in each, and round trips with
-/// each, so that a primary in trouble holds up only its own queues.
-///
-/// The first is the home partition, and on a single Redis the only one.
+/// This server's state in one partition. It has a heartbeat in each, and round trips with each, so
+/// that a primary in trouble holds up only its own queues.
 struct PartitionState {
-  /// Each takes a connection. Further queues are polled.
-  static constexpr std::size_t most_watchers = 64;
-
   enum class Response {
-    brisk,
+    prompt,
     /// It keeps taking much longer than the others.
     slow,
     /// Its present round trip is overdue.
@@ -29,60 +26,92 @@ struct PartitionState {
     absent,
   };
 
-  PartitionState(store::Keyspace partition, std::size_t position, Duration heartbeat_timeout)
-      : keys{std::move(partition)}, index{position}, contact{heartbeat_timeout} {}
+  struct Queues {
+    std::vector<QueueOption> all;
+    /// The first so many have a watcher, which takes a connection. The others are polled.
+    std::size_t watched = 0;
+  };
 
+  PartitionState(store::Keyspace keyspace, std::size_t position, Duration heartbeat_timeout)
+      : keys{std::move(keyspace)}, index{position}, liveness{heartbeat_timeout} {}
+
+  /// Processes, controls and limits are there. On a single Redis it is the only partition.
   bool is_home() const { return index == 0; }
+  bool has_queues() const { return keys.is_whole() || keys.is_shard(); }
   bool takes_jobs() const { return is_alive && !is_absent && !is_clogged; }
-  bool holds_jobs() const { return keys.is_whole() || keys.is_shard(); }
-  /// How many of its queues can have a watcher.
-  std::size_t watchers() const {
-    if (keys.is_whole()) return most_watchers;
-    return index <= most_watchers ? 1 : 0;
-  }
+  /// Whether to wait in Redis for a job, if the server `has_room` for one.
+  bool should_watch(bool has_room) const;
+  /// Those of the server's queues that are here.
+  Queues queues_among(std::span<const QueueOption> served) const;
 
   const store::Keyspace keys;
   const std::size_t index;
 
   // Any thread may use these.
-  Liveness contact;
+  Liveness liveness;
   /// Whether this process is registered there, so that it may take and start jobs.
   std::atomic<bool> is_alive = false;
-  /// Not alive, or `Response::absent`, as of the local queue's last plan.
+  /// Not alive, or `Response::absent`, as of the last plan.
   std::atomic<bool> is_absent = false;
   std::atomic<bool> is_clogged = false;
-  std::atomic<bool> is_refused = false;
-  /// Whether `unstarted` was above zero at the local queue's last plan.
+  /// Whether `unstarted` was above zero at the last plan.
   std::atomic<bool> has_unstarted = false;
-  /// If this is wrongly false, a watcher or the lookout corrects it.
-  std::atomic<bool> has_jobs = holds_jobs();
-  /// Whether its fetcher is on an errand.
-  std::atomic<bool> is_away = false;
-  /// How long its round trips take. It falls at once and rises in steps, to ignore one bad trip.
-  std::atomic<Duration> pace{};
+  /// If this is wrongly false, a watcher or the poller corrects it.
+  std::atomic<bool> has_jobs = has_queues();
+  /// Whether a thread of the IoPool is talking to it.
+  std::atomic<bool> is_busy = false;
+  /// It falls at once and rises in steps, to ignore one bad round trip.
+  std::atomic<Duration> round_trip{};
 
   // The fetcher's thread alone uses these. The first two are its view as it plans.
   bool is_idle = false;
-  Response response = Response::brisk;
-  SteadyTime left_at;
+  Response response = Response::prompt;
+  SteadyTime busy_since;
 
-  // The local queue's lock guards these.
+  // The core's lock guards the rest.
   std::optional<SteadyTime> alive_until;
   bool was_lost = false;
   AckBuffer acks;
-  /// Jobs from its queues that wait for a thread.
+  /// Jobs from its queues that wait for a worker slot.
   std::size_t unstarted = 0;
-  /// Of the round trip that is under way: whether it carries outcomes, how many jobs it may bring,
-  /// and the requests that buckets are still waiting for.
-  bool exchanging = false;
-  bool reporting = false;
-  std::size_t asked = 0;
-  std::vector<store::ParkedQueueRequest> parked_queues_under_way;
-  /// For the next round trip.
+
+  /// What its next round trip is to ask.
   std::vector<store::ParkedQueueRequest> grants;
-  std::vector<store::ParkedQueueRequest> parked_queues;
+  std::vector<store::ParkedQueueRequest> admissions;
   std::vector<std::pair<FetchedJob, job::DeduplicationKey>> awaiting_keys;
-  std::vector<FetchedJob> freeing_keys;
+
+  struct UnderWay {
+    bool has_acks = false;
+    /// How many it may bring.
+    std::size_t jobs = 0;
+    /// Those whose answers the limiter still waits for.
+    std::vector<store::ParkedQueueRequest> admissions{};
+    std::vector<FetchedJob> freeing_keys{};
+  };
+  /// Of its present round trip.
+  std::optional<UnderWay> under_way;
+};
+
+/// The first is the home partition. None is ever removed or moved. Not thread-safe.
+class PartitionStates {
+ public:
+  explicit PartitionStates(Duration heartbeat_timeout) : heartbeat_timeout_{heartbeat_timeout} {}
+
+  /// Adds it if it is new.
+  PartitionState& of(const store::Keyspace& keys);
+  PartitionState& of(const store::ParkedQueue& parked_queue);
+  PartitionState& home() { return all_.front(); }
+  std::vector<PartitionState*> list();
+  /// Any thread may call it.
+  std::size_t count() const { return count_; }
+  auto begin() { return all_.begin(); }
+  auto end() { return all_.end(); }
+
+ private:
+  Duration heartbeat_timeout_;
+  std::deque<PartitionState> all_;
+  std::map<std::pair<std::string, int>, PartitionState*> by_shard_;
+  std::atomic<std::size_t> count_ = 0;
 };
 
 }  // namespace interlock::server

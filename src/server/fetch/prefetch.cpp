@@ -27,11 +27,11 @@ void Prefetch::update() {
   recent_jobs_ = 0;
 }
 
-std::size_t Prefetch::jobs_ahead(std::size_t threads, Duration job_length) const {
+std::size_t Prefetch::jobs_ahead(std::size_t capacity, Duration job_length) const {
   // One fetch's jobs run while the next are on their way.
   const std::size_t most_jobs = 2 * most_per_fetch();
-  if (job_length > hold_limit() / 2 + 2ms) return 0;
-  const auto by_time = static_cast<std::size_t>(static_cast<std::int64_t>(threads) * horizon_ /
+  if (job_length > longest_wait() / 2 + 2ms) return 0;
+  const auto by_time = static_cast<std::size_t>(static_cast<std::int64_t>(capacity) * horizon_ /
                                                 std::max(job_length, Duration{1}));
   return std::min({by_time, most_jobs, most_bytes_ahead() / job_bytes_});
 }
@@ -52,7 +52,7 @@ std::size_t Prefetch::most_per_fetch() const {
   return lists_per_fetch() * store::most_jobs_per_list;
 }
 
-std::size_t Prefetch::useful_threads() const {
+std::size_t Prefetch::useful_slots() const {
   return 1 + static_cast<std::size_t>(job_length_ / 1500ns);
 }
 

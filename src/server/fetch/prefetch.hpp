@@ -19,9 +19,9 @@ class Prefetch {
   /// Takes in the jobs that have ended since the last call.
   void update();
 
-  /// For `threads` threads that get through jobs of the usual length, or of the given one.
-  std::size_t jobs_ahead(std::size_t threads) const { return jobs_ahead(threads, job_length_); }
-  std::size_t jobs_ahead(std::size_t threads, Duration job_length) const;
+  /// For so many worker slots that get through jobs of the usual length, or of the given one.
+  std::size_t jobs_ahead(std::size_t capacity) const { return jobs_ahead(capacity, job_length_); }
+  std::size_t jobs_ahead(std::size_t capacity, Duration job_length) const;
   /// The further away Redis is, the more one round trip has to bring.
   std::size_t most_per_fetch() const;
   /// With this much held besides the running jobs, no more are fetched.
@@ -29,9 +29,9 @@ class Prefetch {
   /// How many jobs of the usual size it takes to fill that.
   std::size_t jobs_in(std::size_t bytes) const { return (bytes + job_bytes_ - 1) / job_bytes_; }
   /// A job that has waited here this long goes back to Redis.
-  Duration hold_limit() const { return 4 * horizon_; }
-  /// On jobs of a microsecond, a second thread would only contend with the first.
-  std::size_t useful_threads() const;
+  Duration longest_wait() const { return 4 * horizon_; }
+  /// On jobs of a microsecond, a second worker slot would only contend with the first.
+  std::size_t useful_slots() const;
 
  private:
   static constexpr Duration least_horizon = std::chrono::milliseconds{2};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/worker_registry.hpp"
+#include "store/queue_weights.hpp"
 
 namespace interlock::server {
 namespace {
@@ -23,17 +24,9 @@ std::vector<QueueOption> with_equal_weights(const Names& names) {
   return queues;
 }
 
-/// As in Sidekiq, naming a queue twice doubles its weight.
 std::vector<QueueOption> without_repeats(const std::vector<QueueOption>& named) {
   std::vector<QueueOption> queues;
-  for (const QueueOption& queue : named) {
-    const auto earlier = std::ranges::find(queues, queue.name, &QueueOption::name);
-    if (earlier == queues.end()) {
-      queues.push_back(queue);
-    } else if (earlier->weight || queue.weight) {
-      earlier->weight = earlier->weight.value_or(1) + queue.weight.value_or(1);
-    }
-  }
+  for (const QueueOption& queue : named) store::add_queue(queues, queue);
   return queues;
 }
 
@@ -49,6 +42,12 @@ ServedQueues::ServedQueues(const Workers& workers, const ServerOptions& options,
     for (const QueueOption& queue : all_) left_.insert(queue.name);
   }
   publish();
+}
+
+std::vector<std::string> ServedQueues::names() const {
+  std::vector<std::string> names;
+  std::ranges::transform(all_, std::back_inserter(names), &QueueOption::name);
+  return names;
 }
 
 ServedQueues::List ServedQueues::current() const {

@@ -25,6 +25,7 @@ class ServedQueues {
                std::function<void()> on_change);
 
   const std::vector<QueueOption>& all() const { return all_; }
+  std::vector<std::string> names() const;
   /// Those that have not been left. It is the same object until that changes.
   List current() const;
   bool takes_from(std::string_view queue) const;

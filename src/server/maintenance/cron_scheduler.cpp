@@ -8,8 +8,9 @@
 #include "job/json.hpp"
 #include "server/maintenance/per_primary_task.hpp"
 #include "server/worker_registry.hpp"
+#include "store/clock.hpp"
 #include "store/processes.hpp"
-#include "store/shards.hpp"
+#include "support/text.hpp"
 
 namespace interlock::server {
 namespace {
@@ -26,12 +27,14 @@ constexpr Duration sync_interval = 2s;
 
 }  // namespace
 
-CronScheduler::CronScheduler(Services& services) : services_{services} {
-  for (CronEntry definition : registry_of(services.workers).cron_entries) {
-    services.workers.apply_options(definition.job);
+CronScheduler::CronScheduler(const Workers& workers, const SharedCore& core, store::Store& store,
+                             Monitor& monitor)
+    : workers_{workers}, core_{core}, store_{store}, monitor_{monitor} {
+  for (CronEntry definition : registry_of(workers).cron_entries) {
+    workers.apply_options(definition.job);
     cron::Expression expression = cron::Expression::parse(definition.cron);
     std::string id = store::cron_id(definition.name, expression.text());
-    Table& table = tables_[&services.store.partition(definition.job.queue)];
+    Table& table = tables_[&store.partition(definition.job.queue)];
     table.entries.push_back({std::move(definition), std::move(expression), std::move(id)});
   }
 }
@@ -44,7 +47,7 @@ store::Partitions CronScheduler::partitions() const {
 
 Duration CronScheduler::step(const store::Partitions& partitions) {
   constexpr std::chrono::seconds longest_rest = 5s;
-  if (services_.floor.is_quiet()) return longest_rest;
+  if (core_.is_quiet()) return longest_rest;
   const Time now = store::redis_now(*partitions.front());
   const SteadyTime asked = steady_now();
   sys_seconds next = std::chrono::floor<std::chrono::seconds>(now) + longest_rest;
@@ -109,13 +112,13 @@ std::optional<CronScheduler::Tick> CronScheduler::due_tick(const Entry& entry, T
   const auto second = std::chrono::floor<std::chrono::seconds>(now);
   Tick tick{entry.definition.job, entry.expression.latest_at_or_before(second)};
   Time our_turn = now;
-  if (const auto ruby = store::find_ruby_cron_entry(services_.store, entry.definition)) {
+  if (const auto ruby = store::find_ruby_cron_entry(store_, entry.definition)) {
     const auto is_owed = [&] {
       // A time from the future must not stop the entry.
       return ruby->enabled &&
              (ruby->last_enqueued < tick.time || ruby->last_enqueued > second + rubys_turn);
     };
-    if (!ruby_is_alive) ruby_is_alive = !store::read_ruby_processes(services_.store, now).empty();
+    if (!ruby_is_alive) ruby_is_alive = !store::read_ruby_processes(store_, now).empty();
     if (*ruby_is_alive && is_owed()) {
       our_turn -= rubys_turn;
       tick.time = entry.expression.latest_at_or_before(second - rubys_turn);
@@ -123,7 +126,7 @@ std::optional<CronScheduler::Tick> CronScheduler::due_tick(const Entry& entry, T
     }
     tick.is_skipped = !is_owed();
     tick.ruby_key = ruby->key;
-    if (services_.workers.find(tick.job.class_name) == nullptr) ruby->complete(tick.job);
+    if (workers_.find(tick.job.class_name) == nullptr) ruby->complete(tick.job);
   }
   if (our_turn - tick.time > on_time && !entry.definition.catch_up) tick.is_skipped = true;
   return tick;
@@ -138,21 +141,20 @@ void CronScheduler::fire(const Entry& entry, Tick& tick, Time now) {
                                expression.wall_clock_at(time), tick.ruby_key};
   // Middleware may have chosen another queue, and the tick has to be recorded with its job.
   const std::string& queue = has_job ? tick.job.queue : entry.definition.job.queue;
-  if (services_.store.database.is_cluster()) store::enlist_queue(services_.store, queue);
-  const store::Partition& partition = services_.store.partition(queue);
+  const store::Partition& partition = router_.route(queue, std::nullopt, 0);
   const std::optional<Receipt> receipt =
       store::record_tick(partition, record, has_job ? &tick.encoded : nullptr);
-  const store::Partition& own = services_.store.partition(entry.definition.job.queue);
+  const store::Partition& own = store_.partition(entry.definition.job.queue);
   if (&own != &partition) store::record_tick(own, record, nullptr);
   if (!receipt) return;
 
-  telemetry::Fields fields = services_.logger.fields();
+  telemetry::Fields fields = monitor_.logger.fields();
   fields.text("cron", entry.definition.name).time("tick", time);
   if (has_job) {
-    services_.note_enqueued(tick.job, *receipt);
+    monitor_.note_enqueued(tick.job, *receipt);
     fields.text("class", tick.job.class_name).text("jid", tick.job.jid);
   }
-  services_.logger.write(LogLevel::info, has_job ? "cron tick" : "cron tick skipped", fields);
+  monitor_.logger.write(LogLevel::info, has_job ? "cron tick" : "cron tick skipped", fields);
 }
 
 /// False if client middleware holds the job back or fails, which must not stop other entries.
@@ -164,14 +166,13 @@ bool CronScheduler::prepare(const Entry& entry, Time now, Tick& tick) {
     job.args.insert(job.args.rfind(']'), separator + epoch_seconds(now));
   }
   try {
-    if (!client::prepare({&job, 1}, registry_of(services_.workers).client_middleware).front())
-      return false;
+    if (!client::prepare({&job, 1}, registry_of(workers_).client_middleware).front()) return false;
     tick.encoded = job::encode(job, now);
     return true;
   } catch (...) {
-    services_.logger.write(LogLevel::error,
-                           fmt::format("the cron entry {} has no job for this tick: {}",
-                                       entry.definition.name, current_exception_text()));
+    monitor_.logger.write(LogLevel::error,
+                          fmt::format("the cron entry {} has no job for this tick: {}",
+                                      entry.definition.name, current_exception_text()));
     return false;
   }
 }

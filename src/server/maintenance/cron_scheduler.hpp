@@ -9,9 +9,11 @@
 
 #include "cron/expression.hpp"
 #include "job/new_job.hpp"
-#include "server/services.hpp"
+#include "server/core.hpp"
+#include "server/observe/monitor.hpp"
 #include "store/enqueue/cron_ticks.hpp"
 #include "store/enqueue/ruby_cron.hpp"
+#include "store/shards.hpp"
 
 namespace interlock::server {
 
@@ -19,7 +21,8 @@ namespace interlock::server {
 /// tick together with its job, so any number of servers enqueue one between them.
 class CronScheduler {
  public:
-  explicit CronScheduler(Services& services);
+  CronScheduler(const Workers& workers, const SharedCore& core, store::Store& store,
+                Monitor& monitor);
 
   /// Those of the entries' queues. On a Cluster, ticks go to a queue's first shard.
   store::Partitions partitions() const;
@@ -62,7 +65,11 @@ class CronScheduler {
   void fire(const Entry& entry, Tick& tick, Time now);
   bool prepare(const Entry& entry, Time now, Tick& tick);
 
-  Services& services_;
+  const Workers& workers_;
+  const SharedCore& core_;
+  store::Store& store_;
+  store::Router router_{store_};
+  Monitor& monitor_;
   std::map<const store::Partition*, Table> tables_;
 };
 

@@ -1,43 +1,44 @@
 #pragma once
 
 #include <list>
-#include <stop_token>
 
-#include "server/heartbeat.hpp"
-#include "server/maintenance/cron_scheduler.hpp"
 #include "server/maintenance/per_primary_task.hpp"
-#include "server/maintenance/queue_check.hpp"
-#include "server/observe/activity_reporter.hpp"
 
 namespace interlock::server {
 
-/// What a server does in the background besides running jobs: the scheduler, cron, the patrols,
-/// and the tasks of users and modules.
+/// The tasks that a server repeats in the background. Each starts as it is added.
 class Maintenance {
  public:
-  Maintenance(Services& services, const Heartbeat& heartbeat)
-      : services_{services}, heartbeat_{heartbeat}, activity_{services} {}
+  Maintenance(Health& health, store::Store& store) : health_{health}, store_{store} {}
 
-  void start();
-  /// Call it only after `start`.
-  void look_for_parked_jobs_now() { parking_->hurry(); }
-  void request_stop();
-  /// Waits for the threads.
-  void finish();
+  void add(const char* thread_name, const char* activity, std::function<Duration()> step,
+           HealthCheck::Effect effect = HealthCheck::Effect::stops_work) {
+    tasks_.emplace_back(thread_name, activity, health_, std::move(step), effect);
+  }
+  PerPrimaryTask& add_per_primary(const char* thread_name, const char* activity,
+                                  PerPrimaryTask::List list, PerPrimaryTask::Step step) {
+    return per_primary_.emplace_back(thread_name, activity, health_, store_, std::move(list),
+                                     std::move(step));
+  }
+  /// For steps that take long.
+  std::stop_token stop_token() const { return stop_.get_token(); }
+
+  void request_stop() {
+    for (PeriodicTask& task : tasks_) task.request_stop();
+    for (PerPrimaryTask& task : per_primary_) task.request_stop();
+    stop_.request_stop();
+  }
+  void join() {
+    tasks_.clear();
+    per_primary_.clear();
+  }
 
  private:
-  void start_rounds();
-  void start_chores();
-
-  Services& services_;
-  const Heartbeat& heartbeat_;
-  ActivityReporter activity_;
-  QueueCheck queue_watch_{services_};
-  CronScheduler cron_{services_};
-  std::stop_source tasks_stop_;
-  std::list<PeriodicTask> chores_;
-  std::list<PerPrimaryTask> rounds_;
-  PerPrimaryTask* parking_ = nullptr;
+  Health& health_;
+  store::Store& store_;
+  std::stop_source stop_;
+  std::list<PeriodicTask> tasks_;
+  std::list<PerPrimaryTask> per_primary_;
 };
 
 }  // namespace interlock::server

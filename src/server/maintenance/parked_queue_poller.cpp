@@ -10,9 +10,9 @@ using namespace std::chrono_literals;
 
 Duration ParkedQueuePoller::operator()(const store::Partitions& partitions) {
   constexpr std::size_t most_parked_queues = 500;
-  const auto policy = services_.policy.current();
+  const auto policy = policy_.current();
   Duration rest = 200ms;
-  if (!policy || services_.floor.is_quiet()) return rest;
+  if (!policy || core_.is_quiet()) return rest;
 
   std::map<store::ParkedClass, Limit> limits;
   for (const store::Partition* partition : store::with_parked_jobs(partitions)) {
@@ -28,7 +28,7 @@ Duration ParkedQueuePoller::operator()(const store::Partitions& partitions) {
 
       const std::vector<store::ParkedQueue> parked_queues =
           store::parked_queues_to_try(*partition, parked, most_parked_queues);
-      if (!parked_queues.empty()) services_.floor.notice(parked_queues);
+      if (!parked_queues.empty()) core_.lock()->queue.notice(parked_queues);
       if (parked_queues.size() == most_parked_queues) rest = 20ms;
     }
   }
@@ -39,10 +39,9 @@ Duration ParkedQueuePoller::operator()(const store::Partitions& partitions) {
 // Jobs of an unknown class are left for a server that has the worker. If none has, they are taken
 // and postponed, which puts them where Ruby can find them.
 bool ParkedQueuePoller::is_ours(const store::ParkedClass& parked) const {
-  if (std::ranges::count(services_.queues.all(), parked.queue, &QueueOption::name) == 0)
-    return false;
-  if (services_.workers.find(parked.class_name) != nullptr) return true;
-  const Peers::Taker taker = services_.peers.taker_of(parked.queue, parked.class_name);
+  if (std::ranges::count(queues_.all(), parked.queue, &QueueOption::name) == 0) return false;
+  if (workers_.find(parked.class_name) != nullptr) return true;
+  const Peers::Taker taker = peers_.taker_of(parked.queue, parked.class_name);
   return taker == Peers::Taker::nobody || taker == Peers::Taker::ruby;
 }
 

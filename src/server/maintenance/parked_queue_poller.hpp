@@ -2,15 +2,20 @@
 
 #include <map>
 
-#include "server/services.hpp"
+#include "server/admit/peers.hpp"
+#include "server/admit/policy_source.hpp"
+#include "server/core.hpp"
+#include "server/fetch/served_queues.hpp"
 
 namespace interlock::server {
 
-/// Shows the local queue the parked queues that may have a job for this server to start. Not
+/// Shows the core the parked queues that may have a job for this server to start. Not
 /// thread-safe.
 class ParkedQueuePoller {
  public:
-  explicit ParkedQueuePoller(Services& services) : services_{services} {}
+  ParkedQueuePoller(const Workers& workers, SharedCore& core, const PolicySource& policy,
+                    const ServedQueues& queues, Peers& peers)
+      : workers_{workers}, core_{core}, policy_{policy}, queues_{queues}, peers_{peers} {}
 
   /// Returns how long it can rest.
   Duration operator()(const store::Partitions& partitions);
@@ -18,7 +23,11 @@ class ParkedQueuePoller {
  private:
   bool is_ours(const store::ParkedClass& parked) const;
 
-  Services& services_;
+  const Workers& workers_;
+  SharedCore& core_;
+  const PolicySource& policy_;
+  const ServedQueues& queues_;
+  Peers& peers_;
   /// The limit that each class with parked jobs had at the last look.
   std::map<store::ParkedClass, Limit> limits_;
 };

@@ -21,28 +21,28 @@ PerPrimaryTask::PerPrimaryTask(const char* thread_name, const char* activity, He
 
 PerPrimaryTask::~PerPrimaryTask() {
   request_stop();
-  chores_.clear();
+  tasks_.clear();
 }
 
 void PerPrimaryTask::hurry() {
   const std::lock_guard lock{mutex_};
   if (stopping_) return;
   regroup_at_ = {};
-  for (const PeriodicTask& chore : chores_) chore.hurry();
+  for (const PeriodicTask& task : tasks_) task.hurry();
 }
 
 void PerPrimaryTask::request_stop() {
   const std::lock_guard lock{mutex_};
   stopping_ = true;
-  for (PeriodicTask& chore : chores_) chore.request_stop();
+  for (PeriodicTask& task : tasks_) task.request_stop();
 }
 
 void PerPrimaryTask::add_thread() {
-  chores_.emplace_back(thread_name_, activity_, health_,
-                       [this, number = chores_.size(), step = step_] {
-                         const store::Partitions partitions = group(number);
-                         return partitions.empty() ? regroup_interval : step(partitions);
-                       });
+  tasks_.emplace_back(thread_name_, activity_, health_,
+                      [this, number = tasks_.size(), step = step_] {
+                        const store::Partitions partitions = group(number);
+                        return partitions.empty() ? regroup_interval : step(partitions);
+                      });
 }
 
 store::Partitions PerPrimaryTask::group(std::size_t number) {
@@ -57,10 +57,10 @@ store::Partitions PerPrimaryTask::group(std::size_t number) {
     const bool has_changed = groups != groups_;
     groups_ = std::move(groups);
     if (has_changed && !stopping_) {
-      for (std::size_t other = 0; const PeriodicTask& chore : chores_) {
-        if (other++ != number) chore.hurry();
+      for (std::size_t other = 0; const PeriodicTask& task : tasks_) {
+        if (other++ != number) task.hurry();
       }
-      while (chores_.size() < groups_.size()) add_thread();
+      while (tasks_.size() < groups_.size()) add_thread();
     }
   }
   return number < groups_.size() ? groups_[number] : store::Partitions{};

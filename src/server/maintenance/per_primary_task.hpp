@@ -46,7 +46,7 @@ class PerPrimaryTask {
   std::vector<store::Partitions> groups_;
   SteadyTime regroup_at_{};
   bool stopping_ = false;
-  std::list<PeriodicTask> chores_;
+  std::list<PeriodicTask> tasks_;
 };
 
 /// Visits them all, even if Redis refuses something for one, and then throws the refusal.

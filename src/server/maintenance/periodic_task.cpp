@@ -20,14 +20,4 @@ Duration PeriodicTask::attempt(const std::function<Duration()>& step) {
   }
 }
 
-std::string current_exception_text() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    return std::string{first_characters(error.what(), 1000)};
-  } catch (...) {
-    return "it threw something that is not a std::exception";
-  }
-}
-
 }  // namespace interlock::server

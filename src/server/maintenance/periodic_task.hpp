@@ -25,7 +25,4 @@ class PeriodicTask {
   Repeater repeater_;
 };
 
-/// Inside a `catch`, the message of whatever was thrown.
-std::string current_exception_text();
-
 }  // namespace interlock::server

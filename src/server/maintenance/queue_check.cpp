@@ -20,30 +20,28 @@ std::string taking_from(std::string_view queue) {
 
 }  // namespace
 
-Duration QueueCheck::step() {
+void QueueCheck::step() {
   wrong_types_.report(find_wrong_types());
   // Whoever names the queues has chosen to share them.
-  if (services_.options.queues.empty()) {
+  if (options_.queues.empty()) {
     left_to_ruby_.report(yield_to_ruby());
   } else {
     left_to_others_.report(look_into_left_queues());
   }
-  services_.peers.refresh(services_.store, services_.clock.now());
-  return std::chrono::seconds{1};
 }
 
 HealthChecks::Causes QueueCheck::yield_to_ruby() {
   HealthChecks::Causes findings;
-  const auto ruby = store::read_ruby_processes(services_.store, services_.clock.now());
-  for (const QueueOption& queue : services_.queues.all()) {
+  const auto ruby = store::read_ruby_processes(store_, clock_.now());
+  for (const QueueOption& queue : queues_.all()) {
     const auto rival = std::ranges::find_if(ruby, [&](const store::Process& process) {
       return process.info.serves(queue.name) && !process.status.quiet;
     });
     if (rival == ruby.end()) {
-      services_.queues.take_back(queue.name);
+      queues_.take_back(queue.name);
       continue;
     }
-    services_.queues.leave(queue.name);
+    queues_.leave(queue.name);
     findings[taking_from(queue.name)] = fmt::format(
         "the Ruby process {} serves it too, and would fail the jobs of this program; give the "
         "workers a queue of their own, or name the queue (-q {}) to share it",
@@ -54,14 +52,14 @@ HealthChecks::Causes QueueCheck::yield_to_ruby() {
 
 HealthChecks::Causes QueueCheck::look_into_left_queues() {
   HealthChecks::Causes findings;
-  const bool has_workers = !registry_of(services_.workers).definitions.empty();
-  if (services_.queues.current()->size() == services_.queues.all().size()) return findings;
-  for (const QueueOption& queue : services_.queues.all()) {
-    if (services_.queues.takes_from(queue.name)) continue;
+  const bool has_workers = !registry_of(workers_).definitions.empty();
+  if (queues_.current()->size() == queues_.all().size()) return findings;
+  for (const QueueOption& queue : queues_.all()) {
+    if (queues_.takes_from(queue.name)) continue;
     if (!has_workers) {
       findings[taking_from(queue.name)] = "this program has no workers";
     } else if (holds_a_known_class(queue.name)) {
-      services_.queues.take_back(queue.name);
+      queues_.take_back(queue.name);
     } else {
       findings[taking_from(queue.name)] =
           "no worker here declares it, and its jobs are of classes that this program does not have";
@@ -73,9 +71,9 @@ HealthChecks::Causes QueueCheck::look_into_left_queues() {
 bool QueueCheck::holds_a_known_class(const std::string& queue) {
   const auto is_known = [&](const std::string& text) {
     const std::optional<job::Payload> payload = job::Payload::try_parse(text);
-    return payload && services_.workers.find(payload->class_name()) != nullptr;
+    return payload && workers_.find(payload->class_name()) != nullptr;
   };
-  return std::ranges::any_of(reachable_partitions(), [&](const store::Partition* partition) {
+  return std::ranges::any_of(partitions_.reachable(store_), [&](const store::Partition* partition) {
     if (!partition->keys.holds(queue)) return false;
     const std::string key = partition->keys.queue(queue);
     const std::int64_t length = store::queue_lengths(partition->database, {&key, 1}).front();
@@ -92,23 +90,12 @@ bool QueueCheck::holds_a_known_class(const std::string& queue) {
 
 HealthChecks::Causes QueueCheck::find_wrong_types() {
   HealthChecks::Causes findings;
-  std::vector<std::string> queues;
-  for (const QueueOption& queue : services_.queues.all()) queues.push_back(queue.name);
-  for (const store::WrongType& key : store::find_wrong_types(reachable_partitions(), queues)) {
+  for (const store::WrongType& key :
+       store::find_wrong_types(partitions_.reachable(store_), queues_.names())) {
     findings["use the key " + in_quotes(key.key)] =
         "it " + key.describe() + "; rename or delete it";
   }
   return findings;
-}
-
-// The heartbeat reports the others, and waiting for them would hold up these.
-store::Partitions QueueCheck::reachable_partitions() {
-  store::Partitions partitions;
-  for (const PartitionState* source : services_.floor.partitions()) {
-    if (source->contact.is_in_touch())
-      partitions.push_back(&services_.store.partition(source->keys));
-  }
-  return partitions;
 }
 
 }  // namespace interlock::server

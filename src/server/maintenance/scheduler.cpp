@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "job/fields.hpp"
 #include "job/payload.hpp"
 #include "server/maintenance/per_primary_task.hpp"
 #include "support/text.hpp"
@@ -28,21 +29,21 @@ Promotion promotion_of(const store::Keyspace& keys, const std::string& member,
   }
   const std::string_view queue = keys.queue_for(payload.queue());
   job::Edit edit{payload};
-  if (queue != payload.queue()) edit.set_string("queue", queue);
+  if (queue != payload.queue()) edit.set_string(job::field::queue, queue);
   // A job that has been in a queue before has had its turn at the deduplication key.
-  return {member, std::string{queue}, edit.set_time("enqueued_at", now).text(),
-          payload.json("enqueued_at") ? std::nullopt : job::DeduplicationKey::of(payload)};
+  return {
+      member, std::string{queue}, edit.set_time(job::field::enqueued_at, now).text(),
+      payload.json(job::field::enqueued_at) ? std::nullopt : job::DeduplicationKey::of(payload)};
 }
 
 }  // namespace
 
 Duration Scheduler::operator()(const store::Partitions& partitions) {
-  if (services_.floor.is_quiet()) return 1s;
+  if (core_.is_quiet()) return 1s;
   SteadyTime next = steady_now() + poll_interval;
   const store::Partitions due_soon =
-      partitions.size() == 1
-          ? partitions
-          : store::with_due_jobs(partitions, services_.clock.now() + poll_interval);
+      partitions.size() == 1 ? partitions
+                             : store::with_due_jobs(partitions, clock_.now() + poll_interval);
   for_each_apart(due_soon, [&](const store::Partition& partition) {
     const Duration rest = move_due_jobs(partition);
     next = std::min(next, steady_now() + rest);
@@ -87,19 +88,19 @@ void Scheduler::note_results(const store::Partition& partition,
     if (promotion.result == Promotion::Result::blocked) blocked.insert(*promotion.queue);
     if (promotion.result == Promotion::Result::duplicate) {
       const job::Payload payload{promotion.member};
-      services_.note_duplicate(payload.class_name(), payload.queue(), payload.jid(),
-                               job::to_string(promotion.key->strategy));
+      monitor_.note_duplicate(payload.class_name(), payload.queue(), payload.jid(),
+                              job::to_string(promotion.key->strategy));
     }
   }
   for (const std::string& queue : blocked) {
-    services_.health.report_for(
+    monitor_.health.report_for(
         10s, "enqueue the due jobs of the queue " + in_quotes(queue),
         fmt::format("the key {} is not a list", in_quotes(partition.keys.queue(queue))));
   }
   if (buried == 0) return;
-  services_.logger.write(LogLevel::error, "due jobs went to dead, because they are unreadable",
-                         services_.logger.fields().integer("count", buried));
-  services_.trim_dead(partition);
+  monitor_.logger.write(LogLevel::error, "due jobs went to dead, because they are unreadable",
+                        monitor_.logger.fields().integer("count", buried));
+  monitor_.note_trimmed(store::trim_dead(partition, dead_limits_));
 }
 
 }  // namespace interlock::server

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 
-#include "server/services.hpp"
+#include "server/core.hpp"
+#include "server/observe/monitor.hpp"
+#include "store/clock.hpp"
 #include "store/enqueue/sorted_sets.hpp"
 
 namespace interlock::server {
@@ -11,7 +13,9 @@ namespace interlock::server {
 /// may do so at once.
 class Scheduler {
  public:
-  explicit Scheduler(Services& services) : services_{services} {}
+  Scheduler(const SharedCore& core, const store::Clock& clock, const DeadLimits& dead_limits,
+            Monitor& monitor)
+      : core_{core}, clock_{clock}, dead_limits_{dead_limits}, monitor_{monitor} {}
 
   /// Moves a bounded number, and returns how long it can rest.
   Duration operator()(const store::Partitions& partitions);
@@ -22,7 +26,10 @@ class Scheduler {
   void note_results(const store::Partition& partition, std::span<const store::Promotion> promotions,
                     std::int64_t oversized);
 
-  Services& services_;
+  const SharedCore& core_;
+  const store::Clock& clock_;
+  const DeadLimits& dead_limits_;
+  Monitor& monitor_;
 };
 
 }  // namespace interlock::server

@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "server/services.hpp"
+#include "server/admit/job_classes.hpp"
+#include "server/core.hpp"
 #include "store/inspect/activity.hpp"
 
 namespace interlock::server {
@@ -11,7 +12,9 @@ namespace interlock::server {
 /// costs Redis a write for each counter. Not thread-safe.
 class ActivityReporter {
  public:
-  explicit ActivityReporter(Services& services) : services_{services} {}
+  ActivityReporter(JobClasses& classes, const SharedCore& core, store::Store& store,
+                   const store::Clock& clock, telemetry::Logger& logger)
+      : classes_{classes}, core_{core}, store_{store}, clock_{clock}, logger_{logger} {}
 
   /// Returns how long to wait before the next.
   Duration step();
@@ -28,7 +31,11 @@ class ActivityReporter {
   void send_pulse();
   void send_history();
 
-  Services& services_;
+  JobClasses& classes_;
+  const SharedCore& core_;
+  store::Store& store_;
+  const store::Clock& clock_;
+  telemetry::Logger& logger_;
   std::array<Backlog, 2> backlogs_{{{store::by_minute}, {store::by_ten_minutes}}};
   SteadyTime last_pulse_ = steady_now();
   SteadyTime history_due_ = steady_now();

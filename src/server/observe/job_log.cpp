@@ -4,6 +4,7 @@
 #include <array>
 
 #include "job/failure.hpp"
+#include "job/fields.hpp"
 #include "job/visible_fields.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -13,12 +14,25 @@ namespace {
 
 /// A payload's visible fields are logged as they are, apart from those that are written in another
 /// form, those about an earlier failure, and those that would pass for the line's own.
-constexpr std::array<std::string_view, 15> not_copied{
-    "class",       "args",          "queue",           "retry",       "correlation_id",
-    "error_class", "error_message", "error_backtrace", "severity",    "time",
-    "message",     "pid",           "job_status",      "deferred_by", "deferred_count"};
-constexpr std::array<std::string_view, 5> times{"postponed_since", "created_at", "enqueued_at",
-                                                "failed_at", "retried_at"};
+constexpr std::array<std::string_view, 16> not_copied{job::field::crash_stack,
+                                                      job::field::class_name,
+                                                      job::field::args,
+                                                      job::field::queue,
+                                                      job::field::retry,
+                                                      job::field::correlation_id,
+                                                      job::field::error_class,
+                                                      job::field::error_message,
+                                                      job::field::error_backtrace,
+                                                      "severity",
+                                                      "time",
+                                                      "message",
+                                                      "pid",
+                                                      "job_status",
+                                                      job::field::deferred_by,
+                                                      job::field::deferred_count};
+constexpr std::array<std::string_view, 5> times{job::field::postponed_since, job::field::created_at,
+                                                job::field::enqueued_at, job::field::failed_at,
+                                                job::field::retried_at};
 constexpr std::size_t most_field_bytes = 1000;
 constexpr std::size_t most_line_bytes = 20'000;
 
@@ -46,7 +60,7 @@ void JobLog::describe_job() {
   fields_.text("class", first_characters(payload.class_name(), 255))
       .integer("retry", retry.count().value_or(retry.enabled() ? default_retries_ : 0))
       .text("correlation_id", payload.correlation_id())
-      .integer("job_size_bytes", std::ssize(*payload.json("args")));
+      .integer("job_size_bytes", std::ssize(*payload.json(job::field::args)));
   for (const job::Member& field : payload.fields()) {
     if (fields_.view().size() < most_line_bytes) add_payload_field(field);
   }
@@ -92,9 +106,13 @@ void JobLog::write_ending(LogLevel level, std::string_view status, Duration dura
 }
 
 void JobLog::write_message(LogLevel level, std::string_view message, const std::stop_token& stop) {
-  if (!enabled(level)) return;
+  line();
   begin_message();
+  const SteadyTime start = steady_now();
   logger_.write_paced(level, message_.append(message), fields_, wall_now(), stop);
+  // Less than this is the cost of writing, which is the job's own.
+  if (const Duration took = steady_now() - start; took > std::chrono::milliseconds{20})
+    blocked_for_ += took;
 }
 
 }  // namespace interlock::server

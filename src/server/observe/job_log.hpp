@@ -23,6 +23,7 @@ class JobLog {
     queue_ = queue;
     options_ = options;
     common_size_.reset();
+    blocked_for_ = {};
   }
 
   bool enabled(LogLevel level) const { return logger_.enabled(level); }
@@ -36,8 +37,10 @@ class JobLog {
                     Time now);
   /// The same for the end of a run. It waits while the log is far behind, until a shutdown.
   void write_ending(LogLevel level, std::string_view status, Duration duration, Time now);
-  /// Waits while the log is far behind, until the job is told to stop.
+  /// A whole line. It waits while the log is far behind, until the job is told to stop.
   void write_message(LogLevel level, std::string_view message, const std::stop_token& stop);
+  /// How long this job's messages have waited so.
+  Duration blocked_for() const { return blocked_for_; }
 
  private:
   void describe_job();
@@ -53,6 +56,7 @@ class JobLog {
   telemetry::Fields fields_;
   std::optional<std::size_t> common_size_;
   std::string message_;
+  Duration blocked_for_{};
 };
 
 }  // namespace interlock::server

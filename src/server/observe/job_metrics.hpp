@@ -57,6 +57,7 @@ class JobMetrics {
   void expose(telemetry::Exposition& out, std::string_view queue, std::string_view class_name,
               const WorkerDefinition* worker) const;
 
+ private:
   class Tally {
    public:
     void add(std::int64_t amount) { value_.fetch_add(amount, std::memory_order_relaxed); }
@@ -66,7 +67,6 @@ class JobMetrics {
     std::atomic<std::int64_t> value_ = 0;
   };
 
- private:
   using Milliseconds = std::chrono::milliseconds;
   static constexpr std::array duration_bounds{Milliseconds{10'000}, Milliseconds{300'000}};
   static constexpr std::array cpu_bounds{Milliseconds{100}, Milliseconds{500}, Milliseconds{1000},

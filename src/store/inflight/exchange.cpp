@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "store/inflight/ack.hpp"
+#include "store/queue_weights.hpp"
 #include "store/script_call.hpp"
 #include "store/scripts.hpp"
 #include "support/random.hpp"
@@ -63,13 +64,6 @@ void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
   std::vector<Effect> effects;
   for (const job::DeduplicationKey& key : keys) effects.emplace_back(FreeKey{key});
   commands_.push_back(effects_command(partition_.keys, effects));
-}
-
-void Exchange::announce(const Trial& trial) {
-  commands_.emplace_back(scripts::announce_trial)
-      .keys(partition_.keys.owned(owner_))
-      .add(fmt::format("{}:{}:{}", trial.suspect.list, trial.suspect.index,
-                       trial.shared ? "shared" : "alone"));
 }
 
 void Exchange::ask_for_grants(std::span<const ParkedQueueRequest> requests) {
@@ -140,9 +134,8 @@ void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
   call.keys(keys.dead());
   call.add(owner_, first_number, list_count, count);
   call.add(for_watcher ? watcher_byte_budget : byte_budget, for_watcher);
-  const auto has_weight = [](const QueueOption& queue) { return queue.weight.has_value(); };
-  if (queues.size() > 1 && std::ranges::any_of(queues, has_weight)) {
-    for (const QueueOption& queue : queues) call.add(std::max(queue.weight.value_or(1), 1));
+  if (const std::vector<int> weights = weights_of(queues); weights.size() > 1) {
+    for (const int weight : weights) call.add(weight);
     for (std::size_t draw = 0; draw < draws; ++draw) call.add(fmt::format("{}", random_fraction()));
   }
   for (auto number = first_number; number <= last_number_; ++number) {

@@ -94,7 +94,6 @@ class Exchange {
   // Call each at most once, in this order.
   void ack(std::span<const Ack> acks);
   void free_keys(std::span<const job::DeduplicationKey> keys);
-  void announce(const Trial& trial);
   void ask_for_grants(std::span<const ParkedQueueRequest> requests);
   void admit(std::span<const ParkedQueueRequest> requests);
   void fetch(std::span<const QueueOption> queues, std::size_t count);

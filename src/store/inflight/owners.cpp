@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "store/inflight/crashes.hpp"
 #include "store/scripts.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -82,17 +83,25 @@ std::vector<Renewal> renew(std::span<const Partition* const> partitions, std::st
   return renewals;
 }
 
-std::vector<std::vector<std::string>> overdue_owners(std::span<const Partition* const> partitions) {
-  const auto call = [](const Keyspace& keys) {
-    return Command{scripts::overdue}.keys(keys.owners()).add(1000);
+std::vector<std::vector<ExpiringOwner>> expiring_owners(
+    std::span<const Partition* const> partitions, Duration within) {
+  const auto call = [&](const Keyspace& keys) {
+    return Command{scripts::overdue}.keys(keys.owners()).add(to_milliseconds(within), 1000);
   };
-  std::vector<std::vector<std::string>> owners;
-  for (redis::Reply& reply : ask_each(partitions, call)) owners.push_back(texts(std::move(reply)));
-  return owners;
+  std::vector<std::vector<ExpiringOwner>> found;
+  for (const redis::Reply& reply : ask_each(partitions, call)) {
+    std::vector<ExpiringOwner>& owners = found.emplace_back();
+    for (const redis::Reply& owner : reply.elements)
+      owners.push_back({owner[0].text, owner[1].integer == 1});
+  }
+  return found;
 }
 
 std::vector<std::string> overdue_owners(const Partition& partition) {
-  return overdue_owners(std::array{&partition}).front();
+  const auto found = expiring_owners(std::array{&partition}, Duration::zero());
+  std::vector<std::string> owners;
+  std::ranges::transform(found.front(), std::back_inserter(owners), &ExpiringOwner::identity);
+  return owners;
 }
 
 Ownership read_ownership(const Partition& partition, std::string_view owner) {
@@ -104,15 +113,11 @@ Ownership read_ownership(const Partition& partition, std::string_view owner) {
     const std::string& value = hash[word + 1].text;
     if (const auto number = parse_number<std::int64_t>(field)) {
       ownership.lists.emplace(*number, partition.keys.queue_name(value));
-    } else if (field == "trial") {
-      const auto [list, index] = split_number(value, ':');
-      const auto [position, state] = split_number(index, ':');
-      ownership.trial = {{list, static_cast<std::uint32_t>(position)}, state == "shared"};
-    } else if (field == "orderly") {
-      ownership.orderly = true;
     } else if (constexpr auto prefix = "slots "sv; field.starts_with(prefix)) {
       const auto [key_size, rest] = split_number(field.substr(prefix.size()), ' ');
       ownership.slots.emplace_back(rest.substr(0, key_size), rest.substr(key_size));
+    } else {
+      read_evidence(field, value, ownership.evidence);
     }
   }
   return ownership;
@@ -136,20 +141,6 @@ InFlightPage read_list_page(const Partition& partition, std::string_view owner, 
   std::ranges::reverse(page.payloads);
   page.first_index = static_cast<std::uint32_t>(reply[0].integer - skipped - page.payloads.size());
   return page;
-}
-
-std::vector<std::uint32_t> unacked_indexes(const Partition& partition, std::string_view owner,
-                                           std::int64_t number) {
-  const std::string key = partition.keys.in_flight(owner, number);
-  const std::vector<redis::Reply> replies = partition.database.call(
-      std::array{Command{"LLEN", key}, Command{"LPOS", key, acked_mark, "COUNT", 0}});
-  std::vector<std::uint32_t> indexes;
-  for (std::uint32_t index = 0; index < replies[0].integer; ++index) {
-    if (!std::ranges::binary_search(replies[1].elements, index, {}, &redis::Reply::integer)) {
-      indexes.push_back(index);
-    }
-  }
-  return indexes;
 }
 
 SlotEntry slot_entry(const Keyspace& keys, std::string_view owner,

@@ -1,19 +1,21 @@
 #pragma once
 
-// An owner is a server as the owner of jobs in flight. Each fetch moves jobs into a list of their
-// own, an in-flight list; a job leaves it by being marked as acknowledged, or with the whole
-// in-flight list.
+// Each fetch moves jobs into an in-flight list of their own, which belongs to the server that
+// fetched them: their owner. A job leaves it by being marked as acknowledged, or with the whole
+// list.
 
 #include <compare>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "job/crash_history.hpp"
 #include "store/store.hpp"
 
 namespace interlock::store {
@@ -41,10 +43,16 @@ struct JobPosition {
   auto operator<=>(const JobPosition&) const = default;
 };
 
-/// A job that is suspected of crashing its process, and is running alone unless that is `shared`.
-struct Trial {
-  JobPosition suspect;
-  bool shared = false;
+/// What an owner has put on record in case it dies.
+struct Evidence {
+  /// Its end is no job's doing, unless there is a `crash`.
+  bool orderly = false;
+  std::optional<std::pair<JobPosition, job::Crash>> crash{};
+  /// These may be long over.
+  std::set<JobPosition> started{};
+  std::optional<JobPosition> only_suspect{};
+  /// The scope of its ProcessSocket.
+  std::string host{};
 };
 
 /// A hash of slots, and an owner's field there.
@@ -53,12 +61,9 @@ SlotEntry slot_entry(const Keyspace& keys, std::string_view owner, const ParkedQ
 
 /// What one owner has in Redis.
 struct Ownership {
-  /// Each in-flight list's queue, by in-flight list number.
+  /// The queue of each in-flight list, by its number.
   std::map<std::int64_t, std::string> lists;
-  /// Its last one, which may be long over.
-  std::optional<Trial> trial;
-  /// Whether it said that it was leaving, so that no job of its own is to blame.
-  bool orderly = false;
+  Evidence evidence;
   std::vector<SlotEntry> slots;
 };
 
@@ -90,8 +95,17 @@ std::vector<std::string> all_owners(const Partition& partition);
 /// Extends an owner's life in each partition.
 std::vector<Renewal> renew(std::span<const Partition* const> partitions, std::string_view owner,
                            Duration timeout);
-/// Owners whose heartbeat has run out, by Redis's clock.
-std::vector<std::vector<std::string>> overdue_owners(std::span<const Partition* const> partitions);
+
+struct ExpiringOwner {
+  bool operator==(const ExpiringOwner&) const = default;
+
+  std::string identity;
+  bool is_overdue;
+};
+/// For each partition, the owners whose heartbeat runs out within that time, by Redis's clock.
+std::vector<std::vector<ExpiringOwner>> expiring_owners(
+    std::span<const Partition* const> partitions, Duration within);
+/// Those whose heartbeat has run out.
 std::vector<std::string> overdue_owners(const Partition& partition);
 
 Ownership read_ownership(const Partition& partition, std::string_view owner);
@@ -109,9 +123,6 @@ struct InFlightPage {
 /// in-flight list's end. An in-flight list that an earlier release fetched can be of any size.
 InFlightPage read_list_page(const Partition& partition, std::string_view owner, std::int64_t number,
                             std::size_t skipped);
-/// The indexes of the in-flight list's jobs that are not acknowledged.
-std::vector<std::uint32_t> unacked_indexes(const Partition& partition, std::string_view owner,
-                                           std::int64_t number);
 
 void free_slots(const Partition& partition, std::string_view owner, const SlotEntry& entry);
 

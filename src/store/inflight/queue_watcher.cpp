@@ -30,7 +30,7 @@ void QueueWatcher::give_up_if_silent() {
   connection_.reset();
 }
 
-QueueWatcher::Ring QueueWatcher::answer() {
+QueueWatcher::Answer QueueWatcher::answer() {
   const std::unique_ptr<Exchange> fetch = std::move(fetch_);
   std::unique_ptr<redis::Connection> connection = std::move(connection_);
   try {

@@ -11,8 +11,8 @@
 namespace interlock::store {
 
 /// Waits in Redis until a queue holds a job, whoever pushes it. A fetch waits behind it on the same
-/// connection, so the job comes with the ring. Nothing is sent twice here: if the reply is lost,
-/// the owner finds the in-flight list in its ownership.
+/// connection, so the job comes with the news of it. Nothing is sent twice here: if the reply is
+/// lost, the owner finds the in-flight list in its ownership.
 class QueueWatcher {
  public:
   QueueWatcher(const Partition& partition, std::string_view queue)
@@ -21,7 +21,7 @@ class QueueWatcher {
   /// `fetch` is the work of `Exchange::fetch_once`. Throws if Redis cannot be reached.
   void arm(std::unique_ptr<Exchange> fetch);
   bool is_armed() const { return fetch_ != nullptr; }
-  /// Readable when it rings; negative while it is not armed.
+  /// Readable when it has an answer; negative while it is not armed.
   int descriptor() const { return is_armed() ? connection_->descriptor() : -1; }
   /// Whether that in-flight list is the one that it would bring.
   bool expects(std::int64_t list) const { return is_armed() && fetch_->fills(list); }
@@ -29,13 +29,13 @@ class QueueWatcher {
   /// Disarms it if its wait should long have ended, so that the connection must be dead.
   void give_up_if_silent();
 
-  struct Ring {
+  struct Answer {
     std::vector<InFlightList> lists;
     /// False if Redis did not let it wait, or the reply was lost.
     bool worked = false;
   };
   /// Call it once the descriptor is readable.
-  Ring answer();
+  Answer answer();
 
  private:
   redis::Database* database_;
