@@ -39,7 +39,7 @@ module Bench
         bulk: "Redis's CPU to enqueue a job in batches of 1,000, µs",
         threads: "Redis's CPU to enqueue it singly from 16 threads, µs",
         single: "Redis's CPU to enqueue it singly from one thread, µs",
-        fetch: "Redis's CPU to fetch and settle it from a backlog, µs",
+        fetch: "Redis's CPU to fetch and acknowledge it from a backlog, µs",
         flow: "Redis's CPU for both, with the server keeping up with batches, µs",
         producer: "The producer's CPU in batches, µs",
         single_producer: "The producer's CPU singly from one thread, µs",

@@ -99,7 +99,7 @@ TEST_F(Faults, AJobThatEndsWhileRedisIsAwayDoesNotRunAgain) {
   ASSERT_EVENTUALLY(started.size() == 1);
   redis.stop();
   latch.open();
-  ASSERT_EVENTUALLY(log.count({"cannot fetch and settle"}) == 1);
+  ASSERT_EVENTUALLY(log.count({"cannot fetch and acknowledge"}) == 1);
   EXPECT_FALSE(server.ready());
   redis.start();
   enqueue("A", 1);
@@ -244,6 +244,27 @@ TEST_F(Faults, AJobThatEndsWhileItIsBeingRecoveredStaysFinished) {
   EXPECT_EQ(store::Acked::from(store.database.call(recovery)).moved, 0);
   ASSERT_EQ(queued().size(), 1);
   EXPECT_EQ(field(queued()[0], "args"), "[1]");
+}
+
+TEST_F(Faults, NoFetchPassesAListThatItsOwnerHasNotSeen) {
+  enqueue_numbers("A", 4);
+  const std::int64_t unseen = fetch_as_dead_server(1, 1).front().number;
+  const std::vector<QueueOption> queues{{"default"}};
+  std::int64_t number = unseen;
+  const auto fetch = [&](std::int64_t newest_seen, bool as_watcher) {
+    store::Exchange exchange{partition, "ghost", number};
+    as_watcher ? exchange.fetch_once(queues, newest_seen) : exchange.fetch(queues, 1, newest_seen);
+    return exchange.send();
+  };
+  for (const bool as_watcher : {false, true}) {
+    const store::Exchange::Answer answer = fetch(0, as_watcher);
+    EXPECT_TRUE(answer.lists.empty());
+    EXPECT_EQ(answer.unseen_list, unseen);
+  }
+  const std::int64_t next = fetch(unseen, true).lists.at(0).number;
+  const store::Ack done{next, "default", {}, true};
+  store.database.call(store::ack_command(partition.keys, "ghost", ++number, {&done, 1}));
+  EXPECT_EQ(field(fetch(unseen, false).lists.at(0).payloads.at(0), "args"), "[2]");
 }
 
 TEST_F(Faults, ManyOrphansAreRecoveredInOrderAndInBoundedSteps) {

@@ -16,6 +16,10 @@ constexpr std::size_t most_buckets = 10'000;
 
 }  // namespace
 
+const ParkedQueuePointer& FetchedJob::line() const {
+  return bucket != nullptr ? bucket->parked_queue : list->parked_queue;
+}
+
 bool Limiter::enter(FetchedJob& job, const ParkedQueuePointer& parked_queue, const Limit& limit) {
   Bucket& bucket = bucket_for(parked_queue);
   set_limit(bucket, limit);
@@ -63,40 +67,47 @@ void Limiter::notice(std::span<const store::ParkedQueue> parked_queues, SteadyTi
   }
 }
 
-void Limiter::rest(const store::ParkedQueue& parked_queue, SteadyTime now) {
-  Bucket& bucket = bucket_for(std::make_shared<const store::ParkedQueue>(parked_queue));
+void Limiter::park_now(const FetchedJob& job, const ParkedQueuePointer& parked_queue,
+                       const Limit& limit) {
+  Bucket& bucket = bucket_for(parked_queue);
+  set_limit(bucket, limit);
+  park_fresh(bucket);
+  park(bucket, job, Destination::back);
+}
+
+void Limiter::send_back(const ParkedQueuePointer& parked_queue) {
+  Bucket& bucket = bucket_for(parked_queue);
   bucket.has_parked = true;
+  bucket.has_sent_to_front = bucket.asking;
+  park_admitted(bucket);
+}
+
+void Limiter::rest(const store::ParkedQueue& parked_queue, SteadyTime now) {
+  const auto pointer = std::make_shared<const store::ParkedQueue>(parked_queue);
+  send_back(pointer);
+  Bucket& bucket = bucket_for(pointer);
   bucket.resting_until = now + rest_length;
   set_take_at(bucket, bucket.resting_until);
 }
 
 void Limiter::park_stale(SteadyTime now) {
-  std::erase_if(crowded_, [&](Bucket* bucket) {
-    if (now < stale_at(*bucket, bucket->admitted)) return false;
-    for (const FetchedJob& job : bucket->admitted) park(*bucket, job, Destination::front);
-    waiting_ -= bucket->admitted.size();
-    bucket->admitted.clear();
-    bucket->job_length = std::max(bucket->job_length, 2 * prefetch_.longest_wait());
-    mark_changed(*bucket);
-    return true;
-  });
+  for (auto each = crowded_.begin(); each != crowded_.end();) {
+    Bucket& bucket = **each++;
+    if (now < stale_at(bucket, bucket.admitted)) continue;
+    park_admitted(bucket);
+    bucket.job_length = std::max(bucket.job_length, 2 * prefetch_.longest_wait());
+  }
   for (Bucket* bucket : asking_) {
     if (now >= stale_at(*bucket, bucket->fresh)) park_fresh(*bucket);
   }
 }
 
-std::vector<FetchedJob> Limiter::give_up_all(bool slots_lost) {
-  std::vector<FetchedJob> jobs;
+void Limiter::park_all(bool slots_lost) {
   for (auto& [parked_queue, bucket] : buckets_) {
-    bucket.admitted.splice(bucket.admitted.end(), bucket.fresh);
-    jobs.insert(jobs.end(), bucket.admitted.begin(), bucket.admitted.end());
-    bucket.admitted.clear();
+    park_admitted(bucket);
+    park_fresh(bucket);
     if (slots_lost) bucket.slots = 0;
-    if (bucket.listed_in_slots) mark_changed(bucket);
   }
-  crowded_.clear();
-  waiting_ = 0;
-  return jobs;
 }
 
 std::vector<ParkedQueuePointer> Limiter::with_slots() const {
@@ -192,6 +203,7 @@ void Limiter::apply(const store::ParkedQueueRequest& request,
                     const store::ParkedQueueAnswer& answer, std::span<const FetchedJob> taken,
                     SteadyTime now) {
   Bucket& bucket = bucket_for(request.parked_queue);
+  const bool has_sent = bucket.has_sent_to_back || bucket.has_sent_to_front;
   stop_asking(bucket);
   bucket.listed_in_slots =
       bucket.listed_in_slots && std::max(answer.slots, request.slots_in_use) > 0;
@@ -207,12 +219,18 @@ void Limiter::apply(const store::ParkedQueueRequest& request,
     bucket.admitted.insert(bucket.admitted.end(), taken.begin(), taken.end());
     waiting_ += taken.size();
   }
-  const std::size_t starts = std::min(answer.starts, bucket.fresh.size());
+  if (!taken.empty()) bucket.newest_list = taken.back().position().list;
+  // Jobs that go back to Redis together are put in the order of their in-flight lists.
+  const bool would_overtake =
+      has_sent || (!bucket.fresh.empty() && bucket.running > 0 &&
+                   bucket.fresh.front().position().list < bucket.newest_list);
+  const std::size_t starts = would_overtake ? 0 : std::min(answer.starts, bucket.fresh.size());
   bucket.admitted.splice(bucket.admitted.end(), bucket.fresh, bucket.fresh.begin(),
                          std::next(bucket.fresh.begin(), static_cast<std::ptrdiff_t>(starts)));
-  bucket.has_parked = answer.still_parked > 0;
+  bucket.has_parked = answer.still_parked > 0 || has_sent;
+  if (has_sent) mark_changed(bucket);
   // If the parked queue has only just been emptied, the fresh jobs are next and ask again.
-  if (answer.starts < request.fresh && (bucket.has_parked || taken.empty())) park_fresh(bucket);
+  if (starts < request.fresh && (bucket.has_parked || taken.empty())) park_fresh(bucket);
   const bool has_spare_slots =
       bucket.listed_in_slots && bucket.slots > bucket.running + bucket.admitted.size();
   if (!bucket.fresh.empty() || has_spare_slots) mark_changed(bucket);
@@ -254,9 +272,17 @@ SteadyTime Limiter::stale_at(const Bucket& bucket, const std::list<FetchedJob>& 
 }
 
 void Limiter::stop_asking(Bucket& bucket) {
-  bucket.asking = false;
+  bucket.asking = bucket.has_sent_to_back = bucket.has_sent_to_front = false;
   asking_.erase(&bucket);
   if (std::exchange(bucket.asks_again, false)) mark_changed(bucket);
+}
+
+void Limiter::park_admitted(Bucket& bucket) {
+  for (const FetchedJob& job : bucket.admitted) park(bucket, job, Destination::front);
+  waiting_ -= bucket.admitted.size();
+  bucket.admitted.clear();
+  crowded_.erase(&bucket);
+  mark_changed(bucket);
 }
 
 void Limiter::park_fresh(Bucket& bucket) {
@@ -309,6 +335,7 @@ void Limiter::start_admitted(Bucket& bucket) {
 void Limiter::park(Bucket& bucket, const FetchedJob& job, Destination end) {
   output.parked.emplace_back(job, move_to(end, bucket.parked_queue, job));
   bucket.has_parked = true;
+  (end == Destination::front ? bucket.has_sent_to_front : bucket.has_sent_to_back) = bucket.asking;
 }
 
 void Limiter::forget_if_idle(Bucket& bucket) {

@@ -45,6 +45,12 @@ struct Bucket {
   bool asking = false;
   /// It changed while it was asking.
   bool asks_again = false;
+  /// Jobs went to the back, or to the front, of the parked queue while it was asking, so the answer
+  /// does not know of them.
+  bool has_sent_to_back = false;
+  bool has_sent_to_front = false;
+  /// The in-flight list of the last job that was admitted.
+  std::int64_t newest_list = 0;
 };
 
 /// Jobs under a limit, and parked jobs on their way out of a parked queue. Not thread-safe.
@@ -65,6 +71,8 @@ class Limiter {
 
   /// Returns true if the job may run now, and sets its `bucket`. Otherwise the limiter keeps it.
   bool enter(FetchedJob& job, const ParkedQueuePointer& parked_queue, const Limit& limit);
+  /// For a job that this process will not run.
+  void park_now(const FetchedJob& job, const ParkedQueuePointer& parked_queue, const Limit& limit);
   /// Has the bucket tell Redis how many of its jobs run under this limit.
   Bucket& change_limit(const ParkedQueuePointer& parked_queue, const Limit& limit);
   /// Takes a slot, free or not, for a job that is running already.
@@ -73,16 +81,20 @@ class Limiter {
   void leave(Bucket& bucket, std::optional<Duration> ran_for);
   /// Redis says that these parked queues may have a job to start.
   void notice(std::span<const store::ParkedQueue> parked_queues, SteadyTime now);
-  /// A job that came from the parked queue was parked again, so those behind it would be too.
+  /// A job is about to go back to the front of the parked queue, so those behind it go too.
+  void send_back(const ParkedQueuePointer& parked_queue);
+  /// The same for one that admission has turned back, as it would the next for a while.
   void rest(const store::ParkedQueue& parked_queue, SteadyTime now);
-  bool is_resting(const ParkedQueuePointer& parked_queue, SteadyTime now) {
-    return now < bucket_for(parked_queue).resting_until;
+  /// Whether jobs that arrive from there now would overtake others.
+  bool has_sent_back(const ParkedQueuePointer& parked_queue, SteadyTime now) {
+    const Bucket& bucket = bucket_for(parked_queue);
+    return bucket.has_sent_to_front || now < bucket.resting_until;
   }
 
   /// Parks jobs that have waited too long for a slot, or for an answer.
   void park_stale(SteadyTime now);
-  /// Gives up every waiting job, and with `slots_lost` every slot.
-  std::vector<FetchedJob> give_up_all(bool slots_lost);
+  /// Parks every waiting job, and with `slots_lost` gives up every slot.
+  void park_all(bool slots_lost);
 
   /// The parked queues in which it holds slots, or may be about to.
   std::vector<ParkedQueuePointer> with_slots() const;
@@ -111,6 +123,7 @@ class Limiter {
                                         std::size_t share, SteadyTime now);
   SteadyTime stale_at(const Bucket& bucket, const std::list<FetchedJob>& line) const;
   void stop_asking(Bucket& bucket);
+  void park_admitted(Bucket& bucket);
   void park_fresh(Bucket& bucket);
   void set_limit(Bucket& bucket, const Limit& limit);
   void mark_changed(Bucket& bucket);

@@ -19,10 +19,36 @@ bool LocalQueue::take(WorkerSlot& slot) {
 }
 
 void LocalQueue::commit(WorkerSlot& slot, TransitionPointer transition) {
-  if (transition && transition->parked_queue && transition->destination == Destination::front) {
-    recall(*transition->parked_queue);
+  const FetchedJob job = vacate(slot);
+  if (!transition || !transition->parked_queue) {
+    end(job, std::move(transition), io_.now - slot.started);
+  } else {
+    if (transition->destination == Destination::front) recall(*transition->parked_queue);
+    in_order({job, slot.sequence, std::move(transition)});
   }
-  end(vacate(slot), std::move(transition), io_.now - slot.started);
+  if (reordered_.size() > 0) release_in_order();
+}
+
+void LocalQueue::in_order(ReorderBuffer::Entry entry) {
+  if (!reordered_.must_wait(entry)) return join_line(std::move(entry));
+  reordered_.add(std::move(entry));
+  if (reordered_.size() == 1) io_.wake_fetcher();
+}
+
+void LocalQueue::release_in_order() {
+  for (ReorderBuffer::Entry& entry : reordered_.release()) join_line(std::move(entry));
+}
+
+void LocalQueue::join_line(ReorderBuffer::Entry entry) {
+  auto& [job, sequence, transition, limited_queue, limit] = entry;
+  if (transition) return end(job, std::move(transition), std::nullopt);
+  if (is_quiet() || !job.partition().is_alive) {
+    limiter_.park_now(job, limited_queue, limit);
+  } else if (limiter_.enter(job, limited_queue, limit)) {
+    resume(job);
+    io_.wake_fetcher();
+  }
+  collect_from_limiter();
 }
 
 FetchedJob LocalQueue::vacate(WorkerSlot& slot) {
@@ -40,15 +66,15 @@ void LocalQueue::end(const FetchedJob& job, TransitionPointer transition,
   collect_from_limiter();
 }
 
-// A gate has sent a job back to the front of its parked queue. Those behind it go back with it, in
-// the same step, or they would end up ahead of it.
+// A job is going back to the front of its parked queue. Those behind it go back first, or they
+// would end up ahead of it.
 void LocalQueue::recall(const store::ParkedQueue& parked_queue) {
   limiter_.rest(parked_queue, io_.now);
+  collect_from_limiter();
   std::vector<FetchedJob> behind;
   std::erase_if(resumed_, [&](const FetchedJob& job) {
-    const bool is_behind = job.list->parked_queue && *job.list->parked_queue == parked_queue;
-    if (is_behind) behind.push_back(job);
-    return is_behind;
+    if (job.waited_in(parked_queue)) behind.push_back(job);
+    return job.waited_in(parked_queue);
   });
   hand_back(behind);
 }
@@ -63,13 +89,17 @@ bool LocalQueue::enter_limit(WorkerSlot& slot, const ParkedQueuePointer& parked_
   uncount_late(slot);
   // The limit's key has changed since the job was given its slot there.
   if (job.bucket != nullptr) limiter_.leave(*std::exchange(job.bucket, nullptr), std::nullopt);
-  const bool may_keep = may_keep_job(slot);
-  const bool runs = !parked_queue || (may_keep && limiter_.enter(job, parked_queue, limit));
-  if (!runs) {
-    const FetchedJob left = vacate(slot);
-    if (!may_keep) hand_back({&left, 1});
+  bool runs = !parked_queue;
+  if (parked_queue && may_keep_job(slot) && reordered_.is_next(slot.sequence)) {
+    runs = limiter_.enter(job, parked_queue, limit);
+    if (!runs) vacate(slot);
+  } else if (parked_queue) {
+    in_order({vacate(slot), slot.sequence, nullptr, parked_queue, limit});
   }
+  // The jobs behind it need not wait for the rest of its admission.
+  if (runs) slot.stage = WorkerSlot::Stage::admitted;
   collect_from_limiter();
+  if (reordered_.size() > 0) release_in_order();
   return runs;
 }
 
@@ -117,14 +147,21 @@ void LocalQueue::collect_from_limiter() {
   if (limiter_.has_news()) io_.wake_fetcher();
 }
 
+// Jobs that were fetched before a hand-back reached Redis belong behind it.
 void LocalQueue::receive(std::span<const FetchedJob> jobs, bool welcome) {
-  if (jobs.empty() || !welcome) return hand_back(jobs);
+  if (jobs.empty() || !welcome || jobs.front().partition().acks.has_handed_back())
+    return hand_back(jobs);
   fetched_.insert(fetched_.end(), jobs.begin(), jobs.end());
   jobs.front().partition().unstarted += jobs.size();
 }
 
 void LocalQueue::hand_back(std::span<const FetchedJob> jobs) {
   if (jobs.empty()) return;
+  // Or each slot under a limit that is given up would let a later job in.
+  for (const FetchedJob& job : jobs) {
+    if (job.line()) limiter_.send_back(job.line());
+  }
+  collect_from_limiter();
   for (const FetchedJob& job : jobs) end(job, handed_back(job), std::nullopt);
   const PartitionState* hurried = nullptr;
   for (const FetchedJob& job : jobs) {
@@ -142,21 +179,20 @@ void LocalQueue::hand_back_runnable() {
   hand_back(jobs);
 }
 
-void LocalQueue::give_up_stale(const WorkerSlots::Load& load, bool is_fetching) {
+void LocalQueue::give_up_stale(const WorkerSlots::Load& load) {
+  release_in_order();
   const auto is_stale = [&](const std::deque<FetchedJob>& line) {
     return !line.empty() && io_.now - line.front().list->arrived >= prefetch_.longest_wait();
   };
   const bool can_start = runnable() <= slots_.size() - load.busy;
-  // They wait for any that are on their way, to go back together and keep their order.
-  if (!can_start && (is_stale(fetched_) || is_stale(resumed_)) && !is_fetching)
-    hand_back_runnable();
+  if (!can_start && (is_stale(fetched_) || is_stale(resumed_))) hand_back_runnable();
   limiter_.park_stale(io_.now);
   collect_from_limiter();
 }
 
 void LocalQueue::give_up_all(bool slots_lost) {
-  // The limiter comes first, or each slot that is given up would let another job in.
-  hand_back(limiter_.give_up_all(slots_lost));
+  limiter_.park_all(slots_lost);
+  collect_from_limiter();
   for (PartitionState& partition : partitions_) {
     if (partition.under_way) hand_back(std::exchange(partition.under_way->freeing_keys, {}));
     for (const auto& [job, key] : std::exchange(partition.awaiting_keys, {})) hand_back({&job, 1});
@@ -180,6 +216,8 @@ void LocalQueue::wake_slots() {
 }
 
 SteadyTime LocalQueue::next_event() const {
+  // Nothing tells of a job that passes admission.
+  if (reordered_.size() > 0) return io_.now + WorkerSlots::slow_job;
   if (runnable() == 0) return SteadyTime::max();
   // The slots that are awake may turn out to have slow jobs.
   return io_.now +

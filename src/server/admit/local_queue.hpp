@@ -5,7 +5,7 @@
 #include <span>
 
 #include "server/admit/limiter.hpp"
-#include "server/execute/worker_slots.hpp"
+#include "server/admit/reorder_buffer.hpp"
 #include "server/fetch/partition_state.hpp"
 
 namespace interlock::server {
@@ -40,11 +40,13 @@ class LocalQueue {
   /// Follow each change to the limiter with this.
   void collect_from_limiter();
   /// Gives up jobs that have waited too long, so that other servers can have them.
-  void give_up_stale(const WorkerSlots::Load& load, bool is_fetching);
+  void give_up_stale(const WorkerSlots::Load& load);
   void wake_slots();
   /// When it next needs one of those two calls.
   SteadyTime next_event() const;
-  std::size_t waiting() const { return runnable() + limiter_.waiting(); }
+  std::size_t waiting() const { return runnable() + reordered_.size() + limiter_.waiting(); }
+  /// Whether a job has left its worker slot and has yet to be given a place.
+  bool is_reordering() const { return reordered_.size() > 0; }
 
   // For the rest of the server.
 
@@ -63,6 +65,9 @@ class LocalQueue {
   FetchedJob vacate(WorkerSlot& slot);
   void uncount_late(WorkerSlot& slot);
   void end(const FetchedJob& job, TransitionPointer transition, std::optional<Duration> ran_for);
+  void in_order(ReorderBuffer::Entry entry);
+  void release_in_order();
+  void join_line(ReorderBuffer::Entry entry);
   void recall(const store::ParkedQueue& parked_queue);
   void hand_back_runnable();
   bool may_keep_job(const WorkerSlot& slot) const;
@@ -76,6 +81,7 @@ class LocalQueue {
   std::deque<FetchedJob> fetched_;
   /// These have waited for something already, so they go first.
   std::deque<FetchedJob> resumed_;
+  ReorderBuffer reordered_{io_, slots_};
   std::atomic<bool> quiet_ = false;
 };
 

@@ -39,8 +39,9 @@ WorkerSlot* WorkerSlots::find(const RunningJob& job) {
   return is_there ? &slot : nullptr;
 }
 
-void WorkerSlots::occupy(WorkerSlot& slot, const FetchedJob& job) const {
+void WorkerSlots::occupy(WorkerSlot& slot, const FetchedJob& job) {
   slot.job = job;
+  slot.sequence = ++last_sequence_;
   slot.started = io_.now;
   slot.disowned = false;
   slot.stage.store(WorkerSlot::Stage::admitting, std::memory_order_relaxed);

@@ -14,7 +14,7 @@ enum class StopReason { none, timeout, cancelled, shutdown, lost_heartbeat, midd
 
 /// Room for one job in an executor.
 struct WorkerSlot {
-  enum class Stage { admitting, running_here, running_in_child };
+  enum class Stage { admitting, admitted, running_here, running_in_child };
 
   // The core's lock guards these. The first three change only in the calls of the slot's own
   // processor, so that may read them without the lock.
@@ -23,6 +23,8 @@ struct WorkerSlot {
   /// Kept from job to job until it has been asked to stop.
   std::stop_source stop;
   std::size_t number = 0;
+  /// Counts the jobs that all slots have taken, up to this one.
+  std::uint64_t sequence = 0;
   /// Whether another server may have been given the job since it started here.
   bool disowned = false;
   std::optional<SteadyTime> deadline;
@@ -68,7 +70,7 @@ class WorkerSlots {
   /// Null if that job has ended.
   WorkerSlot* find(const RunningJob& job);
 
-  void occupy(WorkerSlot& slot, const FetchedJob& job) const;
+  void occupy(WorkerSlot& slot, const FetchedJob& job);
   static FetchedJob vacate(WorkerSlot& slot);
   /// The slot looks for no job until it is woken. All begin so.
   void set_idle(const WorkerSlot& slot) { idle_.push_back(slot.number); }
@@ -88,6 +90,7 @@ class WorkerSlots {
   std::deque<WorkerSlot> slots_;
   /// The last to become idle is the first to be woken, because its cache is warm.
   std::vector<std::size_t> idle_;
+  std::uint64_t last_sequence_ = 0;
   SteadyTime next_look_{};
 };
 

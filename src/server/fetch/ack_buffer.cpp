@@ -87,6 +87,8 @@ bool AckBuffer::add(const FetchedJob& job, TransitionPointer transition, SteadyT
   FetchedList& list = *job.list;
   const bool is_first = with_unsent_.empty();
   if (transition && transition->parked_queue) has_parked_jobs_ = true;
+  if (transition && !transition->parked_queue && transition->destination == Destination::front)
+    has_handed_back_ = true;
   Ended ended{job.index, std::move(transition)};
   bytes_ += bytes_of(ended);
   add_unsent(list, std::move(ended), now + patience);
@@ -128,8 +130,9 @@ PendingAcks AckBuffer::take_due(SteadyTime now) {
       list->send_by = at_once;
     }
   }
-  // Jobs keep their order in a parked queue only if they get there in that order.
-  if (has_parked_jobs_ && next_due() <= now) hurry();
+  // Jobs keep their order in a list only if they get there in one step, or in that order.
+  const bool keeps_order = has_parked_jobs_ || has_handed_back_;
+  if (keeps_order && next_due() <= now) hurry();
 
   PendingAcks pending;
   std::size_t transitions = 0;
@@ -137,7 +140,7 @@ PendingAcks AckBuffer::take_due(SteadyTime now) {
   std::erase_if(with_unsent_, [&](FetchedList* list) {
     if (list->send_by > now) return false;
     const bool is_large = transitions >= most_jobs_per_call || bytes >= most_bytes_per_call;
-    if (is_large && !has_parked_jobs_) return false;
+    if (is_large && !keeps_order) return false;
     if (withholds) withhold_refusable(*list);
     const bool ends_list = list->unfinished == 0;
     if (list->unsent.empty() && !ends_list) return true;
@@ -148,7 +151,7 @@ PendingAcks AckBuffer::take_due(SteadyTime now) {
         {list->shared_from_this(), std::exchange(list->unsent, {}), ends_list});
     return true;
   });
-  if (with_unsent_.empty()) has_parked_jobs_ = false;
+  if (with_unsent_.empty()) has_parked_jobs_ = has_handed_back_ = false;
   return pending;
 }
 

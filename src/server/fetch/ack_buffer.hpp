@@ -46,6 +46,8 @@ class AckBuffer {
   /// Makes every recorded transition due.
   void hurry();
   SteadyTime next_due() const;
+  /// Whether some jobs have yet to be sent to the front of their queue; or to a parked queue.
+  bool has_handed_back() const { return has_handed_back_; }
   bool has_parked_jobs() const { return has_parked_jobs_; }
   /// Of the payloads of its jobs, and of transitions that are on their way.
   std::size_t bytes() const { return bytes_; }
@@ -73,6 +75,7 @@ class AckBuffer {
 
   std::map<std::int64_t, std::shared_ptr<FetchedList>> lists_;
   std::vector<FetchedList*> with_unsent_;
+  bool has_handed_back_ = false;
   bool has_parked_jobs_ = false;
   std::size_t bytes_ = 0;
   /// After a refusal, jobs whose transition may meet another stay in flight, and others pass them.

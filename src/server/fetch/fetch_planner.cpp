@@ -46,10 +46,7 @@ FetchPlan FetchPlanner::plan(const gates::Policy* policy, const PartitionState* 
   note_absences();
   prefetch_.update();
   const WorkerSlots::Load load = slots_.load(prefetch_.longest_wait());
-  queue_.give_up_stale(load, std::ranges::any_of(partitions_, [](const PartitionState& each) {
-                         return each.under_way && each.under_way->jobs > 0 &&
-                                each.response == Response::prompt;
-                       }));
+  queue_.give_up_stale(load);
   queue_.wake_slots();
 
   const std::size_t room = policy != nullptr ? room_for_jobs(load) : 0;
@@ -169,9 +166,11 @@ RoundTrip FetchPlanner::round_trip_for(PartitionState& partition, std::size_t fe
     trip.fetch = partition.takes_jobs() ? fetch : 0;
   }
 
-  // A parked queue must have its jobs before it is asked which is next.
+  // A list must have its jobs before it is asked which is next.
   AckBuffer& acks = partition.acks;
-  if (queue_.is_quiet() || (!trip.admissions.empty() && acks.has_parked_jobs())) acks.hurry();
+  if (queue_.is_quiet() || acks.has_handed_back() ||
+      (!trip.admissions.empty() && acks.has_parked_jobs()))
+    acks.hurry();
   trip.acks = acks.take_due(io_.now);
   partition.is_clogged = acks.is_clogged();
   if (trip.is_empty()) return trip;
@@ -237,7 +236,7 @@ void FetchPlanner::apply_admissions(RoundTrip& trip, std::span<const Request> aw
     std::vector<FetchedJob> taken;
     if (answer.taken) taken = open(*trip.partition, std::move(*answer.taken), request.parked_queue);
     if (!is_current || !welcomes(*trip.partition, trip.epoch) ||
-        limiter_.is_resting(request.parked_queue, io_.now)) {
+        limiter_.has_sent_back(request.parked_queue, io_.now)) {
       queue_.hand_back(std::exchange(taken, {}));
     }
     if (is_current) limiter_.apply(request, answer, taken, io_.now);
@@ -272,11 +271,12 @@ void FetchPlanner::begin_epoch() {
 }
 
 bool FetchPlanner::is_acked() {
-  return std::ranges::all_of(partitions_, [](const PartitionState& partition) {
-    const auto& trip = partition.under_way;
-    const bool is_awaited = trip && (trip->has_acks || !partition.is_absent);
-    return !is_awaited && partition.acks.next_due() == SteadyTime::max();
-  });
+  return !queue_.is_reordering() &&
+         std::ranges::all_of(partitions_, [](const PartitionState& partition) {
+           const auto& trip = partition.under_way;
+           const bool is_awaited = trip && (trip->has_acks || !partition.is_absent);
+           return !is_awaited && partition.acks.next_due() == SteadyTime::max();
+         });
 }
 
 }  // namespace interlock::server

@@ -51,6 +51,11 @@ struct FetchedJob {
   store::JobPosition position() const { return {list->jobs.number, index}; }
   /// Whether it has passed the switches before, and then had to wait.
   bool has_waited() const { return bucket != nullptr || key_freed; }
+  /// The parked queue in whose line it has a place, or null.
+  const ParkedQueuePointer& line() const;
+  bool waited_in(const store::ParkedQueue& parked_queue) const {
+    return line() && *line() == parked_queue;
+  }
 
   FetchedList* list = nullptr;
   /// Set while it has a slot under its limit.
@@ -85,9 +90,9 @@ inline TransitionPointer move_to(Destination end, ParkedQueuePointer parked_queu
                         .parked_queue = std::move(parked_queue)});
 }
 
-/// Unchanged to where it came from, to be the next one out.
+/// Unchanged to where it waited last, to be the next one out.
 inline TransitionPointer handed_back(const FetchedJob& job) {
-  return move_to(Destination::front, job.list->parked_queue, job);
+  return move_to(Destination::front, job.line(), job);
 }
 
 }  // namespace interlock::server

@@ -86,7 +86,7 @@ void PartitionFetcher::exchange(RoundTrip& trip, const std::stop_token& stop) {
   exchange.free_keys(trip.keys);
   exchange.ask_for_grants(trip.grants);
   exchange.admit(trip.admissions);
-  exchange.fetch(queues_, trip.fetch);
+  exchange.fetch(queues_, trip.fetch, newest_seen_);
 
   const SteadyTime start = steady_now();
   std::optional<store::Exchange::Answer> answer = send_until_answered(exchange, stop);
@@ -98,6 +98,7 @@ void PartitionFetcher::exchange(RoundTrip& trip, const std::stop_token& stop) {
     std::size_t fetched = 0;
     for (const store::InFlightList& list : answer->lists) {
       fetched += list.payloads.size();
+      newest_seen_ = list.number;
       note_arrival(list);
     }
     // If that is wrong, a watcher answers as soon as it is armed.
@@ -113,12 +114,14 @@ void PartitionFetcher::exchange(RoundTrip& trip, const std::stop_token& stop) {
     dead_has_grown_ = dead_has_grown_ || trip.acks.buries();
   }
   note_restored(answer->restored);
+  const std::optional<std::int64_t> unseen_list = answer->unseen_list;
   const std::optional<std::string> refusal =
       answer->unregistered ? "Redis has forgotten this process" : answer->refusal;
   if (answer->unregistered) parts_.on_unregistered();
   if (answer->unregistered && trip.fetch > 0) partition.has_jobs = true;
   if (!parts_.core.lock()->planner.apply(trip, std::move(*answer), round_trip))
     storing_.succeeded();
+  if (unseen_list) catch_up_with(*unseen_list);
 
   if (refusal) {
     sleep_unless_stopped(stop, fetching_.failed(*refusal));
@@ -149,7 +152,7 @@ void PartitionFetcher::arm_watchers() {
       if (watcher.is_armed()) continue;
       // It fetches from all the queues here, so that their order holds whichever one answers.
       auto fetch = std::make_unique<store::Exchange>(partition_, parts_.identity, last_list_);
-      fetch->fetch_once(queues_);
+      fetch->fetch_once(queues_, newest_seen_);
       watcher.arm(std::move(fetch));
     }
   } catch (const Error&) {
@@ -167,6 +170,7 @@ void PartitionFetcher::answer_watchers() {
     if (!watcher.is_armed() || descriptors_[index++].revents == 0) continue;
     QueueWatcher::Answer answer = watcher.answer();
     for (store::InFlightList& list : answer.lists) {
+      newest_seen_ = list.number;
       note_arrival(list);
       parts_.core.lock()->planner.receive(partition, std::move(list), followed_.epoch);
     }
@@ -195,6 +199,19 @@ void PartitionFetcher::note_restored(std::int64_t jobs) {
   parts_.monitor.counters.add(restored_jobs, {}, static_cast<double>(jobs));
   parts_.monitor.logger.write(LogLevel::error, "put back jobs that Redis had lost",
                               parts_.monitor.logger.fields().integer("count", jobs));
+}
+
+// Usually a watcher has fetched it. If that reply is late or lost, the audit hands the list back.
+void PartitionFetcher::catch_up_with(std::int64_t list) {
+  answer_watchers();
+  if (is_known(list)) {
+    newest_seen_ = list;
+    return;
+  }
+  for (QueueWatcher& watcher : watchers_) {
+    if (watcher.expects(list)) watcher.give_up();
+  }
+  next_audit_ = steady_now();
 }
 
 bool PartitionFetcher::is_known(std::int64_t list) const {
@@ -231,7 +248,9 @@ void PartitionFetcher::audit() {
       parts_.monitor.note_trimmed(store::trim_dead(partition_, parts_.dead_limits));
     if (steady_now() < next_audit_) return;
     next_audit_ = steady_now() + audit_interval;
-    for (QueueWatcher& watcher : watchers_) watcher.give_up_if_silent();
+    for (QueueWatcher& watcher : watchers_) {
+      if (watcher.is_silent()) watcher.give_up();
+    }
     const store::Ownership ownership = store::read_ownership(partition_, parts_.identity);
     hand_back_strays(ownership);
     free_stray_slots(ownership);

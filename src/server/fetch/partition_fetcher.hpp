@@ -53,6 +53,7 @@ class PartitionFetcher {
   void answer_watchers();
   void note_arrival(const store::InFlightList& list);
   void note_restored(std::int64_t jobs);
+  void catch_up_with(std::int64_t list);
   bool is_known(std::int64_t list) const;
   void hand_back_strays(const store::Ownership& ownership);
   void free_stray_slots(const store::Ownership& ownership);
@@ -61,6 +62,8 @@ class PartitionFetcher {
   const Parts& parts_;
   const store::Partition partition_;
   std::int64_t last_list_ = 0;
+  /// The last list that has arrived from a queue.
+  std::int64_t newest_seen_ = 0;
   ServerState followed_;
   /// Those of the server's queues that are here.
   std::vector<QueueOption> queues_;

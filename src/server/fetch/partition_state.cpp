@@ -4,10 +4,10 @@
 
 namespace interlock::server {
 
-// One fetch cannot see the queues of another shard, so there even a busy server has to watch. It
-// does not while jobs from here may yet be handed back, or the next one would overtake them.
+// One fetch cannot see the queues of another shard, so there even a busy server has to watch. None
+// does while jobs from here may yet be handed back, or the next one would overtake them.
 bool PartitionState::should_watch(bool has_room) const {
-  return (keys.is_shard() ? !has_unstarted : has_room) && !has_jobs && takes_jobs();
+  return (has_room || keys.is_shard()) && !has_unstarted && !has_jobs && takes_jobs();
 }
 
 PartitionState::Queues PartitionState::queues_among(std::span<const QueueOption> served) const {

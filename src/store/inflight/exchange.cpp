@@ -110,13 +110,17 @@ void Exchange::admit(std::span<const ParkedQueueRequest> requests) {
   }
 }
 
-void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count) {
+void Exchange::fetch(std::span<const QueueOption> queues, std::size_t count,
+                     std::optional<std::int64_t> newest_seen) {
+  const std::int64_t trip_start = newest_seen ? last_number_ + 1 : 1;
   for (std::size_t asked = 0; asked < count; asked += most_jobs_per_list) {
-    add_fetch(queues, std::min(count - asked, most_jobs_per_list), false);
+    add_fetch(queues, std::min(count - asked, most_jobs_per_list), trip_start,
+              newest_seen.value_or(0));
   }
 }
 
-void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count, bool for_watcher) {
+void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
+                         std::int64_t trip_start, std::int64_t newest_seen) {
   if (queues.empty()) return;
   const Keyspace& keys = partition_.keys;
   const std::size_t draws = std::min(count, most_queues_per_fetch);
@@ -133,7 +137,7 @@ void Exchange::add_fetch(std::span<const QueueOption> queues, std::size_t count,
   for (const QueueOption& queue : queues) call.keys(keys.queue(queue.name));
   call.keys(keys.dead());
   call.add(owner_, first_number, list_count, count);
-  call.add(for_watcher ? watcher_byte_budget : byte_budget, for_watcher);
+  call.add(trip_start == 0 ? watcher_byte_budget : byte_budget, trip_start, newest_seen);
   if (const std::vector<int> weights = weights_of(queues); weights.size() > 1) {
     for (const int weight : weights) call.add(weight);
     for (std::size_t draw = 0; draw < draws; ++draw) call.add(fmt::format("{}", random_fraction()));
@@ -208,6 +212,7 @@ void Exchange::collect_fetched(const Fetch& fetch, std::vector<Reply>& replies, 
   const Reply& reply = replies[fetch.command];
   if (reply.elements.empty()) return;
   answer.was_cut_short = answer.was_cut_short || reply[0].integer == 1;
+  if (reply.elements.size() > 2) answer.unseen_list = reply[2].integer;
   for (std::size_t index = 0; const Reply& source : reply[1].elements) {
     const Reading& reading = fetch.readings.at(index++);
     const std::string& queue_key = source[0].text;

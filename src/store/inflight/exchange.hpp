@@ -82,6 +82,8 @@ class Exchange {
     std::vector<InFlightList> lists{};
     /// Whether a fetch ran out of bytes before it had its count.
     bool was_cut_short = false;
+    /// The list that kept a fetch from taking anything.
+    std::optional<std::int64_t> unseen_list{};
     /// One for each request, or none.
     std::vector<ParkedQueueAnswer> parked_queues{};
     std::vector<Grant> grants{};
@@ -96,12 +98,17 @@ class Exchange {
   void free_keys(std::span<const job::DeduplicationKey> keys);
   void ask_for_grants(std::span<const ParkedQueueRequest> requests);
   void admit(std::span<const ParkedQueueRequest> requests);
-  void fetch(std::span<const QueueOption> queues, std::size_t count);
+  /// It takes nothing while a list is in flight that was fetched after `newest_seen`, if that is
+  /// given.
+  void fetch(std::span<const QueueOption> queues, std::size_t count,
+             std::optional<std::int64_t> newest_seen = std::nullopt);
 
   Answer send() { return interpret(partition_.database.attempt(commands_)); }
 
   // For a QueueWatcher, whose fetch runs at an unknown time, out of turn with the owner's others.
-  void fetch_once(std::span<const QueueOption> queues) { add_fetch(queues, 1, true); }
+  void fetch_once(std::span<const QueueOption> queues, std::int64_t newest_seen) {
+    add_fetch(queues, 1, 0, newest_seen);
+  }
   std::span<const redis::Command> commands() const { return commands_; }
   Answer interpret(std::vector<redis::Reply> replies);
   bool fills(std::int64_t list) const { return fetches_.at(0).readings.at(0).number == list; }
@@ -119,7 +126,8 @@ class Exchange {
     std::vector<Reading> readings{};
   };
 
-  void add_fetch(std::span<const QueueOption> queues, std::size_t count, bool for_watcher);
+  void add_fetch(std::span<const QueueOption> queues, std::size_t count, std::int64_t trip_start,
+                 std::int64_t newest_seen);
   Reading read_list(std::int64_t number);
   InFlightList collect(const Reading& reading, std::string queue,
                        std::vector<redis::Reply>& replies);

@@ -24,8 +24,11 @@ void QueueWatcher::arm(std::unique_ptr<Exchange> fetch) {
   armed_at_ = steady_now();
 }
 
-void QueueWatcher::give_up_if_silent() {
-  if (!is_armed() || steady_now() - armed_at_ < longest_wait * 3 / 2) return;
+bool QueueWatcher::is_silent() const {
+  return is_armed() && steady_now() - armed_at_ >= longest_wait * 3 / 2;
+}
+
+void QueueWatcher::give_up() {
   fetch_.reset();
   connection_.reset();
 }

@@ -26,8 +26,10 @@ class QueueWatcher {
   /// Whether that in-flight list is the one that it would bring.
   bool expects(std::int64_t list) const { return is_armed() && fetch_->fills(list); }
 
-  /// Disarms it if its wait should long have ended, so that the connection must be dead.
-  void give_up_if_silent();
+  /// Whether its wait should long have ended, so that the connection must be dead.
+  bool is_silent() const;
+  /// Disarms it. What its fetch may have taken is left to be found in Redis.
+  void give_up();
 
   struct Answer {
     std::vector<InFlightList> lists;

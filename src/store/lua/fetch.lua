@@ -3,11 +3,12 @@
 -- from.
 -- The caller reads the lists with LRANGE in the same round trip.
 -- KEYS: owners, owned, the new lists, the queues, dead.
--- ARGV: owner, first list number, list count, job count, byte budget, whether this is a
--- watcher's fetch; for weighted queues then one weight for each queue, and random fractions, each
--- of which picks a queue for a share.
--- Returns whether the budget left jobs behind, and for each list the key of its queue and the size
--- of a job that went to dead instead; or nil if the owner is not registered.
+-- ARGV: owner, first list number, list count, job count, byte budget, the first number of its round
+-- trip or 0 for a watcher's fetch, the newest list that the owner has seen; for weighted queues then
+-- one weight for each queue, and random fractions, each of which picks a queue for a share.
+-- Returns whether jobs were left behind; for each list the key of its queue and the size of a job
+-- that went to dead instead; and the number of an unseen list, if that is why it took nothing. Nil
+-- if the owner is not registered.
 -- include clock
 -- include bury
 -- include registration
@@ -15,7 +16,7 @@
 -- include take
 local owners, owned, dead = KEYS[1], KEYS[2], KEYS[#KEYS]
 local first_number, list_count, wanted = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local bytes, is_watcher = tonumber(ARGV[5]), ARGV[6] == '1'
+local bytes, trip_start, is_watcher = tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[6] == '0'
 local queue_count = #KEYS - 3 - list_count
 local function queue_key(index) return KEYS[2 + list_count + index] end
 
@@ -53,10 +54,10 @@ end
 local function plan_by_weight()
   local waiting, weights, total = {}, {}, 0
   for_each_candidate(function(index)
-    waiting[#waiting + 1], weights[index] = index, tonumber(ARGV[6 + index])
+    waiting[#waiting + 1], weights[index] = index, tonumber(ARGV[7 + index])
     total = total + weights[index]
   end)
-  local plan, parts, draw = {}, {}, 7 + queue_count
+  local plan, parts, draw = {}, {}, 8 + queue_count
   local fraction = tonumber(ARGV[draw])
   math.randomseed(math.floor(fraction * 0x7fffffff))
   while fraction and #waiting > 0 and wanted > 0 do
@@ -90,9 +91,16 @@ if not is_watcher and not is_new_request(owned, first_number + list_count - 1) t
   return {1, sources}
 end
 
-for list, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
+-- Replies on different connections can pass each other, and later jobs would then start first.
+local newest = redis.call('HGET', owned, 'newest')
+if newest and newest ~= ARGV[7] and (is_watcher or tonumber(newest) < trip_start)
+  and redis.call('HEXISTS', owned, newest) == 1 then
+  return {1, sources, tonumber(newest)}
+end
+
+for list, part in ipairs(#ARGV > 7 and plan_by_weight() or plan_strictly()) do
   local source = {queue_key(part.index)}
-  -- A job that is larger than the budget has a fetch to itself. Many watchers can ring at once, so
+  -- A job that is larger than the budget has a fetch to itself. Many watchers can answer at once, so
   -- they leave it for the next fetch.
   local function on_large(job)
     if is_watcher or list > 1 then return nil end
@@ -102,7 +110,10 @@ for list, part in ipairs(#ARGV > 6 and plan_by_weight() or plan_strictly()) do
   end
   local into = {key = KEYS[2 + list], number = first_number + list - 1, queue = source[1]}
   local taken, size = take(source[1], part.count, bytes, owned, into, on_large)
-  if taken > 0 then sources[list] = source end
+  if taken > 0 then
+    sources[list] = source
+    redis.call('HSET', owned, 'newest', into.number)
+  end
   bytes = bytes - size
   -- In strict order, no job may pass those that were left behind.
   if taken < part.count or bytes <= 0 then return {1, sources} end

@@ -24,16 +24,21 @@ ModelRedis::Answer ModelRedis::run(const Request& request) {
     answer.parked_queues.push_back(admit(request, each, number++));
   if (trip.fetch == 0) return answer;
   answer.was_cut_short = request.is_repeat;
-  if (!request.is_repeat) take(queue, trip.fetch, owner, number);
+  if (!request.is_repeat && owner.is_ahead_of(request.newest_seen)) {
+    answer.was_cut_short = true;
+    answer.unseen_list = owner.newest;
+  } else if (!request.is_repeat && !queue.empty()) {
+    take(queue, trip.fetch, owner, owner.newest = number);
+  }
   if (owner.lists.contains(number)) answer.lists.push_back(read(request.owner, number));
   return answer;
 }
 
 std::optional<store::InFlightList> ModelRedis::run_watcher(int id, std::int64_t number,
-                                                           std::int64_t /*newest_seen*/) {
+                                                           std::int64_t newest_seen) {
   Owner& owner = owners[id];
-  if (!owner.is_registered) return std::nullopt;
-  take(queue, 1, owner, number);
+  if (!owner.is_registered || owner.is_ahead_of(newest_seen)) return std::nullopt;
+  take(queue, 1, owner, owner.newest = number);
   return read(id, number);
 }
 

@@ -45,6 +45,8 @@ class ModelRedis {
   bool is_clean() const;
 
   struct Owner {
+    bool is_ahead_of(std::int64_t seen) const { return newest != seen && lists.contains(newest); }
+
     bool is_registered = false;
     /// An acknowledged job is negative.
     std::map<std::int64_t, std::vector<int>> lists;

@@ -158,9 +158,12 @@ void SimulatedServer::apply(Connection& connection) {
     connection.partition->has_jobs =
         fetched == connection.trip->fetch || answer.was_cut_short || answer.unregistered;
   }
+  if (!answer.lists.empty()) newest_seen_ = answer.lists.back().number;
+  const std::optional<std::int64_t> unseen = answer.unseen_list;
   world_.note(fmt::format("{} has its answer", id_));
   core_.planner.apply(*connection.trip, std::move(answer), world_.now - connection.sent);
   connection.trip.reset();
+  if (unseen) catch_up_with(*unseen);
   last_plan_.next_event = {};
   // The audit and a watcher of another queue both say so now and then.
   if (world_.one_in(8)) shard_->partition->has_jobs = true;
@@ -174,13 +177,24 @@ void SimulatedServer::answer_watcher() {
     world_.note("the watcher's reply is lost");
     return audit();
   }
-  if (watcher.list)
-    core_.planner.receive(*shard_->partition, std::move(*watcher.list), watcher.epoch);
+  if (!watcher.list) return;
+  newest_seen_ = watcher.number;
+  core_.planner.receive(*shard_->partition, std::move(*watcher.list), watcher.epoch);
+}
+
+void SimulatedServer::catch_up_with(std::int64_t list) {
+  if (watcher_ && watcher_->has_run && world_.one_in(2)) answer_watcher();
+  if (shard_->partition->acks.owns(list)) {
+    newest_seen_ = list;
+    return;
+  }
+  if (watcher_ && watcher_->number == list) watcher_.reset();
+  audit();
 }
 
 void SimulatedServer::audit() {
   for (const auto& [number, jobs] : world_.redis.owners[id_].lists) {
-    if (shard_->partition->acks.owns(number)) continue;
+    if (shard_->partition->acks.owns(number) || (watcher_ && watcher_->number == number)) continue;
     core_.planner.receive(*shard_->partition, world_.redis.read(id_, number), std::nullopt);
   }
 }
@@ -240,7 +254,9 @@ void SimulatedServer::admit(WorkerSlot& slot) {
 void SimulatedServer::finish(WorkerSlot& slot) {
   const bool was_stopped = slot.stop_reason != StopReason::none;
   log(was_stopped ? "stops" : "finishes", slot);
-  if (!was_stopped) ++world_.jobs.at(number_of(slot)).completions;
+  World::Job& job = world_.jobs.at(number_of(slot));
+  job.was_interrupted = job.was_interrupted || was_stopped;
+  job.completions += was_stopped ? 0 : 1;
   core_.queue.commit(slot, was_stopped ? handed_back(*slot.job) : nullptr);
   take(slot);
 }

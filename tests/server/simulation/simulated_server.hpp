@@ -52,6 +52,7 @@ class SimulatedServer {
   void run_in_redis(Connection& connection);
   void apply(Connection& connection);
   void answer_watcher();
+  void catch_up_with(std::int64_t list);
   void audit();
   void beat();
   void poll_parked();

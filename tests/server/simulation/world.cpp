@@ -63,7 +63,10 @@ void World::check_redis() const {
           "every job is in one place");
   for (const int job : redis.finished)
     require(jobs.at(job).completions > 0, "only a job that has run is gone");
-  for (const auto& [name, waiting] : redis.parked) {
+  for (auto [name, waiting] : redis.parked) {
+    // A job that was interrupted goes back to its queue, and meets a pause anew.
+    if (name.is_paused())
+      std::erase_if(waiting, [this](int job) { return jobs.at(job).was_interrupted; });
     require(!scenario.keeps_order() || std::ranges::is_sorted(waiting), "jobs are parked in order");
   }
 }

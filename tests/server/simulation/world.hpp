@@ -28,6 +28,7 @@ class World {
     Kind kind;
     Duration length;
     bool was_taken = false;
+    bool was_interrupted = false;
     int completions = 0;
   };
 

@@ -1,0 +1,47 @@
+#include "server/admit/reorder_buffer.hpp"
+
+#include <algorithm>
+
+namespace interlock::server {
+
+template <class Predicate>
+bool ReorderBuffer::any_in_admission(const Predicate& matches) const {
+  // A user's gate that hangs must not hold up other jobs for good.
+  constexpr Duration longest_admission = std::chrono::seconds{1};
+  return std::ranges::any_of(slots_, [&](const WorkerSlot& slot) {
+    return slot.job && matches(slot) && io_.now - slot.started < longest_admission &&
+           slot.stage.load(std::memory_order_relaxed) == WorkerSlot::Stage::admitting;
+  });
+}
+
+bool ReorderBuffer::is_next(std::uint64_t sequence) const {
+  return (entries_.empty() || entries_.begin()->first > sequence) &&
+         !any_in_admission([&](const WorkerSlot& slot) { return slot.sequence < sequence; });
+}
+
+// Jobs that go back to the front of one list do so together, or the last would end up first.
+bool ReorderBuffer::is_blocked(const Entry& entry) const {
+  if (!entry.transition || entry.transition->destination == Destination::back) {
+    return any_in_admission([&](const WorkerSlot& slot) { return slot.sequence < entry.sequence; });
+  }
+  return any_in_admission(
+      [&](const WorkerSlot& slot) { return slot.job->waited_in(*entry.transition->parked_queue); });
+}
+
+bool ReorderBuffer::must_wait(const Entry& entry) const {
+  return !entries_.empty() || is_blocked(entry);
+}
+
+std::vector<ReorderBuffer::Entry> ReorderBuffer::release() {
+  std::vector<Entry> released;
+  for (auto each = entries_.begin(); each != entries_.end();) {
+    if (is_blocked(each->second)) {
+      ++each;
+    } else {
+      released.push_back(std::move(entries_.extract(each++).mapped()));
+    }
+  }
+  return released;
+}
+
+}  // namespace interlock::server
