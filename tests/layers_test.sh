@@ -51,7 +51,7 @@ done < <(grep -Po 'interlock_module\(\K\w+' src/CMakeLists.txt)
   complain "through those headers, a module could reach $closed"
 
 # Which kind of Redis it is.
-may_know='redis|store|server'
+may_know='redis|store|server/fetch'
 ! grep -rnwE 'is_cluster|is_shard|is_whole|only_queue|of_cluster|of_shard|cluster_tag|Mode::cluster' src |
   grep -vE "^src/($may_know)/" || complain "only $may_know may tell a Cluster from a single Redis"
 exit $status

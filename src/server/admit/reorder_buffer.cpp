@@ -21,7 +21,7 @@ bool ReorderBuffer::is_next(std::uint64_t sequence) const {
 
 // Jobs that go back to the front of one list do so together, or the last would end up first.
 bool ReorderBuffer::is_blocked(const Entry& entry) const {
-  if (!entry.transition || entry.transition->destination == Destination::back) {
+  if (!entry.goes_to_front()) {
     return any_in_admission([&](const WorkerSlot& slot) { return slot.sequence < entry.sequence; });
   }
   return any_in_admission(
@@ -32,13 +32,22 @@ bool ReorderBuffer::must_wait(const Entry& entry) const {
   return !entries_.empty() || is_blocked(entry);
 }
 
+void ReorderBuffer::add(Entry entry) {
+  if (entry.goes_to_front()) ++for_front_;
+  entries_.emplace(entry.sequence, std::move(entry));
+}
+
 std::vector<ReorderBuffer::Entry> ReorderBuffer::release() {
   std::vector<Entry> released;
   for (auto each = entries_.begin(); each != entries_.end();) {
-    if (is_blocked(each->second)) {
+    if (!is_blocked(each->second)) {
+      if (each->second.goes_to_front()) --for_front_;
+      released.push_back(std::move(entries_.extract(each++).mapped()));
+    } else if (for_front_ > 0) {
       ++each;
     } else {
-      released.push_back(std::move(entries_.extract(each++).mapped()));
+      // The rest wait for the same job, and there can be thousands.
+      break;
     }
   }
   return released;

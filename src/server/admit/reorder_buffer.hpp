@@ -13,6 +13,10 @@ class ReorderBuffer {
  public:
   /// A job on its way to the limiter or, with a transition, to Redis.
   struct Entry {
+    bool goes_to_front() const {
+      return transition && transition->destination == Destination::front;
+    }
+
     FetchedJob job;
     /// That of its worker slot as it was taken.
     std::uint64_t sequence;
@@ -27,7 +31,7 @@ class ReorderBuffer {
   /// Whether no job that was taken before this one is here or still in admission.
   bool is_next(std::uint64_t sequence) const;
   bool must_wait(const Entry& entry) const;
-  void add(Entry entry) { entries_.emplace(entry.sequence, std::move(entry)); }
+  void add(Entry entry);
   /// Returns those that need wait no longer, in order.
   std::vector<Entry> release();
 
@@ -39,6 +43,7 @@ class ReorderBuffer {
   const CoreIo& io_;
   WorkerSlots& slots_;
   std::map<std::uint64_t, Entry> entries_;
+  std::size_t for_front_ = 0;
 };
 
 }  // namespace interlock::server

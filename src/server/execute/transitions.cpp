@@ -33,12 +33,9 @@ bool may_have_cursor(const job::Payload& payload) {
 }
 
 TransitionPointer gone(const job::Payload& payload, bool has_cursor) {
-  std::optional<job::DeduplicationKey> key = job::DeduplicationKey::of(payload);
-  if (!key && !has_cursor) return nullptr;
-  auto transition = std::make_unique<Transition>();
-  if (key) transition->effects.emplace_back(store::FreeKey{std::move(*key)});
-  if (has_cursor) transition->effects.emplace_back(store::DeleteCursor{std::string{payload.jid()}});
-  return transition;
+  std::vector<store::Effect> effects = store::effects_when_gone(payload, has_cursor);
+  return effects.empty() ? nullptr
+                         : std::make_unique<Transition>(Transition{.effects = std::move(effects)});
 }
 
 void allow_rerun(Transition& transition, const job::Payload& payload, Time now) {

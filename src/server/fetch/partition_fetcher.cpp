@@ -114,6 +114,10 @@ void PartitionFetcher::exchange(RoundTrip& trip, const std::stop_token& stop) {
     dead_has_grown_ = dead_has_grown_ || trip.acks.buries();
   }
   note_restored(answer->restored);
+  for (const store::WrongType& key : answer->wrong_types) {
+    const auto [activity, cause] = activity_and_cause(key);
+    parts_.monitor.health.report_for(10s, activity, cause);
+  }
   const std::optional<std::int64_t> unseen_list = answer->unseen_list;
   const std::optional<std::string> refusal =
       answer->unregistered ? "Redis has forgotten this process" : answer->refusal;

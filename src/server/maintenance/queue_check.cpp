@@ -92,8 +92,7 @@ HealthChecks::Causes QueueCheck::find_wrong_types() {
   HealthChecks::Causes findings;
   for (const store::WrongType& key :
        store::find_wrong_types(partitions_.reachable(store_), queues_.names())) {
-    findings["use the key " + in_quotes(key.key)] =
-        "it " + key.describe() + "; rename or delete it";
+    findings.insert(activity_and_cause(key));
   }
   return findings;
 }

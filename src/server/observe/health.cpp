@@ -4,7 +4,13 @@
 
 #include <fmt/format.h>
 
+#include "support/text.hpp"
+
 namespace interlock::server {
+
+std::pair<std::string, std::string> activity_and_cause(const store::WrongType& key) {
+  return {"use the key " + in_quotes(key.key), "it " + key.describe() + "; rename or delete it"};
+}
 
 std::vector<store::Problem> Health::problems() const {
   std::vector<store::Problem> all;

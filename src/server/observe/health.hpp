@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "store/inspect/key_types.hpp"
 #include "store/processes.hpp"
 #include "support/time.hpp"
 #include "telemetry/outage.hpp"

@@ -154,8 +154,10 @@ SlotEntry slot_entry(const Keyspace& keys, std::string_view owner,
 void free_slots(const Partition& partition, std::string_view owner, const SlotEntry& entry) {
   const auto& [key, field] = entry;
   const std::string reminder = fmt::format("slots {} {}{}", key.size(), key, field);
-  partition.database.call(std::array{Command{"HDEL", key, field},
-                                     Command{"HDEL", partition.keys.owned(owner), reminder}});
+  const Command free{"HDEL", key, field};
+  const redis::Reply reply = partition.database.attempt({&free, 1}).front();
+  if (!reply.is_error("WRONGTYPE")) redis::throw_if_refused(free, reply);
+  partition.database.call(Command{"HDEL", partition.keys.owned(owner), reminder});
 }
 
 bool leave(const Partition& partition, std::string_view owner, Duration delay) {

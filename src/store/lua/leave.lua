@@ -34,7 +34,8 @@ end
 
 -- It has taken a slot since the caller looked.
 if slot_count > named_slots then return 0 end
-for slots = 1, named_slots do redis.call('HDEL', KEYS[9 + slots], ARGV[2 + slots]) end
+-- A key of another type has no slots to free.
+for slots = 1, named_slots do redis.pcall('HDEL', KEYS[9 + slots], ARGV[2 + slots]) end
 redis.call('HDEL', timeouts, owner)
 redis.call('DEL', owned)
 redis.call('ZREM', owners, owner)

@@ -142,7 +142,7 @@ check() {
 
   local servers=("$server")
   serve -q suspects
-  eventually suspect_ran_or_died
+  eventually ran 'Suspect ["on trial"]'
   {
     interlock resume Paused
     interlock resume Deferred
@@ -161,9 +161,6 @@ check() {
   expect '' key_named 'interlock:batch:*'
   expect '' key_named 'interlock:dedup:*'
 }
-
-# Its third crash may count against it, and then it waits in `dead`.
-suspect_ran_or_died() { ran 'Suspect ["on trial"]' || holds dead 'Doomed Suspect'; }
 
 # No class is configured here, so the dashboard knows this one from the history alone.
 check_history() {

@@ -41,12 +41,12 @@ std::set<JobId> blamed_jobs(const Evidence& evidence) {
   return jobs;
 }
 
-/// A job is blamed only after its server has died with it three times.
+/// A job is blamed only after its server has died with it six times.
 bool was_rightly_blamed(const History& history, JobId job) {
   return std::ranges::count_if(history.evidence.faults, [&](const Fault& fault) {
            return traits_of(fault.kind).effect == FaultTraits::Effect::repeats &&
                   fault.during.end >= history.push_of(job).sent;
-         }) >= 3;
+         }) >= 6;
 }
 
 /// The relay pushes rows again if any fault comes between its push and its delete.
@@ -88,7 +88,8 @@ Verdict check_nothing_lost(const History& history) {
     } else if (last_run_of(history, job) != nullptr) {
       continue;
     } else if (blamed.contains(job)) {
-      verdict.fail_unless(was_rightly_blamed(history, job), "dead after three crashes", story);
+      verdict.fail_unless(was_rightly_blamed(history, job), "dead after six deaths of its server",
+                          story);
     } else if (push.answer == Answer::unknown) {
       const Interval life{push.sent, SteadyTime::max()};
       verdict.fail_unless(history.runs_of(job).empty() || history.had_failover(life),
