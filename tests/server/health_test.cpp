@@ -76,6 +76,20 @@ TEST_F(Health, JobsThatIgnoreTheirTimeoutShowAndFailTheProbeOnceNoThreadIsLeft) 
                     server.ready());
 }
 
+TEST_F(Health, ALimitsKeyOfTheWrongTypeIsNamedAndHoldsUpOnlyItsClass) {
+  add("Limited", {.limit = {.concurrency = 1}});
+  add("Free");
+  const std::string key = "interlock:slots:limit::Limited";
+  redis.call("SET", key, "x");
+  const Server& server = start();
+  enqueue_numbers("Limited", 3);
+  ASSERT_EVENTUALLY(log.count({key, "holds a string, not a hash"}) == 1 && !server.ready());
+  enqueue("Free", 9);
+  ASSERT_EVENTUALLY(finished.size() == 1);
+  redis.call("DEL", key);
+  ASSERT_EVENTUALLY(finished.size() == 4 && server.ready());
+}
+
 TEST_F(Health, AWrongKeyAmongManyQueuesDoesNotHideTheLast) {
   add("A", {.queue = "q59"});
   for (int number = 0; number < 60; ++number)

@@ -14,6 +14,8 @@ namespace interlock::server {
 
 class HealthCheck;
 
+std::pair<std::string, std::string> activity_and_cause(const store::WrongType& key);
+
 /// What a server cannot do at present. Its log, `/readyz` and `doctor` all tell of that from here.
 /// Thread-safe.
 class Health {
