@@ -6,6 +6,7 @@
 
 #include <interlock/errors.hpp>
 
+#include "job/fields.hpp"
 #include "job/payload.hpp"
 #include "redis/info.hpp"
 #include "store/clock.hpp"
@@ -93,7 +94,7 @@ std::vector<QueueState> read_queues(Store& store, std::span<const std::string> n
     const std::string text =
         page.empty() ? oldest_job(store.database, waiting[index]) : std::move(page.front());
     const auto oldest = job::Payload::try_parse(text);
-    const Time since = oldest ? oldest->time("enqueued_at").value_or(now) : now;
+    const Time since = oldest ? oldest->time(job::field::enqueued_at).value_or(now) : now;
     Duration& latency = waiting_in[index++]->latency;
     latency = std::max(latency, now - since);
   }
