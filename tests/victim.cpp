@@ -21,6 +21,10 @@ int* volatile nowhere = nullptr;
   *nowhere = 1;
 }
 
+[[gnu::noinline, gnu::no_sanitize("undefined")]] void call_garbage() {
+  reinterpret_cast<void (*)()>(nowhere + 1024)();
+}
+
 [[gnu::noinline, gnu::no_sanitize("thread")]] int overflow_the_stack(int depth) {
   const volatile std::array<int, 256> frame{depth};
   if (nowhere != nullptr) return 0;
@@ -67,6 +71,11 @@ int main(int argc, char** argv) {
   add("Abort", {}, [](Context&) { std::abort(); });
   add("WriteThroughNull", {}, [](Context&) { write_through_null(); });
   add("Overflow", {}, [](Context&) { overflow_the_stack(0); });
+  add("CallGarbage", {}, [](Context&) { call_garbage(); });
+  add("CrashInHook", {}, [](Context&) { throw std::runtime_error{"no"}; });
+  workers.on_error([](const Context& job, const std::exception&) {
+    if (job.class_name() == "CrashInHook") std::abort();
+  });
   // As the kernel answers that.
   add("ExhaustMemory", {}, [](Context&) { ::kill(::getpid(), SIGKILL); });
   WorkerDefinition in_child = *workers.find("Wait");

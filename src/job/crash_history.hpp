@@ -37,6 +37,8 @@ struct CrashHistory {
   static std::string after_crash(const Payload& payload, const Crash& crash);
 
   bool is_at_fault() const { return deaths >= most_deaths || crashes >= most_crashes; }
+  /// Whether it has ended yet another process after it was found to be.
+  bool has_outlasted_burial() const { return deaths > most_deaths || crashes > most_crashes; }
   /// In quarantine, how many such jobs may run in one process. Each death halves that.
   std::optional<std::size_t> most_suspects() const;
 

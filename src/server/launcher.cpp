@@ -51,6 +51,7 @@ Launcher::Launcher(Workers workers, ServerOptions options, std::unique_ptr<Execu
   try {
     start();
   } catch (...) {
+    core_.lock()->queue.quiet();
     listener_.reset();
     end_parts();
     throw;

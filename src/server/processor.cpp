@@ -44,6 +44,7 @@ std::optional<Ending> Processor::read() {
 
 // Execute. Between `begin_run` and `finish`, the executor runs the job's own code.
 std::optional<Ending> Processor::begin_run() {
+  if (attempt_.is_stopping()) return conclusion_.stopped(attempt_);
   reporter_.started();
   attempt_.mark_running();
   try {

@@ -33,6 +33,7 @@ struct Shared {
   std::atomic<bool> is_claimed = false;
   std::array<void*, 64> frames{};
   FatalSignal first{};
+  std::atomic<int> frame_count = 0;
   std::atomic<bool> is_described = false;
   std::atomic<bool> is_over = false;
 } shared;
@@ -43,30 +44,28 @@ void restore_handlers() {
   }
 }
 
-bool await_report() {
+template <class Flag>
+bool await(const std::atomic<Flag>& flag, std::chrono::milliseconds left) {
   constexpr std::chrono::milliseconds step{2};
-  for (auto left = FatalSignalHandler::longest_report; left > step && !shared.is_over;
-       left -= step) {
-    ::poll(nullptr, 0, step.count());
-  }
-  return shared.is_over;
+  for (; left > step && flag == Flag{}; left -= step) ::poll(nullptr, 0, step.count());
+  return flag != Flag{};
 }
 
 void handle(int number, siginfo_t* info, void* /*context*/) {
   const bool is_fault = info->si_code > 0;
   // A child that was forked has the handler, but not the thread.
   if (::getpid() == shared.process) {
-    const bool is_first = !shared.is_claimed.exchange(true);
-    const int count = is_first ? ::backtrace(shared.frames.data(), shared.frames.size()) : 0;
-    if (is_first) {
+    if (!shared.is_claimed.exchange(true)) {
       const bool is_own = is_fault || (info->si_code == SI_TKILL && info->si_pid == shared.process);
-      // The first two are this handler and the kernel's way back from it.
-      const auto stack = std::span{shared.frames}.first(count).subspan(std::min(count, 2));
-      shared.first = {number, is_own ? Context::current() : nullptr, stack};
+      shared.first = {number, is_own ? Context::current() : nullptr};
       shared.is_described = true;
       ::sem_post(&shared.wakeup);
+      // This comes last, because on a damaged stack it can fault, and so call this handler again.
+      shared.frame_count = ::backtrace(shared.frames.data(), shared.frames.size());
     }
-    if (!await_report()) ::backtrace_symbols_fd(shared.frames.data(), count, STDERR_FILENO);
+    if (!await(shared.is_over, FatalSignalHandler::longest_report)) {
+      ::backtrace_symbols_fd(shared.frames.data(), shared.frame_count, STDERR_FILENO);
+    }
   }
   restore_handlers();
   // A fault happens again by itself, with its details.
@@ -74,6 +73,13 @@ void handle(int number, siginfo_t* info, void* /*context*/) {
 }
 
 }  // namespace
+
+std::span<void* const> FatalSignal::await_stack() {
+  await(shared.frame_count, FatalSignalHandler::longest_report / 4);
+  // The first two are the handler and the kernel's way back from it.
+  const int count = shared.frame_count;
+  return std::span{shared.frames}.first(count).subspan(std::min(count, 2));
+}
 
 FatalSignalHandler::FatalSignalHandler(std::function<void(const FatalSignal&)> report) {
   if (shared.is_installed.exchange(true)) {
@@ -86,13 +92,18 @@ FatalSignalHandler::FatalSignalHandler(std::function<void(const FatalSignal&)> r
   thread_ = std::jthread{[report = std::move(report)] {
     name_this_thread("crash-reporter");
     while (::sem_wait(&shared.wakeup) != 0 && errno == EINTR) continue;
-    if (shared.is_described) report(shared.first);
-    shared.is_over = shared.is_described.load();
+    if (!shared.is_described) return;
+    report(shared.first);
+    shared.is_over = true;
+    // The faulting thread may hang in the unwinder.
+    if (await(shared.frame_count, longest_report / 4)) return;
+    restore_handlers();
+    static_cast<void>(::raise(shared.first.number));
   }};
 
   struct sigaction action{};
   action.sa_sigaction = handle;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
   for (std::size_t index = 0; index < fatal_signals.size(); ++index) {
     ::sigaction(fatal_signals.at(index), &action, &shared.earlier.at(index));
   }

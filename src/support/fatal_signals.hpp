@@ -14,8 +14,9 @@ struct FatalSignal {
   int number;
   /// The job on the thread that caused it. Null if there was none, or another process sent it.
   const Context* job;
-  /// That thread's return addresses, the innermost first.
-  std::span<void* const> stack;
+
+  /// That thread's return addresses, the innermost first. None if its stack is too damaged.
+  static std::span<void* const> await_stack();
 };
 
 /// While it lives, the first fatal signal is reported before it takes its course. There can be one

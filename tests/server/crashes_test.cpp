@@ -98,6 +98,25 @@ TEST_F(Crashes, TheThirdCrashBuriesTheJobWithItsSignalAndStack) {
               HasSubstr("overflow_the_stack"));
 }
 
+TEST_F(Crashes, AStackThatCannotBeReadStillBlamesItsJob) {
+  enqueue("CallGarbage", 0);
+  Victim victim{redis};
+  EXPECT_FALSE(victim.wait().success());
+  EXPECT_THAT(victim.output(), HasSubstr("crashed the process with SIGSEGV"));
+  recover_all();
+  EXPECT_EQ(field(queued().at(0), "crash_count"), "1");
+}
+
+TEST_F(Crashes, AHookThatCrashesCannotKeepAJobFromDead) {
+  enqueue("CrashInHook", 0);
+  for (int crash = 1; crash <= 4; ++crash) {
+    EXPECT_EQ(Victim{redis}.wait().signal, SIGABRT);
+    recover_all();
+  }
+  const Victim survivor{redis};
+  ASSERT_EVENTUALLY(members("dead").size() == 1 && nothing_in_flight());
+}
+
 TEST_F(Crashes, AFatalSignalFromOutsideIsNoJobsCrash) {
   enqueue("Wait", 0);
   Victim victim{redis};
@@ -131,7 +150,7 @@ TEST_F(Crashes, AKillCastsDoubtOnlyOnJobsThatHadStarted) {
   exchange.fetch(std::vector<QueueOption>{{"default"}}, 4);
   const std::int64_t list = exchange.send().lists.at(0).number;
   store::record_state(partition, "ghost", {.running = {{list, 0}}});
-  store::record_start(partition, "ghost", {list, 2}, 7);
+  store::record_start(partition, "ghost", store::JobPosition{list, 2}, 7);
   recover_all();
   EXPECT_EQ(deaths(), (std::map<std::string, std::string>{
                           {"[0]", "1"}, {"[1]", "0"}, {"[2]", "1"}, {"[3]", "0"}}));

@@ -154,7 +154,8 @@ TEST_F(Faults, AFullRedisIsDrainedAndKeepsFailedJobsInFlight) {
   enqueue("Fails", -1);
   enqueue_numbers("A", 2000);
   redis.call("CONFIG", "SET", "maxmemory", 1);
-  start();
+  // It is not ready once Redis has refused the failed job.
+  servers.emplace_back(workers, options);
   ASSERT_EVENTUALLY(finished.size() == 2000 && keys("interlock:batch:*").size() == 1 &&
                     log.count({"out of memory"}) == 1);
   EXPECT_TRUE(members("retry").empty());

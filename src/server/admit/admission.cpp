@@ -62,7 +62,7 @@ std::optional<Ending> Admission::check_gates(Attempt& attempt) {
     }
     if (verdict.kind != Verdict::Kind::run) return obey(attempt, {verdict, name});
   }
-  return std::nullopt;
+  return retract_start(attempt, parts_.conclusion);
 }
 
 Ending Admission::obey(Attempt& attempt, const gates::Rules::Decision& decision) {

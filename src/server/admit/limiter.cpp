@@ -104,9 +104,10 @@ void Limiter::park_stale(SteadyTime now) {
 
 void Limiter::park_all(bool slots_lost) {
   for (auto& [parked_queue, bucket] : buckets_) {
-    park_admitted(bucket);
-    park_fresh(bucket);
+    if (!bucket.admitted.empty()) park_admitted(bucket);
+    if (!bucket.fresh.empty()) park_fresh(bucket);
     if (slots_lost) bucket.slots = 0;
+    if (bucket.listed_in_slots) mark_changed(bucket);
   }
 }
 
@@ -264,7 +265,7 @@ void Limiter::withdraw(std::span<const store::ParkedQueueRequest> requests) {
   }
 }
 
-// Jobs that went back while an answer was on its way would end up behind those that it brings.
+// If jobs go back while an answer is on its way, that answer is wasted.
 SteadyTime Limiter::stale_at(const Bucket& bucket, const std::list<FetchedJob>& line) const {
   if (line.empty()) return SteadyTime::max();
   return line.front().list->arrived + prefetch_.longest_wait() +

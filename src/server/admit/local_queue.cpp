@@ -40,9 +40,9 @@ void LocalQueue::release_in_order() {
 }
 
 void LocalQueue::join_line(ReorderBuffer::Entry entry) {
-  auto& [job, sequence, transition, limited_queue, limit] = entry;
+  auto& [job, sequence, transition, limited_queue, limit, may_run] = entry;
   if (transition) return end(job, std::move(transition), std::nullopt);
-  if (is_quiet() || !job.partition().is_alive) {
+  if (!may_run) {
     limiter_.park_now(job, limited_queue, limit);
   } else if (limiter_.enter(job, limited_queue, limit)) {
     resume(job);
@@ -89,12 +89,13 @@ bool LocalQueue::enter_limit(WorkerSlot& slot, const ParkedQueuePointer& parked_
   uncount_late(slot);
   // The limit's key has changed since the job was given its slot there.
   if (job.bucket != nullptr) limiter_.leave(*std::exchange(job.bucket, nullptr), std::nullopt);
+  const bool may_run = may_keep_job(slot);
   bool runs = !parked_queue;
-  if (parked_queue && may_keep_job(slot) && reordered_.is_next(slot.sequence)) {
+  if (parked_queue && may_run && reordered_.is_next(slot.sequence)) {
     runs = limiter_.enter(job, parked_queue, limit);
     if (!runs) vacate(slot);
   } else if (parked_queue) {
-    in_order({vacate(slot), slot.sequence, nullptr, parked_queue, limit});
+    in_order({vacate(slot), slot.sequence, nullptr, parked_queue, limit, may_run});
   }
   // The jobs behind it need not wait for the rest of its admission.
   if (runs) slot.stage = WorkerSlot::Stage::admitted;
@@ -191,6 +192,7 @@ void LocalQueue::give_up_stale(const WorkerSlots::Load& load) {
 }
 
 void LocalQueue::give_up_all(bool slots_lost) {
+  reordered_.forbid_runs();
   limiter_.park_all(slots_lost);
   collect_from_limiter();
   for (PartitionState& partition : partitions_) {
@@ -217,7 +219,11 @@ void LocalQueue::wake_slots() {
 
 SteadyTime LocalQueue::next_event() const {
   // Nothing tells of a job that passes admission.
-  if (reordered_.size() > 0) return io_.now + WorkerSlots::slow_job;
+  if (reordered_.size() > 0) {
+    const WorkerSlot* awaited = slots_.first_in_admission();
+    const Duration waited = awaited != nullptr ? io_.now - awaited->started : Duration{};
+    return io_.now + std::clamp(waited / 4, WorkerSlots::slow_job, 8 * WorkerSlots::slow_job);
+  }
   if (runnable() == 0) return SteadyTime::max();
   // The slots that are awake may turn out to have slow jobs.
   return io_.now +

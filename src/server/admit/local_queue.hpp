@@ -81,7 +81,7 @@ class LocalQueue {
   std::deque<FetchedJob> fetched_;
   /// These have waited for something already, so they go first.
   std::deque<FetchedJob> resumed_;
-  ReorderBuffer reordered_{io_, slots_};
+  ReorderBuffer reordered_{slots_};
   std::atomic<bool> quiet_ = false;
 };
 

@@ -9,6 +9,20 @@ namespace interlock::server {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+std::optional<Ending> announce(Attempt& attempt, const Conclusion& conclusion,
+                               Attempt::Start start) {
+  try {
+    attempt.announce(start);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return conclusion.postpone(attempt, job::Postponement::Reason::redis, error);
+  }
+}
+
+}  // namespace
+
 std::optional<Ending> admit_after_death(Attempt& attempt, const Conclusion& conclusion) {
   const WorkerDefinition* worker = attempt.job_class().worker;
   if (worker != nullptr && worker->runs_in_child) return std::nullopt;
@@ -24,12 +38,13 @@ std::optional<Ending> admit_after_death(Attempt& attempt, const Conclusion& conc
     attempt.log(why, LogLevel::warn);
     attempt.services.logger.flush();
   }
-  try {
-    attempt.announce_start();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return conclusion.postpone(attempt, job::Postponement::Reason::redis, error);
-  }
+  return announce(attempt, conclusion,
+                  most == 1 ? Attempt::Start::as_only_suspect : Attempt::Start::among_others);
+}
+
+std::optional<Ending> retract_start(Attempt& attempt, const Conclusion& conclusion) {
+  if (!attempt.crash_history().has_seen_death) return std::nullopt;
+  return announce(attempt, conclusion, Attempt::Start::not_yet);
 }
 
 Ending bury_crashed(Attempt& attempt, const Conclusion& conclusion) {
@@ -45,6 +60,11 @@ Ending bury_crashed(Attempt& attempt, const Conclusion& conclusion) {
   if (!is_proven) count_against_class(attempt.services.store, attempt, attempt.services.logger);
   job::Failure failure{error};
   if (crash) failure.backtrace = crash->stack;
+  // A hook may be what ends the process, and then gets one more chance to do so.
+  if (history.has_outlasted_burial())
+    return conclusion.bury_without_hooks(attempt, error, std::move(failure));
+  if (auto ending = announce(attempt, conclusion, Attempt::Start::as_only_suspect))
+    return std::move(*ending);
   return conclusion.bury(attempt, error, std::move(failure));
 }
 

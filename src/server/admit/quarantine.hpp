@@ -11,6 +11,9 @@ namespace interlock::server {
 /// that had started. A suspect waits, while others go on, until few enough others run here.
 std::optional<Ending> admit_after_death(Attempt& attempt, const Conclusion& conclusion);
 
+/// For a job that was admitted so for the sake of users' gates, and may now have to wait.
+std::optional<Ending> retract_start(Attempt& attempt, const Conclusion& conclusion);
+
 /// For a job that is at fault.
 Ending bury_crashed(Attempt& attempt, const Conclusion& conclusion);
 

@@ -4,28 +4,20 @@
 
 namespace interlock::server {
 
-template <class Predicate>
-bool ReorderBuffer::any_in_admission(const Predicate& matches) const {
-  // A user's gate that hangs must not hold up other jobs for good.
-  constexpr Duration longest_admission = std::chrono::seconds{1};
-  return std::ranges::any_of(slots_, [&](const WorkerSlot& slot) {
-    return slot.job && matches(slot) && io_.now - slot.started < longest_admission &&
-           slot.stage.load(std::memory_order_relaxed) == WorkerSlot::Stage::admitting;
-  });
-}
-
 bool ReorderBuffer::is_next(std::uint64_t sequence) const {
+  const WorkerSlot* first = slots_.first_in_admission();
   return (entries_.empty() || entries_.begin()->first > sequence) &&
-         !any_in_admission([&](const WorkerSlot& slot) { return slot.sequence < sequence; });
+         (first == nullptr || first->sequence >= sequence);
 }
 
 // Jobs that go back to the front of one list do so together, or the last would end up first.
 bool ReorderBuffer::is_blocked(const Entry& entry) const {
-  if (!entry.goes_to_front()) {
-    return any_in_admission([&](const WorkerSlot& slot) { return slot.sequence < entry.sequence; });
-  }
-  return any_in_admission(
-      [&](const WorkerSlot& slot) { return slot.job->waited_in(*entry.transition->parked_queue); });
+  const WorkerSlot* first = slots_.first_in_admission();
+  if (first == nullptr) return false;
+  if (!entry.goes_to_front()) return first->sequence < entry.sequence;
+  return std::ranges::any_of(slots_.since_first_in_admission(), [&](const WorkerSlot* slot) {
+    return slots_.is_in_admission(*slot) && slot->job->waited_in(*entry.transition->parked_queue);
+  });
 }
 
 bool ReorderBuffer::must_wait(const Entry& entry) const {

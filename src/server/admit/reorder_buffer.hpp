@@ -23,24 +23,26 @@ class ReorderBuffer {
     TransitionPointer transition{};
     ParkedQueuePointer limited_queue{};
     Limit limit{};
+    /// False if it may only be parked.
+    bool may_run = false;
   };
 
-  ReorderBuffer(const CoreIo& io, WorkerSlots& slots) : io_{io}, slots_{slots} {}
+  explicit ReorderBuffer(WorkerSlots& slots) : slots_{slots} {}
 
   std::size_t size() const { return entries_.size(); }
   /// Whether no job that was taken before this one is here or still in admission.
   bool is_next(std::uint64_t sequence) const;
   bool must_wait(const Entry& entry) const;
   void add(Entry entry);
+  void forbid_runs() {
+    for (auto& [sequence, entry] : entries_) entry.may_run = false;
+  }
   /// Returns those that need wait no longer, in order.
   std::vector<Entry> release();
 
  private:
   bool is_blocked(const Entry& entry) const;
-  template <class Predicate>
-  bool any_in_admission(const Predicate& matches) const;
 
-  const CoreIo& io_;
   WorkerSlots& slots_;
   std::map<std::uint64_t, Entry> entries_;
   std::size_t for_front_ = 0;

@@ -25,7 +25,8 @@ void Attempt::mark_running() {
   using enum WorkerSlot::Stage;
   slot.stage.store(class_->worker->runs_in_child ? running_in_child : running_here,
                    std::memory_order_relaxed);
-  time_out_after(slot.started);
+  // Announcing its start may have taken a while.
+  time_out_after(crash_history_.has_seen_death ? steady_now() : slot.started);
 }
 
 void Attempt::restart_timeout(Duration delay) {
@@ -50,11 +51,12 @@ auto Attempt::outlast_outage(const Call& call) {
   }
 }
 
-void Attempt::announce_start() {
+void Attempt::announce(Start start) {
+  if (start != Start::not_yet) is_only_suspect_ = start == Start::as_only_suspect;
   outlast_outage([&](const store::Partition& partition) {
-    const bool is_alone = slot.most_suspects == 1;
-    store::record_start(partition, services.identity, job().position(),
-                        is_alone ? std::nullopt : std::optional{slot.number});
+    store::record_start(partition, services.identity,
+                        start == Start::not_yet ? std::nullopt : std::optional{job().position()},
+                        is_only_suspect_ ? std::nullopt : std::optional{slot.number});
   });
 }
 

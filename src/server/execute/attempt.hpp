@@ -64,11 +64,13 @@ class Attempt final : public JobContext {
   /// How long it waited in its queue.
   std::optional<Duration> latency() const { return latency_; }
 
+  enum class Start { among_others, as_only_suspect, not_yet };
   /// Tells Redis at once that the job's code is about to run, in case that ends the process.
-  void announce_start();
+  void announce(Start start);
   /// Admission is over, and the timeout counts.
   void mark_running();
 
+  bool is_stopping() const override { return slot.stop_reason != StopReason::none; }
   void restart_timeout(Duration delay) override;
   void interrupt() override { stop(StopReason::middleware); }
   const Client& client() const override { return services.client; }
@@ -82,7 +84,6 @@ class Attempt final : public JobContext {
   std::optional<std::string> read_cursor() override;
   void write_cursor(std::string_view json) override;
   bool should_yield(Duration budget) const override;
-  bool is_stopping() const override { return slot.stop_reason != StopReason::none; }
   void stop(StopReason reason) { services.core.lock()->slots.request_stop(slot, reason); }
   void time_out_after(SteadyTime start);
   template <class Call>
@@ -90,6 +91,7 @@ class Attempt final : public JobContext {
 
   std::shared_ptr<const JobClass> class_;
   bool has_read_job_ = false;
+  bool is_only_suspect_ = false;
   job::CrashHistory crash_history_;
   std::optional<Duration> latency_;
 };

@@ -140,14 +140,15 @@ Ending Conclusion::fail(Attempt& attempt, const std::exception& error, job::Fail
                      job_class.worker != nullptr ? &job_class.worker->options : nullptr,
                      error,
                      std::move(failure),
-                     next != Next::dead,
+                     next < Next::dead,
                      next == Next::retry_without_postponing};
   job::RetryDecision decision = job::decide_retry(run, default_retries_, now);
   const Kind kind = decision.kind;
-  attempt.call_failure_hooks(registry_of(workers_).error_hooks, error);
+  const bool calls_hooks = next != Next::dead_without_hooks;
+  if (calls_hooks) attempt.call_failure_hooks(registry_of(workers_).error_hooks, error);
   if (kind != Kind::retry) {
     job_class.metrics.count(kind == Kind::bury ? Event::dead : Event::discarded);
-    attempt.call_failure_hooks(registry_of(workers_).death_hooks, error);
+    if (calls_hooks) attempt.call_failure_hooks(registry_of(workers_).death_hooks, error);
   }
   const char* const outcome = kind == Kind::retry  ? "retry"
                               : kind == Kind::bury ? "dead"

@@ -22,14 +22,19 @@ class Conclusion {
   Ending bury(Attempt& attempt, const std::exception& error, job::Failure failure) const {
     return fail(attempt, error, std::move(failure), Next::dead);
   }
+  Ending bury_without_hooks(Attempt& attempt, const std::exception& error,
+                            job::Failure failure) const {
+    return fail(attempt, error, std::move(failure), Next::dead_without_hooks);
+  }
+  /// For a job that has been told to stop.
+  Ending stopped(Attempt& attempt) const;
   /// It waits with the paused jobs of its class.
   static Ending park(const Attempt& attempt, std::string_view by);
 
  private:
   /// What may become of a job that has failed.
-  enum class Next { retry, retry_without_postponing, dead };
+  enum class Next { retry, retry_without_postponing, dead, dead_without_hooks };
 
-  Ending stopped(Attempt& attempt) const;
   Ending timed_out(Attempt& attempt) const;
   Ending fail(Attempt& attempt, const std::exception& error, job::Failure failure, Next next) const;
 

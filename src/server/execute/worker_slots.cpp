@@ -9,6 +9,7 @@ WorkerSlots::WorkerSlots(std::size_t count, CoreIo& io) : io_{io}, slots_(count)
     slots_[number].number = number;
     idle_.push_back(number);
   }
+  for (WorkerSlot& slot : slots_) places_.push_back(by_sequence_.insert(by_sequence_.end(), &slot));
 }
 
 WorkerSlots::Load WorkerSlots::load(Duration long_job) const {
@@ -42,6 +43,10 @@ WorkerSlot* WorkerSlots::find(const RunningJob& job) {
 void WorkerSlots::occupy(WorkerSlot& slot, const FetchedJob& job) {
   slot.job = job;
   slot.sequence = ++last_sequence_;
+  const auto place = places_[slot.number];
+  if (first_in_admission_ == place) ++first_in_admission_;
+  by_sequence_.splice(by_sequence_.end(), by_sequence_, place);
+  if (first_in_admission_ == by_sequence_.end()) first_in_admission_ = place;
   slot.started = io_.now;
   slot.disowned = false;
   slot.stage.store(WorkerSlot::Stage::admitting, std::memory_order_relaxed);
@@ -62,6 +67,18 @@ void WorkerSlots::wake(std::size_t count) {
     io_.wakeups.slots.push_back(idle_.back());
     idle_.pop_back();
   }
+}
+
+bool WorkerSlots::is_in_admission(const WorkerSlot& slot) const {
+  return slot.job && io_.now - slot.started < std::chrono::seconds{1} &&
+         slot.stage.load(std::memory_order_relaxed) == WorkerSlot::Stage::admitting;
+}
+
+const WorkerSlot* WorkerSlots::first_in_admission() {
+  for (; first_in_admission_ != by_sequence_.end(); ++first_in_admission_) {
+    if (is_in_admission(**first_in_admission_)) return *first_in_admission_;
+  }
+  return nullptr;
 }
 
 bool WorkerSlots::admit_suspect(WorkerSlot& slot, std::size_t most) {

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <deque>
+#include <list>
 #include <optional>
+#include <ranges>
 #include <stop_token>
 #include <vector>
 
@@ -77,6 +79,16 @@ class WorkerSlots {
   std::size_t idle_count() const { return idle_.size(); }
   void wake(std::size_t count);
 
+  /// One whose admission has taken over a second no longer counts, so that a user's gate that
+  /// hangs holds up no other job for good.
+  bool is_in_admission(const WorkerSlot& slot) const;
+  /// That of the job that was taken first, or null.
+  const WorkerSlot* first_in_admission();
+  /// That one, and all that have taken a job since.
+  auto since_first_in_admission() {
+    return std::ranges::subrange{first_in_admission_, by_sequence_.end()};
+  }
+
   /// Lets a quarantined job run, if no more than `most` do then and the others allow that too.
   bool admit_suspect(WorkerSlot& slot, std::size_t most);
 
@@ -90,6 +102,11 @@ class WorkerSlots {
   std::deque<WorkerSlot> slots_;
   /// The last to become idle is the first to be woken, because its cache is warm.
   std::vector<std::size_t> idle_;
+  std::list<WorkerSlot*> by_sequence_;
+  /// Of each slot in that list.
+  std::vector<std::list<WorkerSlot*>::iterator> places_;
+  /// No slot before this one is in admission.
+  std::list<WorkerSlot*>::iterator first_in_admission_ = by_sequence_.end();
   std::uint64_t last_sequence_ = 0;
   SteadyTime next_look_{};
 };

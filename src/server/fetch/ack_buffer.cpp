@@ -12,7 +12,7 @@ constexpr Duration patience = 5ms;
 constexpr Duration wait_after_refusal = 250ms;
 constexpr std::size_t most_withheld = 10'000;
 constexpr std::size_t most_withheld_bytes = std::size_t{8} << 20;
-/// Keeps one script call to a few milliseconds.
+/// Keeps one script call to a few milliseconds, unless its jobs have to stay in order.
 constexpr std::size_t most_jobs_per_call = 500;
 constexpr std::size_t most_bytes_per_call = std::size_t{2} << 20;
 constexpr SteadyTime at_once{};

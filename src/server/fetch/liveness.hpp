@@ -34,6 +34,9 @@ class Liveness {
   /// Whether the last beat was answered, and recently.
   bool is_in_touch() const { return steady_now() - last_beat_.load() < patience_; }
 
+  /// Changes whenever Redis may have forgotten this process.
+  SteadyTime in_touch_since() const { return in_touch_since_; }
+
   /// After an outage every heartbeat has run out, so the first server back must not bury the
   /// others.
   bool can_judge_others() const {

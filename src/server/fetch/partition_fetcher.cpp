@@ -208,10 +208,8 @@ void PartitionFetcher::note_restored(std::int64_t jobs) {
 // Usually a watcher has fetched it. If that reply is late or lost, the audit hands the list back.
 void PartitionFetcher::catch_up_with(std::int64_t list) {
   answer_watchers();
-  if (is_known(list)) {
-    newest_seen_ = list;
-    return;
-  }
+  newest_seen_ = list;
+  if (is_known(list)) return;
   for (QueueWatcher& watcher : watchers_) {
     if (watcher.expects(list)) watcher.give_up();
   }

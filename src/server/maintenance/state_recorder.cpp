@@ -12,9 +12,11 @@ Duration StateRecorder::operator()(const store::Partitions& partitions) {
   }
   for_each_apart(partitions, [&](const store::Partition& partition) {
     const PartitionState& own = served.state_of(partition);
-    store::OwnerState state{running[&own], core.is_quiet(), host};
+    std::pair state{store::OwnerState{running[&own], core.is_quiet(), host},
+                    own.liveness.in_touch_since()};
     if (!own.is_alive || recorded[&partition] == state) return;
-    if (store::record_state(partition, identity, state)) recorded[&partition] = std::move(state);
+    if (store::record_state(partition, identity, state.first))
+      recorded[&partition] = std::move(state);
   });
   return std::chrono::milliseconds{100};
 }

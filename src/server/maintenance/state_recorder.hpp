@@ -17,7 +17,8 @@ struct StateRecorder {
   const std::string& host;
   SharedCore& core;
   const ServedPartitions& served;
-  std::map<const store::Partition*, store::OwnerState> recorded{};
+  /// Each with the `in_touch_since` of that time.
+  std::map<const store::Partition*, std::pair<store::OwnerState, SteadyTime>> recorded{};
 };
 
 }  // namespace interlock::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/execute/attempt.hpp"
 #include "server/fetch/served_partitions.hpp"
 #include "server/observe/monitor.hpp"
 #include "support/fatal_signals.hpp"
@@ -15,6 +16,8 @@ class CrashReporter {
 
  private:
   void report(const FatalSignal& signal);
+  void log(const Attempt* attempt, const job::Crash& crash);
+  void record(const Attempt& attempt, const job::Crash& crash);
 
   const std::string& identity_;
   const ServedPartitions& partitions_;

@@ -37,10 +37,11 @@ JobPosition take_position(std::string_view& text) {
 
 }  // namespace
 
-void record_start(const Partition& partition, std::string_view owner, JobPosition job,
-                  std::optional<std::size_t> slot) {
+void record_start(const Partition& partition, std::string_view owner,
+                  std::optional<JobPosition> job, std::optional<std::size_t> slot) {
   const std::string field = slot ? fmt::format("started {}", *slot) : "suspect";
-  partition.database.call(note_command(partition.keys, owner).add(field, to_string(job)));
+  partition.database.call(
+      note_command(partition.keys, owner).add(field, job ? to_string(*job) : ""));
 }
 
 bool record_state(const Partition& partition, std::string_view owner, const OwnerState& state) {
@@ -66,7 +67,7 @@ void record_crash(const Partition& partition, std::string_view owner,
 void read_evidence(std::string_view field, std::string_view value, Evidence& evidence) {
   if (field == "orderly") evidence.orderly = true;
   if (field == "host") evidence.host = value;
-  if (field == "suspect") evidence.only_suspect = take_position(value);
+  if (field == "suspect" && !value.empty()) evidence.only_suspect = take_position(value);
   while (field.starts_with("started") && !value.empty())
     evidence.started.insert(take_position(value));
   if (field != "crash") return;

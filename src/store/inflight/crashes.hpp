@@ -10,9 +10,10 @@
 
 namespace interlock::store {
 
-/// Each worker slot has one such record, and without a slot the job is the only suspect.
-void record_start(const Partition& partition, std::string_view owner, JobPosition job,
-                  std::optional<std::size_t> slot);
+/// Each worker slot has one such record, and without a slot the job is the only suspect. No job
+/// clears the record.
+void record_start(const Partition& partition, std::string_view owner,
+                  std::optional<JobPosition> job, std::optional<std::size_t> slot);
 
 struct OwnerState {
   bool operator==(const OwnerState&) const = default;

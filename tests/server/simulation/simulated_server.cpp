@@ -184,10 +184,8 @@ void SimulatedServer::answer_watcher() {
 
 void SimulatedServer::catch_up_with(std::int64_t list) {
   if (watcher_ && watcher_->has_run && world_.one_in(2)) answer_watcher();
-  if (shard_->partition->acks.owns(list)) {
-    newest_seen_ = list;
-    return;
-  }
+  newest_seen_ = list;
+  if (shard_->partition->acks.owns(list)) return;
   if (watcher_ && watcher_->number == list) watcher_.reset();
   audit();
 }
@@ -245,10 +243,14 @@ void SimulatedServer::admit(WorkerSlot& slot) {
     key.jid = std::to_string(number);
     return core_.queue.await_key(slot, key);
   }
+  if (slot.stop_reason != StopReason::none) return finish(slot);
+  const auto& lists = world_.redis.owners[id_].lists;
+  world_.require(lists.contains(slot.job->position().list),
+                 "a server starts only jobs that it owns");
   log("runs", slot);
   slot.stage = WorkerSlot::Stage::running_here;
   thread = {Thread::State::running, world_.now + job.length};
-  if (slot.stop_reason == StopReason::none) world_.job_runs(number);
+  world_.job_runs(number);
 }
 
 void SimulatedServer::finish(WorkerSlot& slot) {

@@ -70,6 +70,7 @@ class Interleaving {
     world_.require(running <= world_.limit, "a limit is exact");
     // Now and then, everything that could have happened is held up.
     world_.now += world_.has_faults && world_.one_in(40) ? 10ms : world_.between(1, 30) * 1us;
+    if (world_.has_faults && world_.scenario.recovers && world_.one_in(200)) world_.now += 500ms;
   }
 
   World world_;
