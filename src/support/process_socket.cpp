@@ -1,5 +1,6 @@
 #include "support/process_socket.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -7,7 +8,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "support/digest.hpp"
 #include "support/host.hpp"
 
 namespace interlock {
@@ -20,7 +20,9 @@ FileDescriptor open_socket() {
 /// Returns 0 or an `errno` value.
 int at_address(decltype(&::connect) call, const FileDescriptor& socket, std::string_view name) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  ("interlock:" + sha256_hex(name)).copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  // A name ends in what makes it unique.
+  const std::string_view end = name.substr(name.size() - std::min<std::size_t>(name.size(), 90));
+  std::string{"interlock:"}.append(end).copy(&address.sun_path[1], sizeof address.sun_path - 1);
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0
              ? 0
              : errno;
@@ -35,7 +37,7 @@ ProcessSocket::ProcessSocket(std::string_view name) : socket_{open_socket()} {
   const std::string network = std::filesystem::read_symlink("/proc/self/ns/net", error);
   if (boot.empty() || error || at_address(::bind, socket_, name) != 0) return;
   ::shutdown(socket_.get(), SHUT_RD);
-  scope_ = sha256_hex(host_name() + ' ' + boot + ' ' + network).substr(0, 32);
+  scope_ = host_name() + ' ' + boot + ' ' + network;
 }
 
 bool ProcessSocket::is_gone(std::string_view name) {
