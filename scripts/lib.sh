@@ -16,8 +16,8 @@ declare -A module_packages=(
 )
 # shellcheck disable=SC2206
 build_packages=("${core_packages[@]}" ${module_packages[*]})
-test_packages=(curl libgmock-dev libgtest-dev mold openssl ruby-activejob ruby-flipper ruby-fugit
-  ruby-sidekiq)
+test_packages=(curl debian-archive-keyring libgmock-dev libgtest-dev mold openssl ruby-activejob
+  ruby-flipper ruby-fugit ruby-sidekiq)
 # A suite lists what it alone needs in its own folder.
 mapfile -t -O "${#test_packages[@]}" test_packages < <(cat tests/*/packages 2>/dev/null)
 

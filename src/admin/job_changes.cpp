@@ -11,9 +11,7 @@
 #include "job/failure.hpp"
 #include "job/fields.hpp"
 #include "store/clock.hpp"
-#include "store/inflight/owners.hpp"
 #include "store/inspect/editing.hpp"
-#include "store/processes.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -26,11 +24,6 @@ std::map<const store::Partition*, Share> by_partition(std::span<const FoundJob> 
   std::map<const store::Partition*, Share> shares;
   for (const FoundJob& job : page) shares[job.partition].push_back(&job);
   return shares;
-}
-
-void delete_matches(Store& store, const JobFilter& filter, const Tally& tally) {
-  BulkProgress unwatched;
-  delete_selection(store, {{filter}}, unwatched, tally);
 }
 
 std::vector<store::Promotion> promotions_of(const Share& share, Time started, Retried& retried) {
@@ -55,21 +48,6 @@ std::vector<store::Promotion> promotions_of(const Share& share, Time started, Re
 bool is_deferred_by_switch(const job::Payload& payload) {
   return payload.json(job::field::deferred) == "true" &&
          payload.string(job::field::deferred_by) == "feature_flag";
-}
-
-void signal_owner(Store& store, const FoundJob& job, const std::string& jid) {
-  if (job.partition == nullptr) {
-    throw Error{fmt::format("job {} is running in Ruby's Sidekiq ({}), which cannot cancel a job",
-                            jid, job.place)};
-  }
-  const std::vector<std::string> silent = store::overdue_owners(*job.partition);
-  if (std::ranges::find(silent, job.place) != silent.end()) {
-    throw Error{
-        fmt::format("job {} is held by {}, which has died; cancel it once a server has "
-                    "recovered it",
-                    jid, job.place)};
-  }
-  store::send_signal(store, job.place, store::cancel_signal(jid));
 }
 
 }  // namespace
@@ -119,32 +97,6 @@ std::int64_t delete_jobs(Store& store, const Author& author, const JobFilter& fi
 Retried retry_jobs(Store& store, const Author& author, const JobFilter& filter) {
   BulkProgress unwatched;
   return retry_selected(store, author, {{filter}, filter.describe()}, unwatched);
-}
-
-FoundJob cancel_job(Store& store, const Author& author, const std::string& jid) {
-  // It may move on between being found and being deleted.
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    std::optional<FoundJob> job = find_job(store, jid);
-    if (!job) throw Error{fmt::format("there is no job {}; it may have finished", in_quotes(jid))};
-    if (job->set == JobSet::dead) {
-      throw Error{fmt::format("job {} is dead, so it will not run; `jobs delete` removes it", jid)};
-    }
-    std::int64_t deleted = 0;
-    if (job->set == JobSet::busy) {
-      signal_owner(store, *job, jid);
-    } else {
-      JobFilter filter{.set = job->set, .jid = jid};
-      if (!job->queue.empty()) filter.queue = job->queue;
-      delete_matches(store, filter, [&](std::int64_t count) { deleted += count; });
-      if (deleted == 0) continue;
-    }
-    store::record_change(
-        store, author.entry("jobs cancel", jid,
-                            deleted > 0 ? fmt::format("deleted from {}", to_string(job->set))
-                                        : "signalled " + job->place));
-    return std::move(*job);
-  }
-  throw Error{fmt::format("job {} moves too quickly to be cancelled; pause its class first", jid)};
 }
 
 std::int64_t bring_forward(Store& store, const Author& author, const std::string& class_name,

@@ -37,10 +37,6 @@ Retried retry_jobs(Store& store, const Author& author, const JobFilter& filter);
 std::int64_t delete_page(std::span<const FoundJob> page);
 std::int64_t retry_page(std::span<const FoundJob> page, Time started, Retried& retried);
 
-/// Deletes a waiting job, or asks the server that has a busy one to stop it. Returns the job as it
-/// was found. Throws Error if there is no such job, or it is dead, or Ruby is running it.
-FoundJob cancel_job(Store& store, const Author& author, const std::string& jid);
-
 /// Makes the jobs of a class that its switch deferred due from now on, spaced by `rate`, or all at
 /// once without one. Returns how many.
 std::int64_t bring_forward(Store& store, const Author& author, const std::string& class_name,

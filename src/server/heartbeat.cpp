@@ -159,6 +159,7 @@ void Heartbeat::beat() {
                             options.concurrency, *queues,     INTERLOCK_VERSION};
     for (const auto& [name, worker] : registry_of(parts_.workers).definitions)
       info.workers.push_back(name);
+    info.obeys_cancels = true;
     info_json_ = store::to_json(info);
     described_queues_ = std::move(queues);
   }
@@ -169,14 +170,16 @@ void Heartbeat::beat() {
                               .quiet = parts_.core.is_quiet(),
                               .rss_kilobytes = resident_kilobytes(),
                               .round_trip = round_trip_},
-                   .running = describe_running_jobs(),
+                   .running = {},
                    .timeout = options.heartbeat_timeout,
                    .total = parts_.classes.counts(),
                    .counted = counted_,
                    .handled_signals = handled_signals_};
+  // In this order, so that a job which is listed as running is subject to the version beside it.
+  parts_.policy.describe(beat.status);
+  beat.running = describe_running_jobs();
   beat.status.busy = static_cast<int>(beat.running.size());
   beat.status.problems = parts_.monitor.health.problems();
-  parts_.policy.describe(beat.status);
 
   const SteadyTime sent = steady_now();
   store::BeatAnswer answer = store::beat(store_, beat);
@@ -194,6 +197,8 @@ void Heartbeat::beat() {
 // Reading a large job takes a while, and the others must be free to leave memory meanwhile.
 std::vector<store::RunningJob> Heartbeat::describe_running_jobs() const {
   std::vector<RunningJob> running = parts_.core.lock()->slots.running();
+  std::erase_if(running,
+                [](const RunningJob& job) { return job.stage <= WorkerSlot::Stage::admitted; });
   std::vector<std::weak_ptr<const std::string>> bytes;
   bytes.reserve(running.size());
   for (RunningJob& job : running) bytes.emplace_back(std::exchange(job.bytes, nullptr));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "lease/service.hpp"
+#include "server/admit/cancellation.hpp"
 #include "server/execute/thread_executor.hpp"
 #include "server/maintenance/parked_queue_poller.hpp"
 #include "server/maintenance/rescuer.hpp"
@@ -79,12 +80,14 @@ void Launcher::start() {
   heartbeat_.start();
   log_start();
   start_maintenance();
-  policy_.start([this] {
-    apply_new_limits(core_, classes_);
-    core_.fetcher_wakeup.notify();
-    parked_queue_poller_->hurry();
-    heartbeat_.hurry();
-  });
+  policy_.start(
+      [this] {
+        if (const auto cancels = policy_.cancels()) stop_cancelled_jobs(core_, *cancels);
+        apply_new_limits(core_, classes_);
+        core_.fetcher_wakeup.notify();
+        parked_queue_poller_->hurry();
+      },
+      [this] { heartbeat_.hurry(); });
   fetcher_.emplace(PartitionFetcher::Parts{identity_, options_.dead, core_, monitor_,
                                            [this] { heartbeat_.hurry(); }},
                    options_.redis_url, queues_, policy_);
@@ -128,6 +131,13 @@ void Launcher::start_maintenance() {
 
   tasks.add(
       "activity", "publish activity", [this] { return activity_.step(); },
+      HealthCheck::Effect::harmless);
+  tasks.add(
+      "cancels", "remove spent cancels",
+      [this] {
+        if (const auto cancels = policy_.cancels()) store::remove_spent_cancels(store_, *cancels);
+        return 1s;
+      },
       HealthCheck::Effect::harmless);
   tasks.add("stuck-jobs", "look for stuck jobs", [this] { return stuck_jobs_.step(); });
   tasks.add("queue-check", "check the queues", [this] {
@@ -174,15 +184,6 @@ void Launcher::on_signal(std::string_view name) {
   if (name == "TSTP") quiet();
   if (name == "TERM" || name == "INT") stop(false);
   if (name == "TTIN") log_running_jobs();
-  if (!name.starts_with(store::cancel_prefix)) return;
-  const std::vector<RunningJob> running = core_.lock()->slots.running();
-  for (const RunningJob& job : running) {
-    const std::optional<job::Payload> payload = job::Payload::try_parse(job.payload);
-    if (!payload || payload->jid() != name.substr(store::cancel_prefix.size())) continue;
-    const SharedCore::Lock core = core_.lock();
-    if (WorkerSlot* slot = core->slots.find(job))
-      core->slots.request_stop(*slot, StopReason::cancelled);
-  }
 }
 
 std::vector<std::string> Launcher::obstacles() const {

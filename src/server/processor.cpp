@@ -3,6 +3,7 @@
 
 #include "server/processor.hpp"
 
+#include "server/admit/cancellation.hpp"
 #include "server/execute/transitions.hpp"
 #include "support/text.hpp"
 
@@ -49,8 +50,9 @@ std::optional<Ending> Processor::begin_run() {
   attempt_.mark_running();
   try {
     std::optional<Outcome> outcome = attempt_.call_run_hooks(workers_);
-    if (!outcome) return std::nullopt;
-    return conclusion_.after(attempt_, std::move(*outcome));
+    if (outcome) return conclusion_.after(attempt_, std::move(*outcome));
+    if (is_cancelled(attempt_)) return end_as_cancelled(attempt_);
+    return std::nullopt;
   } catch (const std::exception& error) {
     return conclusion_.after(attempt_, error, {});
   } catch (...) {
@@ -80,6 +82,8 @@ void Processor::end(Ending ending, const ResourceUsage& usage) {
 bool Processor::commit_and_take() {
   const SharedCore::Lock core = core_.lock(std::exchange(just_ended_, std::nullopt));
   WorkerSlot& slot = attempt_.slot;
+  if (slot.job && slot.stop_reason == StopReason::cancelled)
+    uncommitted_ = without_return(std::move(uncommitted_), attempt_.fields);
   if (slot.job) core->queue.commit(slot, std::move(uncommitted_));
   return core->queue.take(slot);
 }

@@ -98,13 +98,6 @@ void add_switch(Store& store, Command& call, const Control& control, bool set) {
   control.until ? call.add(to_milliseconds(control.until->time_since_epoch())) : call.add("");
 }
 
-/// Waits for the replicas, so that a failover does not undo what an operator was told is done.
-std::int64_t change(Store& store, const Command& call) {
-  const redis::Answer answer = store.database.send({.commands = {&call, 1}, .confirm = true});
-  redis::throw_if_refused(call, answer.replies.front());
-  return answer.replies.front().integer;
-}
-
 std::vector<Control> read_stored_controls(Store& store) {
   const redis::Reply hash = store.database.call(Command{"HGETALL", store.home().keys.controls()});
   std::vector<Control> controls;
@@ -125,6 +118,12 @@ ControlState in_force(Store& store, ControlState state) {
 
 std::string_view to_string(Kind kind) {
   return kind_names.at(static_cast<std::size_t>(kind));
+}
+
+std::int64_t call_confirmed(Store& store, const Command& call) {
+  const redis::Answer answer = store.database.send({.commands = {&call, 1}, .confirm = true});
+  redis::throw_if_refused(call, answer.replies.front());
+  return answer.replies.front().integer;
 }
 
 std::int64_t read_controls_version(Store& store) {
@@ -166,7 +165,7 @@ std::int64_t set_control(Store& store, const Control& control,
   Command call = change_command(store.home().keys, entry);
   call.add(field_of(control.kind, control.target), "", encode(control));
   add_switch(store, call, control, true);
-  return change(store, call);
+  return call_confirmed(store, call);
 }
 
 std::int64_t clear_control(Store& store, Kind kind, std::string_view target,
@@ -174,7 +173,7 @@ std::int64_t clear_control(Store& store, Kind kind, std::string_view target,
   Command call = change_command(store.home().keys, entry);
   call.add(field_of(kind, target), "", "");
   if (flag == SwitchFlag::remove) add_switch(store, call, {kind, std::string{target}}, false);
-  return change(store, call);
+  return call_confirmed(store, call);
 }
 
 bool lift_control(Store& store, const Control& control, const AuditEntry& entry) {
@@ -189,7 +188,7 @@ bool lift_control(Store& store, const Control& control, const AuditEntry& entry)
 }
 
 std::int64_t record_change(Store& store, const AuditEntry& entry) {
-  return change(store, change_command(store.home().keys, entry).add("", "", ""));
+  return call_confirmed(store, change_command(store.home().keys, entry).add("", "", ""));
 }
 
 std::vector<AuditEntry> read_audit(Store& store, std::int64_t most) {

@@ -74,6 +74,9 @@ ControlState read_control_state(Store& store);
 std::vector<Control> read_controls(Store& store);
 flags::FlagSet read_flags(Store& store);
 
+/// Waits for the replicas, so that a failover does not undo what an operator was told is done.
+std::int64_t call_confirmed(Store& store, const redis::Command& call);
+
 /// Each write below returns the version that a server reports once it has seen the write.
 std::int64_t read_controls_version(Store& store);
 

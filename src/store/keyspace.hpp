@@ -81,6 +81,7 @@ class Keyspace {
   std::string cron_ticks() const { return key("interlock:cron"); }
   std::string controls() const { return key("interlock:controls"); }
   std::string controls_version() const { return key("interlock:controls:version"); }
+  std::string cancels() const { return key("interlock:cancels"); }
   std::string audit() const { return key("interlock:audit"); }
 
   // What operators' commands keep while they work. Each of these expires.

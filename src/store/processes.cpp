@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include <nlohmann/json.hpp>
 
@@ -27,6 +28,10 @@ T member(const json& object, const char* name) {
   }
 }
 
+bool cancels_iterable_jobs(const std::string& sidekiq_version) {
+  return ::strverscmp(sidekiq_version.c_str(), "7.3.3") >= 0;
+}
+
 ProcessInfo info_from(const std::string& identity, const json& info) {
   ProcessInfo process{
       .identity = identity,
@@ -40,6 +45,9 @@ ProcessInfo info_from(const std::string& identity, const json& info) {
   };
   if (info.contains("interlock"))
     process.interlock_version = member<std::string>(info, "interlock");
+  process.obeys_cancels = process.interlock_version
+                              ? member<bool>(info, "obeys_cancels")
+                              : cancels_iterable_jobs(member<std::string>(info, "version"));
   std::map<std::string, int> weights;
   for (auto& capsule : member<std::vector<std::map<std::string, int>>>(info, "weights")) {
     weights.merge(capsule);
@@ -155,6 +163,7 @@ std::string to_json(const ProcessInfo& info) {
                {"version", "Interlock " + info.interlock_version.value_or("")},
                {"embedded", false},
                {"interlock", info.interlock_version.value_or("")},
+               {"obeys_cancels", info.obeys_cancels},
                {"workers", info.workers}});
 }
 
@@ -237,10 +246,6 @@ bool for_each_running_job(Store& store, std::string_view identity,
 void send_signal(Store& store, std::string_view identity, std::string_view signal) {
   store.database.call(
       Command{scripts::signal}.keys(store.home().keys.signals(identity)).add(signal));
-}
-
-std::string cancel_signal(std::string_view jid) {
-  return std::string{cancel_prefix}.append(jid);
 }
 
 }  // namespace interlock::store

@@ -27,6 +27,8 @@ struct ProcessInfo {
   std::optional<std::string> interlock_version{};
   /// The classes that it can run. Ruby does not say.
   std::vector<std::string> workers{};
+  /// Whether it reads stored cancels or, if it is Ruby's, can cancel an iterable job.
+  bool obeys_cancels = false;
 
   bool serves(std::string_view queue) const;
 };
@@ -113,9 +115,7 @@ std::vector<Process> read_ruby_processes(Store& store, Time now);
 bool for_each_running_job(Store& store, std::string_view identity,
                           const std::function<bool(RunningJob)>& visit);
 
-/// `TSTP`, `TERM` or `TTIN`, as Sidekiq's API sends them; or for Interlock, `cancel_signal(jid)`.
+/// `TSTP`, `TERM` or `TTIN`, as Sidekiq's API sends them.
 void send_signal(Store& store, std::string_view identity, std::string_view signal);
-inline constexpr std::string_view cancel_prefix = "cancel:";
-std::string cancel_signal(std::string_view jid);
 
 }  // namespace interlock::store

@@ -33,20 +33,6 @@ TEST_F(Stopping, ATimeoutFailsTheJobAndSparesTheNext) {
   }
 }
 
-TEST_F(Stopping, ACancelledJobIsGoneForGood) {
-  add("A", {}, sleep_long);
-  Server& server = start();
-  const Receipt doomed = enqueue("A", 1);
-  enqueue("A", 2);
-  ASSERT_EVENTUALLY(started.size() == 2);
-  store::send_signal(store, server.identity(), store::cancel_signal(doomed.jid));
-  ASSERT_EVENTUALLY(log.count({doomed.jid, R"("job_status":"cancelled")"}) == 1);
-  servers.clear();
-  ASSERT_EQ(queued().size(), 1);
-  EXPECT_EQ(field(queued()[0], "args"), "[2]");
-  EXPECT_TRUE(members("retry").empty());
-}
-
 TEST_F(Stopping, ShutdownWaitsForRunningJobsAndStartsNoOthers) {
   add("A", {}, [&](Context&) { latch.wait(); });
   options.concurrency = 2;

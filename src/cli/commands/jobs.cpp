@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "admin/bulk_changes.hpp"
+#include "admin/cancel.hpp"
 #include "admin/job_records.hpp"
 #include "admin/transfer.hpp"
 #include "cli/commands/changes.hpp"
@@ -86,13 +87,11 @@ void show(Session& session) {
 
 void cancel(Session& session) {
   const std::string jid = *session.text("JID");
-  const Progress progress = session.progress("searching for the job");
-  const admin::FoundJob job = admin::cancel_job(session.store(), author_of(session), jid);
-  const bool busy = job.set == admin::JobSet::busy;
-  session.answer(
-      Record{{"jid", jid}, {"set", to_string(job.set)}, {"status", busy ? "signalled" : "deleted"}},
-      printable(busy ? fmt::format("Told {} to stop job {}.", job.place, jid)
-                     : fmt::format("Deleted job {} from {}.", jid, to_string(job.set))));
+  const Progress progress = session.progress("cancelling the job");
+  const admin::Cancelled job = admin::cancel_job(session.store(), author_of(session), jid);
+  const char* const status = job.process.empty() ? "deleted" : "signalled";
+  session.answer(Record{{"jid", jid}, {"set", to_string(job.set)}, {"status", status}},
+                 printable(job.describe(jid)));
 }
 
 /// Whether counting its jobs takes reading them.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "server/admit/cancellation.hpp"
 #include "server/admit/quarantine.hpp"
 #include "server/execute/transitions.hpp"
 #include "server/worker_registry.hpp"
@@ -12,6 +13,7 @@ namespace interlock::server {
 using Event = JobMetrics::Event;
 
 std::optional<Ending> Admission::check(Attempt& attempt) {
+  if (auto ending = check_cancel(attempt)) return ending;
   if (auto ending = check_queue(attempt)) return ending;
   if (auto ending = check_crashes(attempt)) return ending;
   if (auto ending = check_switches(attempt)) return ending;
@@ -19,7 +21,14 @@ std::optional<Ending> Admission::check(Attempt& attempt) {
   if (auto ending = check_worker(attempt)) return ending;
   if (auto ending = check_limit(attempt)) return ending;
   if (auto ending = check_deduplication(attempt)) return ending;
-  return check_quarantine(attempt);
+  if (auto ending = check_quarantine(attempt)) return ending;
+  // A gate may have taken a while.
+  return check_cancel(attempt);
+}
+
+std::optional<Ending> Admission::check_cancel(Attempt& attempt) {
+  if (!is_cancelled(attempt)) return std::nullopt;
+  return end_as_cancelled(attempt);
 }
 
 // An unknown class shows that a queue which no worker declares is meant for another program.

@@ -24,6 +24,7 @@ class Admission {
   std::optional<Ending> check(Attempt& attempt);
 
  private:
+  static std::optional<Ending> check_cancel(Attempt& attempt);
   std::optional<Ending> check_queue(Attempt& attempt) const;
   std::optional<Ending> check_crashes(Attempt& attempt) const;
   std::optional<Ending> check_switches(Attempt& attempt);

@@ -58,7 +58,8 @@ std::shared_ptr<const JobClass> JobClasses::make_class(const Key& key, Entry& en
       JobClass{names, entry.worker, entry.metrics, generation,
                holds_back ? std::make_unique<const gates::Rules>(std::move(rules)) : nullptr,
                std::make_shared<const store::ParkedQueue>(store::ParkedQueue::paused(names)),
-               std::make_shared<const store::ParkedQueue>(store::ParkedQueue::limited(names, ""))});
+               std::make_shared<const store::ParkedQueue>(store::ParkedQueue::limited(names, "")),
+               policy_.cancels()});
 }
 
 // A scrape of thousands of classes takes too long to do under the lock.

@@ -29,6 +29,8 @@ struct JobClass {
   std::unique_ptr<const gates::Rules> rules;
   ParkedQueuePointer paused_queue;
   ParkedQueuePointer unkeyed_queue;
+  /// Those of every class. Null while there are none.
+  std::shared_ptr<const store::Cancels> cancels;
 };
 
 /// The classes that a server has met, and their metrics. Thread-safe.

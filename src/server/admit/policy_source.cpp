@@ -45,8 +45,9 @@ PolicySource::PolicySource(const Workers& workers, const ServerOptions& options,
   if (strategies_.empty()) pausing_.emplace();
 }
 
-void PolicySource::start(std::function<void()> on_change) {
-  on_change_ = std::move(on_change);
+void PolicySource::start(std::function<void()> apply, std::function<void()> announce) {
+  apply_ = std::move(apply);
+  announce_ = std::move(announce);
   // Strategies are users' code, and a slow one must not hold up a drop switch.
   if (!strategies_.empty()) {
     asker_.emplace("strategies", "ask the pause strategies", health_,
@@ -63,6 +64,11 @@ void PolicySource::stop() {
 std::shared_ptr<const gates::Policy> PolicySource::current() const {
   const std::lock_guard lock{mutex_};
   return policy_;
+}
+
+std::shared_ptr<const store::Cancels> PolicySource::cancels() const {
+  const std::lock_guard lock{mutex_};
+  return cancels_;
 }
 
 void PolicySource::describe(store::ProcessStatus& status) const {
@@ -82,7 +88,7 @@ Duration PolicySource::refresh() {
   const SteadyTime trusted_until = steady_now() + trusted_for;
   if (!stored_) trusted_until_ = trusted_until;
   try {
-    stored_ = store::read_control_state(store_);
+    read();
   } catch (const Error&) {
     if (!stored_) throw;
     enforce();
@@ -94,6 +100,16 @@ Duration PolicySource::refresh() {
   trusted_until_ = trusted_until;
   for (const store::Control& control : expired) lift(control);
   return flags::refresh_interval;
+}
+
+void PolicySource::read() {
+  store::ControlState state = store::read_control_state(store_);
+  if (!stored_ || stored_->version != state.version) {
+    auto cancels = std::make_shared<const store::Cancels>(store::read_cancels(store_));
+    const std::lock_guard lock{mutex_};
+    cancels_ = cancels->empty() ? nullptr : std::move(cancels);
+  }
+  stored_ = std::move(state);
 }
 
 /// Publishes what is in force now, and returns the controls that have expired.
@@ -161,15 +177,22 @@ Duration PolicySource::ask_strategies() {
 }
 
 void PolicySource::publish() {
+  const std::lock_guard in_order{publishing_};
+  std::int64_t version = 0;
   {
     const std::lock_guard lock{mutex_};
     if (!controls_ || !pausing_) return;
     policy_ = std::make_shared<const gates::Policy>(workers_, options_, *cache_->get(), *controls_,
                                                     *pausing_);
-    version_enforced_ = version_read_;
+    version = version_read_;
     generation_.fetch_add(1, std::memory_order_release);
   }
-  on_change_();
+  apply_();
+  {
+    const std::lock_guard lock{mutex_};
+    version_enforced_ = version;
+  }
+  announce_();
 }
 
 }  // namespace interlock::server

@@ -14,6 +14,7 @@
 #include "flags/cache.hpp"
 #include "gates/policy.hpp"
 #include "server/maintenance/periodic_task.hpp"
+#include "store/cancels.hpp"
 #include "store/clock.hpp"
 #include "store/processes.hpp"
 
@@ -26,13 +27,16 @@ class PolicySource {
   PolicySource(const Workers& workers, const ServerOptions& options, telemetry::Logger& logger,
                Health& health, const store::Clock& clock);
 
-  /// `on_change` is called from this object's threads.
-  void start(std::function<void()> on_change);
+  /// Both are called from this object's threads. `describe` reports a new version only once
+  /// `apply` has returned, and `announce` follows that.
+  void start(std::function<void()> apply, std::function<void()> announce);
   void stop();
 
   /// Null until everything has been read once.
   std::shared_ptr<const gates::Policy> current() const;
-  /// Changes whenever `current` does, and costs next to nothing to ask.
+  /// Null while there are none.
+  std::shared_ptr<const store::Cancels> cancels() const;
+  /// Changes whenever those two do, and costs next to nothing to ask.
   std::uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
   const Flags& flags() const { return flags_; }
   /// False if an operator may have changed something, some seconds ago, that `current` lacks.
@@ -43,6 +47,7 @@ class PolicySource {
 
  private:
   Duration refresh();
+  void read();
   std::vector<store::Control> enforce();
   void lift(const store::Control& expired);
   Duration ask_strategies();
@@ -59,13 +64,17 @@ class PolicySource {
   std::atomic<SteadyTime> trusted_until_{};
   std::shared_ptr<flags::Cache> cache_ = std::make_shared<flags::Cache>();
   Flags flags_ = flags::flags_of(cache_);
-  std::function<void()> on_change_;
+  std::function<void()> apply_;
+  std::function<void()> announce_;
+  /// Held while a policy is published, so that versions are reported in order.
+  std::mutex publishing_;
 
   /// The strategies that some worker names, and whether each is failing.
   std::map<std::string, bool> strategies_;
 
   mutable std::mutex mutex_;
   std::optional<std::vector<store::Control>> controls_;
+  std::shared_ptr<const store::Cancels> cancels_;
   std::int64_t version_read_ = 0;
   std::optional<std::set<std::string>> pausing_;
   std::shared_ptr<const gates::Policy> policy_;

@@ -61,8 +61,10 @@ void Attempt::announce(Start start) {
 }
 
 std::optional<std::string> Attempt::read_cursor() {
-  return outlast_outage(
+  store::StoredCursor cursor = outlast_outage(
       [&](const store::Partition& partition) { return store::load_cursor(partition, jid()); });
+  if (cursor.is_cancelled) stop_as_cancelled();
+  return std::move(cursor.json);
 }
 
 void Attempt::write_cursor(std::string_view json) {
@@ -70,14 +72,20 @@ void Attempt::write_cursor(std::string_view json) {
     const SharedCore::Lock core = services.core.lock();
     return slot.disowned;
   };
-  const bool saved = outlast_outage([&](const store::Partition& partition) {
+  const store::CursorSave result = outlast_outage([&](const store::Partition& partition) {
     // Its rerun elsewhere may be further on by now.
-    return !is_disowned() &&
-           store::save_cursor(partition, services.identity, job().position().list, jid(), json);
+    if (is_disowned()) return store::CursorSave::not_in_flight;
+    return store::save_cursor(partition, services.identity, job().position().list, jid(), json);
   });
-  if (saved) return;
+  if (result == store::CursorSave::saved) return;
+  if (result == store::CursorSave::cancelled) stop_as_cancelled();
   stop(StopReason::lost_heartbeat);
   throw Interrupted{"the heartbeat was lost"};
+}
+
+void Attempt::stop_as_cancelled() {
+  stop(StopReason::cancelled);
+  throw Interrupted{"the job was cancelled"};
 }
 
 bool Attempt::should_yield(Duration budget) const {

@@ -85,6 +85,7 @@ class Attempt final : public JobContext {
   void write_cursor(std::string_view json) override;
   bool should_yield(Duration budget) const override;
   void stop(StopReason reason) { services.core.lock()->slots.request_stop(slot, reason); }
+  [[noreturn]] void stop_as_cancelled();
   void time_out_after(SteadyTime start);
   template <class Call>
   auto outlast_outage(const Call& call);

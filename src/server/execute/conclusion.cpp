@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/admit/cancellation.hpp"
 #include "server/execute/transitions.hpp"
 #include "server/worker_registry.hpp"
 #include "support/descriptors.hpp"
@@ -44,11 +45,11 @@ Ending Conclusion::after(Attempt& attempt, Outcome outcome) const {
   using enum Outcome::Kind;
   if (attempt.was_cut_short(outcome)) return stopped(attempt);
   if (outcome.kind == returned || outcome.kind == done) return {finished(attempt), "done"};
+  if (is_cancelled(attempt)) return end_as_cancelled(attempt);
   if (outcome.kind == kill) {
     const Killed error{outcome.reason};
     return bury(attempt, error, job::Failure{error});
   }
-  if (attempt.slot.stop_reason == StopReason::cancelled) return stopped(attempt);
   if (outcome.kind == Outcome::Kind::park) return Conclusion::park(attempt, outcome.reason);
   if (outcome.kind == snooze) {
     const Time until = attempt.now() + from_seconds(to_seconds(outcome.delay));
@@ -60,6 +61,7 @@ Ending Conclusion::after(Attempt& attempt, Outcome outcome) const {
 
 Ending Conclusion::after(Attempt& attempt, const std::exception& error,
                          const ResourceUsage& usage) const {
+  if (is_cancelled(attempt)) return end_as_cancelled(attempt);
   if (attempt.was_cut_short(error)) return stopped(attempt);
   if (is_a<Shortage>(error)) health_.report_for(30s, "start commands", error.what());
   if (const auto reason = outside_cause_of(error, usage)) return postpone(attempt, *reason, error);
@@ -73,8 +75,7 @@ Ending Conclusion::stopped(Attempt& attempt) const {
     case StopReason::timeout:
       return timed_out(attempt);
     case StopReason::cancelled:
-      attempt.job_class().metrics.count(Event::cancelled);
-      return {gone(attempt.fields, true), "cancelled"};
+      return end_as_cancelled(attempt);
     case StopReason::middleware:
       return interrupted(attempt, "middleware");
     case StopReason::shutdown:
@@ -146,6 +147,7 @@ Ending Conclusion::fail(Attempt& attempt, const std::exception& error, job::Fail
   const Kind kind = decision.kind;
   const bool calls_hooks = next != Next::dead_without_hooks;
   if (calls_hooks) attempt.call_failure_hooks(registry_of(workers_).error_hooks, error);
+  if (is_cancelled(attempt)) return end_as_cancelled(attempt);
   if (kind != Kind::retry) {
     job_class.metrics.count(kind == Kind::bury ? Event::dead : Event::discarded);
     if (calls_hooks) attempt.call_failure_hooks(registry_of(workers_).death_hooks, error);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "admin/bulk_changes.hpp"
+#include "admin/cancel.hpp"
 #include "support/spelling.hpp"
 #include "support/text.hpp"
 #include "web/pages/job_query.hpp"
@@ -78,9 +79,7 @@ std::string cancel_job(const Visit& visit) {
   require_name("a job's id", jid);
   auto work = [&store = visit.dashboard.store, author = visit.author(),
                jid](admin::BulkProgress& /*progress*/) {
-    const admin::FoundJob job = admin::cancel_job(store, author, jid);
-    return job.set == admin::JobSet::busy ? fmt::format("Told {} to stop job {}.", job.place, jid)
-                                          : fmt::format("Deleted job {}.", jid);
+    return admin::cancel_job(store, author, jid).describe(jid);
   };
   return visit.dashboard.tasks.start("Cancelling job " + jid, Tasks::Kind::unstoppable,
                                      visit.deadline, std::move(work));
