@@ -35,12 +35,15 @@ interlock_test_program(
   interlock_tests
   FOLDERS support redis http telemetry cron job flags lease store gates client server server/simulation
           admin cli testing
-  ON_CLUSTER Activity.* Blame.* Clocks.* Crashes.* Cron.* DataLoss.* Deleting.* Duplicates.* Enqueueing.*
+  ON_CLUSTER Activity.* Backtraces.* Blame.* Cancelling.* Clocks.* Crashes.* Cron.* DataLoss.* Deleting.* Duplicates.* Enqueueing.*
              Faults.* FeatureFlags.* Importing.* */JobStates.*
              LargeSets.* LeaseCommands.* Limits.* Operating.* Releasing.* Resuming.* RunCommand.*
              Running.* Stopping.* Switches.*
   # Ruby cannot share a Cluster, and there a retry_queue is refused.
   EXCEPT *AgreeWithFlipper *ReadsSidekiq8 *RetriesOnTheRetryQueue*)
+
+# Its backtraces name files and lines.
+set_source_files_properties(server/backtraces_test.cpp PROPERTIES COMPILE_OPTIONS -g1)
 
 add_executable(interlock_victim victim.cpp)
 target_link_libraries(interlock_victim PRIVATE interlock::interlock interlock_private)

@@ -35,6 +35,24 @@ class Retry {
   std::optional<int> count_;
 };
 
+/// Sidekiq's `backtrace`: whether a failed job keeps the stack at the throw, or how many lines of
+/// it.
+class Backtrace {
+ public:
+  constexpr Backtrace() = default;
+  constexpr Backtrace(bool enabled) : enabled_{enabled} {}
+  constexpr Backtrace(int lines) : enabled_{lines != 0}, lines_{lines} {}
+
+  constexpr bool enabled() const { return enabled_; }
+  /// No value for all of them.
+  constexpr std::optional<int> lines() const { return lines_; }
+  constexpr bool operator==(const Backtrace&) const = default;
+
+ private:
+  bool enabled_ = false;
+  std::optional<int> lines_;
+};
+
 /// The wait before the next attempt; `retry_count` is 0 after the first failure. Without a value,
 /// Sidekiq's backoff applies.
 using Backoff = std::function<std::optional<Duration>(int retry_count, const std::exception&)>;
@@ -87,6 +105,8 @@ struct WorkerOptions {
   Backoff backoff{};
   /// Whether a job that has run out of retries is kept in `dead`.
   bool dead = true;
+  /// A value in a job's payload wins over this.
+  Backtrace backtrace{};
   /// Fires the stop token after this long; a job that it cuts short has failed.
   std::optional<Duration> timeout{};
   /// Running it once has the effect of running it twice, so equal jobs are deduplicated.

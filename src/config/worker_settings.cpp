@@ -47,6 +47,10 @@ void read_failure_options(const Setting& entry, WorkerOptions& options) {
   if (const auto value = entry["retry_for"]) options.retry_for = value.duration();
   if (const auto value = entry["backoff"]) options.backoff = read_backoff(value);
   if (const auto value = entry["dead"]) options.dead = value.boolean();
+  if (const auto value = entry["backtrace"]) {
+    options.backtrace = value.is_boolean() ? Backtrace{value.boolean()}
+                                           : Backtrace{static_cast<int>(value.integer())};
+  }
   if (const auto value = entry["timeout"]) options.timeout = value.duration();
 }
 

@@ -87,6 +87,13 @@ Retry retry_setting(const Payload& payload, const WorkerOptions* options) {
   return given == Retry{true} && options != nullptr ? options->retry : given;
 }
 
+Backtrace backtrace_setting(const Payload& payload, const WorkerOptions& options) {
+  const std::optional<std::string_view> given = payload.json(field::backtrace);
+  if (!given) return options.backtrace;
+  if (const std::optional<int> lines = payload.count(field::backtrace)) return *lines;
+  return given == "true";
+}
+
 RetryDecision decide_retry(const FailedRun& run, int default_retries, Time now) {
   using enum RetryDecision::Kind;
   const Retry setting = retry_setting(run.payload, run.options);

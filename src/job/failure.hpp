@@ -28,6 +28,8 @@ struct Failure {
 /// The payload's choice, or else that of the worker, which is null for an unknown class.
 Retry retry_setting(const Payload& payload, const WorkerOptions* options);
 
+Backtrace backtrace_setting(const Payload& payload, const WorkerOptions& options);
+
 /// What Sidekiq's retry rules make of one failure.
 struct RetryDecision {
   enum class Kind { retry, bury, discard };

@@ -23,6 +23,10 @@ Job& Job::apply(const WorkerOptions& options) {
   if (options.retry_queue) set(std::string{job::field::retry_queue}, *options.retry_queue);
   if (options.retry_for) set(std::string{job::field::retry_for}, to_seconds(*options.retry_for));
   if (!options.dead) set(std::string{job::field::dead}, false);
+  if (const Backtrace backtrace = options.backtrace; backtrace.enabled()) {
+    const std::string name{job::field::backtrace};
+    backtrace.lines() ? set(name, *backtrace.lines()) : set(name, true);
+  }
   if (!options.tags.empty()) set(std::string{job::field::tags}, options.tags);
   if (options.idempotent) deduplication = options.deduplication;
   if (options.active_job) active_job = true;

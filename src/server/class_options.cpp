@@ -10,7 +10,8 @@ namespace interlock {
 namespace {
 
 /// Those that `Job::apply` may set.
-constexpr std::array<std::string_view, 4> option_fields{"retry_queue", "retry_for", "dead", "tags"};
+constexpr std::array<std::string_view, 5> option_fields{"retry_queue", "retry_for", "dead",
+                                                        "backtrace", "tags"};
 
 /// The options of one job, as the parties to it have them.
 struct Merge {

@@ -24,6 +24,7 @@ void check_options(const WorkerOptions& options) {
   require_name("its queue", options.queue);
   if (options.retry_queue) require_name("its retry_queue", *options.retry_queue);
   require(options.retry.count().value_or(0) >= 0, "retry must not be negative");
+  require(options.backtrace.lines().value_or(0) >= 0, "backtrace must not be negative");
   require(positive(options.retry_for), "retry_for must be positive");
   require(positive(options.timeout), "timeout must be positive");
   require(positive(options.time_budget), "time_budget must be positive");

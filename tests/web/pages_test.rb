@@ -96,6 +96,14 @@ class PagesTest < Minitest::Test
     assert_equal "404", operator.post("order-process", identity: "gone", order: "stop").code
   end
 
+  def test_a_failed_job_shows_its_backtrace
+    put("queue:default", job("b1", "Chaos::FailWorker", retry: 0, backtrace: true))
+    start_server("-q", "default")
+    start_dashboard
+    eventually { redis.zcard("dead") == 1 }
+    assert_shows(reader, "job?id=b1", /failed on purpose \S+:in /)
+  end
+
   def test_a_change_to_part_of_a_flag_keeps_the_rest
     start_dashboard
     change = ->(action, **fields) { operator.post("change-flag", name: "search", change: action, **fields).code }

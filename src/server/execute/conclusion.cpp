@@ -136,6 +136,7 @@ Ending Conclusion::fail(Attempt& attempt, const std::exception& error, job::Fail
   using Kind = job::RetryDecision::Kind;
   const JobClass& job_class = attempt.job_class();
   const Time now = attempt.now();
+  if (failure.backtrace.empty()) failure.backtrace = attempt.backtrace();
   job::FailedRun run{attempt.fields,
                      attempt.queue(),
                      job_class.worker != nullptr ? &job_class.worker->options : nullptr,

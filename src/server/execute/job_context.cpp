@@ -1,5 +1,8 @@
 #include "server/execute/job_context.hpp"
 
+#include <limits>
+
+#include "job/failure.hpp"
 #include "job/fields.hpp"
 #include "server/worker_registry.hpp"
 #include "support/text.hpp"
@@ -8,7 +11,11 @@
 namespace interlock::server {
 
 void JobContext::begin(std::string_view queue, const WorkerDefinition* worker) {
+  if (run_.backtrace.enabled()) tracer_ = {};
   run_ = {queue, worker};
+  // The stack of this process says nothing about another.
+  if (worker != nullptr && !worker->runs_in_child)
+    run_.backtrace = job::backtrace_setting(fields, worker->options);
   if (!environment_.empty()) environment_.clear();
   job_log.begin(fields, queue, worker != nullptr ? &worker->options : nullptr);
 }
@@ -17,18 +24,28 @@ UnknownClass JobContext::unknown_class() const {
   return UnknownClass{"this process has no worker named " + in_quotes(class_name())};
 }
 
+template <class Function, class... Rest>
+auto JobContext::call(const Function& function, const Rest&... rest) {
+  if (run_.backtrace.enabled()) return tracer_.call(function, *this, rest...);
+  return function(*this, rest...);
+}
+
+std::string JobContext::backtrace() const {
+  return tracer_.describe(run_.backtrace.lines().value_or(std::numeric_limits<int>::max()));
+}
+
 std::optional<Outcome> JobContext::call_run_hooks(const Workers& workers) {
   for (const RunHook& hook : registry_of(workers).run_hooks) {
-    if (std::optional<Outcome> outcome = hook(*this)) return outcome;
+    if (std::optional<Outcome> outcome = call(hook)) return outcome;
   }
   return std::nullopt;
 }
 
 Outcome JobContext::perform(std::span<const ServerMiddleware> middleware) {
   const Current current{*this};
-  if (middleware.empty()) return run_.worker->perform(*this);
+  if (middleware.empty()) return call(run_.worker->perform);
   const std::span<const ServerMiddleware> rest = middleware.subspan(1);
-  return middleware.front()(*this, [this, &rest] { return perform(rest); });
+  return call(middleware.front(), [this, &rest] { return perform(rest); });
 }
 
 void JobContext::call_failure_hooks(std::span<const FailureHook> hooks,

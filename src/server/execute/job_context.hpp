@@ -11,6 +11,7 @@
 #include "job/payload.hpp"
 #include "server/observe/job_log.hpp"
 #include "support/access.hpp"
+#include "support/throw_tracer.hpp"
 
 namespace interlock::server {
 
@@ -53,6 +54,8 @@ class JobContext : public Context {
   /// done.
   bool was_cut_short(const Outcome& outcome) const;
   bool was_cut_short(const std::exception& error) const;
+  /// The stack of the exception that ended the run, if the job or its worker asks for that.
+  std::string backtrace() const;
   bool yielded() const { return run_.yielded; }
   bool used_cursor() const { return run_.used_cursor; }
   /// Counts the job's timeout afresh, from `delay` after now. For a wait that is not its fault.
@@ -91,6 +94,7 @@ class JobContext : public Context {
   struct Run {
     std::string_view queue;
     const WorkerDefinition* worker = nullptr;
+    Backtrace backtrace{};
     bool took_token = false;
     bool yielded = false;
     bool used_cursor = false;
@@ -99,9 +103,13 @@ class JobContext : public Context {
   std::optional<std::string> load_cursor() override;
   void save_cursor(std::string_view json) override;
   void use_cursor();
+  /// Calls a worker, a middleware or a hook with this job.
+  template <class Function, class... Rest>
+  auto call(const Function& function, const Rest&... rest);
 
   const std::stop_source& stop_;
   Run run_;
+  ThrowTracer tracer_;
   std::map<std::string, std::string> environment_;
 };
 
