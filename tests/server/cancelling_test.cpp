@@ -73,7 +73,8 @@ TEST_F(Cancelling, HoldsWhateverTheJobDoesNext) {
 TEST_F(Cancelling, FollowsAJobThatFailsBeforeItsServerHears) {
   add("A", {}, [&](Context& job) {
     const std::string jid{job.jid()};
-    EXPECT_TRUE(eventually([&] { return store::are_cancelled(partition, {&jid, 1}).front(); }));
+    EXPECT_TRUE(
+        eventually([&]() -> bool { return store::are_cancelled(partition, {&jid, 1}).front(); }));
     throw Error{"no"};
   });
   start();
