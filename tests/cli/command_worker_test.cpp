@@ -173,16 +173,18 @@ TEST_F(Commands, TheyWaitForDescriptorsAndLeaveSomeToTheServer) {
 TEST_F(Commands, WaitingForDescriptorsDoesNotCountTowardTheTimeout) {
   define("true", "timeout: 2s");
   const Program server = serve_within("96:96", "2");
-  ASSERT_EVENTUALLY(server.printed(" started"));
+  // Until it has run a job, it is still opening descriptors of its own.
+  enqueue(1);
+  ASSERT_EVENTUALLY(server.printed(": done"));
   rlimit limit{.rlim_cur = 12, .rlim_max = 96};
   ::prlimit(server.pid(), RLIMIT_NOFILE, &limit, nullptr);
   enqueue(1);
   const SteadyTime past_timeout = steady_now() + 3s;
   ASSERT_EVENTUALLY(steady_now() > past_timeout);
-  EXPECT_FALSE(server.printed(": done"));
+  EXPECT_EQ(occurrences(server.output(), ": done"), 1);
   limit.rlim_cur = 96;
   ::prlimit(server.pid(), RLIMIT_NOFILE, &limit, nullptr);
-  ASSERT_EVENTUALLY(server.printed(": done") || dead() > 0);
+  ASSERT_EVENTUALLY(occurrences(server.output(), ": done") == 2 || dead() > 0);
   EXPECT_EQ(dead(), 0);
 }
 
