@@ -212,8 +212,22 @@ void Limiter::apply(const store::ParkedQueueRequest& request,
   const bool current =
       !bucket.limit.concurrency || request.limit.concurrency == bucket.limit.concurrency;
   bucket.slots = current ? answer.slots : 0;
-  if (!current) mark_changed(bucket);
+  if (!current || has_sent) mark_changed(bucket);
+  bucket.has_parked = answer.still_parked > 0 || has_sent;
 
+  const std::size_t starts = admit(bucket, taken, has_sent ? 0 : answer.starts);
+  // If the parked queue has only just been emptied, the fresh jobs are next and ask again.
+  if (starts < request.fresh && (bucket.has_parked || taken.empty())) park_fresh(bucket);
+  const bool has_spare_slots =
+      bucket.listed_in_slots && bucket.slots > bucket.running + bucket.admitted.size();
+  if (!bucket.fresh.empty() || has_spare_slots) mark_changed(bucket);
+  start_admitted(bucket);
+  plan_next_take(bucket, request, answer.wait,
+                 request.to_take > 0 && taken.empty() && answer.wait == 0s, now);
+}
+
+/// Admits the jobs that were taken, and then up to `starts` fresh ones. Returns how many of those.
+std::size_t Limiter::admit(Bucket& bucket, std::span<const FetchedJob> taken, std::size_t starts) {
   if (!bucket.parked_queue->is_limited()) {
     output.runnable.insert(output.runnable.end(), taken.begin(), taken.end());
   } else {
@@ -221,30 +235,24 @@ void Limiter::apply(const store::ParkedQueueRequest& request,
     waiting_ += taken.size();
   }
   if (!taken.empty()) bucket.newest_list = taken.back().position().list;
+  if (bucket.fresh.empty()) return 0;
   // Jobs that go back to Redis together are put in the order of their in-flight lists.
-  const bool would_overtake =
-      has_sent || (!bucket.fresh.empty() && bucket.running > 0 &&
-                   bucket.fresh.front().position().list < bucket.newest_list);
-  const std::size_t starts = would_overtake ? 0 : std::min(answer.starts, bucket.fresh.size());
+  const bool has_any = bucket.running > 0 || !bucket.admitted.empty();
+  if (has_any && bucket.fresh.front().position().list < bucket.newest_list) return 0;
+  starts = std::min(starts, bucket.fresh.size());
   bucket.admitted.splice(bucket.admitted.end(), bucket.fresh, bucket.fresh.begin(),
                          std::next(bucket.fresh.begin(), static_cast<std::ptrdiff_t>(starts)));
-  bucket.has_parked = answer.still_parked > 0 || has_sent;
-  if (has_sent) mark_changed(bucket);
-  // If the parked queue has only just been emptied, the fresh jobs are next and ask again.
-  if (starts < request.fresh && (bucket.has_parked || taken.empty())) park_fresh(bucket);
-  const bool has_spare_slots =
-      bucket.listed_in_slots && bucket.slots > bucket.running + bucket.admitted.size();
-  if (!bucket.fresh.empty() || has_spare_slots) mark_changed(bucket);
-  start_admitted(bucket);
+  return starts;
+}
 
-  // Only a rate is waited for here. A job that ends asks again, and Redis lists the parked queue
-  // after a pause, and from time to time in case the owner of its slots has died.
-  const bool got_no_slot = request.to_take > 0 && taken.empty() && answer.wait == 0s;
+// Only a rate is waited for here. A job that ends asks again, and Redis lists the parked queue
+// after a pause, and from time to time in case the server with its slots has died.
+void Limiter::plan_next_take(Bucket& bucket, const store::ParkedQueueRequest& request,
+                             Duration wait, bool got_no_slot, SteadyTime now) {
   const bool blocked = bucket.closed || bucket.gives_way || got_no_slot;
-  const bool waits =
-      bucket.has_parked && !blocked && (answer.wait < 1s || buckets_.size() < most_buckets);
-  set_take_at(bucket, waits ? std::optional{std::max(now + answer.wait, bucket.resting_until)}
-                            : std::nullopt);
+  const bool waits = bucket.has_parked && !blocked && (wait < 1s || buckets_.size() < most_buckets);
+  set_take_at(bucket,
+              waits ? std::optional{std::max(now + wait, bucket.resting_until)} : std::nullopt);
 
   const SlotRotation::Standing standing{
       .holds_slots = bucket.listed_in_slots,

@@ -121,6 +121,9 @@ class Limiter {
   Bucket& bucket_for(const ParkedQueuePointer& parked_queue);
   store::ParkedQueueRequest request_for(Bucket& bucket, const gates::Policy& policy, bool is_open,
                                         std::size_t share, SteadyTime now);
+  std::size_t admit(Bucket& bucket, std::span<const FetchedJob> taken, std::size_t starts);
+  void plan_next_take(Bucket& bucket, const store::ParkedQueueRequest& request, Duration wait,
+                      bool got_no_slot, SteadyTime now);
   SteadyTime stale_at(const Bucket& bucket, const std::list<FetchedJob>& line) const;
   void stop_asking(Bucket& bucket);
   void park_admitted(Bucket& bucket);

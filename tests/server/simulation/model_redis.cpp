@@ -34,35 +34,38 @@ ModelRedis::Answer ModelRedis::run(const Request& request) {
   return answer;
 }
 
-std::optional<store::InFlightList> ModelRedis::run_watcher(int id, std::int64_t number,
+std::optional<store::InFlightList> ModelRedis::run_watcher(int server, std::int64_t number,
                                                            std::int64_t newest_seen) {
-  Owner& owner = owners[id];
+  Owner& owner = owners[server];
   if (!owner.is_registered || owner.is_ahead_of(newest_seen)) return std::nullopt;
   take(queue, 1, owner, owner.newest = number);
-  return read(id, number);
+  return read(server, number);
+}
+
+void ModelRedis::move(Owner& owner, const store::Ack& ack, const store::Ack::Entry& entry,
+                      bool to_front) {
+  const auto list = owner.lists.find(ack.list);
+  const store::Transition* transition = entry.transition;
+  const Destination destination =
+      transition != nullptr ? transition->destination : Destination::nowhere;
+  if (list == owner.lists.end() || (destination == Destination::front) != to_front) return;
+  const int job = std::exchange(list->second.at(entry.index), -1);
+  if (job < 0) return;
+  if (destination == Destination::nowhere) {
+    finished.insert(job);
+    return;
+  }
+  std::deque<int>& target = transition->parked_queue ? parked[*transition->parked_queue] : queue;
+  to_front ? target.push_front(job) : target.push_back(job);
 }
 
 void ModelRedis::ack(Owner& owner, const std::vector<store::Ack>& acks) {
-  const auto move = [&](const store::Ack& ack, const store::Ack::Entry& entry, bool to_front) {
-    const auto list = owner.lists.find(ack.list);
-    const store::Transition* transition = entry.transition;
-    const Destination destination =
-        transition != nullptr ? transition->destination : Destination::nowhere;
-    if (list == owner.lists.end() || (destination == Destination::front) != to_front) return;
-    const int job = std::exchange(list->second.at(entry.index), -1);
-    if (job < 0) return;
-    if (destination == Destination::nowhere) {
-      finished.insert(job);
-      return;
-    }
-    std::deque<int>& target = transition->parked_queue ? parked[*transition->parked_queue] : queue;
-    to_front ? target.push_front(job) : target.push_back(job);
-  };
   for (const store::Ack& ack : acks | std::views::reverse) {
-    for (const store::Ack::Entry& entry : ack.entries | std::views::reverse) move(ack, entry, true);
+    for (const store::Ack::Entry& entry : ack.entries | std::views::reverse)
+      move(owner, ack, entry, true);
   }
   for (const store::Ack& ack : acks) {
-    for (const store::Ack::Entry& entry : ack.entries) move(ack, entry, false);
+    for (const store::Ack::Entry& entry : ack.entries) move(owner, ack, entry, false);
     if (!ack.ends_list || !owner.lists.contains(ack.list)) continue;
     for (const auto list = owner.lists.extract(ack.list); const int job : list.mapped()) {
       if (job >= 0) finished.insert(job);

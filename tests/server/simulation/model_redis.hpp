@@ -31,7 +31,7 @@ class ModelRedis {
   void push(int job) { queue.push_back(job); }
   Answer run(const Request& request);
   /// The fetch that waits behind a watcher.
-  std::optional<store::InFlightList> run_watcher(int owner, std::int64_t number,
+  std::optional<store::InFlightList> run_watcher(int server, std::int64_t number,
                                                  std::int64_t newest_seen);
   store::InFlightList read(int owner, std::int64_t number);
 
@@ -61,6 +61,7 @@ class ModelRedis {
   std::set<int> freed_keys;
 
  private:
+  void move(Owner& owner, const store::Ack& ack, const store::Ack::Entry& entry, bool to_front);
   void ack(Owner& owner, const std::vector<store::Ack>& acks);
   store::Grant grant(Owner& owner, const store::ParkedQueueRequest& request, std::size_t to_take,
                      bool has_parked);

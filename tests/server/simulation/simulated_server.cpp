@@ -70,6 +70,7 @@ void SimulatedServer::beat() {
   const bool was_alive = world_.redis.renew(id_);
   expires_in_redis_ = world_.now + heartbeat_timeout;
   std::vector<server::Core::Renewal> renewals;
+  renewals.reserve(connections_.size());
   for (const Connection& each : connections_) renewals.push_back({each.partition, was_alive});
   core_.renew(renewals, expires_in_redis_);
   next_beat_ = world_.now + heartbeat_timeout / 4;
