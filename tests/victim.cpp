@@ -71,6 +71,7 @@ int main(int argc, char** argv) {
   add("Abort", {}, [](Context&) { std::abort(); });
   add("WriteThroughNull", {}, [](Context&) { write_through_null(); });
   add("Overflow", {}, [](Context&) { overflow_the_stack(0); });
+  add("Trap", {}, [](Context&) { static_cast<void>(std::raise(SIGTRAP)); });
   add("CallGarbage", {}, [](Context&) { call_garbage(); });
   add("CrashInHook", {}, [](Context&) { throw std::runtime_error{"no"}; });
   workers.on_error([](const Context& job, const std::exception&) {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "job/backtrace.hpp"
 #include "job/fields.hpp"
 #include "job/visible_fields.hpp"
 #include "support/text.hpp"
@@ -52,6 +53,7 @@ std::string place_of(const FoundJob& job, Arguments arguments) {
 }
 
 Value field_value(const job::Payload& payload, const job::Member& field) {
+  if (field.name == job::field::error_backtrace) return job::backtrace_of(payload);
   const auto time = field.name.ends_with("_at") ? payload.time(field.name) : std::nullopt;
   if (time) return *time;
   if (field.json.starts_with('"')) return job::unescape(field.json);

@@ -1,12 +1,8 @@
 #include "job/failure.hpp"
 
 #include <cmath>
-#include <sstream>
-#include <vector>
 
-#include <openssl/evp.h>
-#include <zlib.h>
-
+#include "job/backtrace.hpp"
 #include "job/crash_history.hpp"
 #include "job/fields.hpp"
 #include "job/postponement.hpp"
@@ -43,21 +39,6 @@ Duration backoff(const FailedRun& run, int retry_count) {
   return from_seconds(std::pow(retry_count, 4) + 15 + jitter);
 }
 
-/// As Sidekiq keeps a backtrace: a JSON array of its lines, compressed, in Base64.
-std::string packed(const std::string& backtrace) {
-  std::string json = "[";
-  std::istringstream lines{backtrace};
-  for (std::string line; std::getline(lines, line); json += ',') append_json_string(json, line);
-  json.back() = ']';
-  uLongf size = ::compressBound(json.size());
-  std::vector<unsigned char> compressed(size);
-  ::compress(compressed.data(), &size, reinterpret_cast<const Bytef*>(json.data()), json.size());
-  std::string text(4 * ((size + 2) / 3), '\0');
-  ::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), compressed.data(),
-                    static_cast<int>(size));
-  return text;
-}
-
 }  // namespace
 
 Failure::Failure(std::string error_class, std::string_view full_message)
@@ -73,7 +54,7 @@ int Failure::record(const Payload& payload, Edit& edit, Time now) const {
   edit.set_string(field::error_message, message).set_string(field::error_class, type);
   // One that is there already belongs to another error.
   backtrace.empty() ? edit.erase(field::error_backtrace)
-                    : edit.set_string(field::error_backtrace, packed(backtrace));
+                    : edit.set_string(field::error_backtrace, packed_backtrace(backtrace));
   if (earlier) edit.set_time(field::retried_at, now);
   if (!payload.time(field::failed_at)) edit.set_time(field::failed_at, now);
   edit.set_count(field::retry_count, retry_count);

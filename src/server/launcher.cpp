@@ -1,6 +1,7 @@
 #include "server/launcher.hpp"
 
 #include <set>
+#include <system_error>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -49,12 +50,18 @@ Launcher::Launcher(Workers workers, ServerOptions options, std::unique_ptr<Execu
                   clock_, monitor_},
                  [this](std::string_view name) { on_signal(name); }} {
   store::require_safe_redis(store_);
-  try {
-    start();
-  } catch (...) {
+  const auto undo_start = [this] {
     core_.lock()->queue.quiet();
     listener_.reset();
     end_parts();
+  };
+  try {
+    start();
+  } catch (const std::system_error& cause) {
+    undo_start();
+    throw Error{fmt::format("cannot start the server's threads: {}", cause.what())};
+  } catch (...) {
+    undo_start();
     throw;
   }
 }

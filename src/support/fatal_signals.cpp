@@ -20,7 +20,7 @@
 namespace interlock {
 namespace {
 
-constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
 constexpr std::size_t signal_stack_bytes = std::size_t{64} << 10;
 
 /// All that the handler touches.
@@ -68,8 +68,8 @@ void handle(int number, siginfo_t* info, void* /*context*/) {
     }
   }
   restore_handlers();
-  // A fault happens again by itself, with its details.
-  if (!is_fault) static_cast<void>(::raise(number));
+  // A fault happens again by itself, with its details, but a trap is behind us.
+  if (!is_fault || number == SIGTRAP || number == SIGSYS) static_cast<void>(::raise(number));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "support/stack_trace.hpp"
 
 #include <cstdint>
+#include <mutex>
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -38,7 +39,10 @@ void set_symbol(void* name, std::uintptr_t /*address*/, const char* symbol,
 }  // namespace
 
 std::string describe_stack(std::span<void* const> return_addresses) {
-  static backtrace_state* const state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
+  // Threads that came at once would each read all the debug information, and keep it.
+  static std::mutex mutex;
+  const std::lock_guard lock{mutex};
+  static backtrace_state* const state = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
   std::string lines;
   for (void* frame : return_addresses) {
     // The first may be the faulting instruction itself. The others follow their call.

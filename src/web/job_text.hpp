@@ -46,7 +46,4 @@ class JobText {
   std::string salt_;
 };
 
-/// The lines of Sidekiq's `error_backtrace`; none if it is missing or cannot be read.
-std::vector<std::string> backtrace_of(const job::Payload& payload);
-
 }  // namespace interlock::web

@@ -174,7 +174,7 @@ TEST_F(Commands, WaitingForDescriptorsDoesNotCountTowardTheTimeout) {
   define("true", "timeout: 2s");
   const Program server = serve_within("96:96", "2");
   // Until it has run a job, it is still opening descriptors of its own.
-  enqueue(1);
+  interlock({"enqueue", "Job"});
   ASSERT_EVENTUALLY(server.printed(": done"));
   rlimit limit{.rlim_cur = 12, .rlim_max = 96};
   ::prlimit(server.pid(), RLIMIT_NOFILE, &limit, nullptr);

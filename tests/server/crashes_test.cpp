@@ -96,6 +96,10 @@ TEST_F(Crashes, TheThirdCrashBuriesTheJobWithItsSignalAndStack) {
       "puts JSON.parse(Zlib.inflate(JSON.parse($stdin.read)['error_backtrace'].unpack1('m')))";
   EXPECT_THAT(output_of({.argv = {"ruby", "-rjson", "-rzlib", "-e", decode}}, dead),
               HasSubstr("overflow_the_stack"));
+  Console interlock;
+  interlock.environment["REDIS_URL"] = redis.url();
+  EXPECT_THAT(interlock({"jobs", "show", std::string{job::Payload{dead}.jid()}}),
+              HasSubstr("overflow_the_stack"));
 }
 
 TEST_F(Crashes, AStackThatCannotBeReadStillBlamesItsJob) {
@@ -105,6 +109,13 @@ TEST_F(Crashes, AStackThatCannotBeReadStillBlamesItsJob) {
   EXPECT_THAT(victim.output(), HasSubstr("crashed the process with SIGSEGV"));
   recover_all();
   EXPECT_EQ(field(queued().at(0), "crash_count"), "1");
+}
+
+TEST_F(Crashes, ATrapIsACrashToo) {
+  enqueue("Trap", 0);
+  EXPECT_EQ(Victim{redis}.wait().signal, SIGTRAP);
+  recover_all();
+  EXPECT_EQ(field(queued().at(0), "crash_signal"), R"("SIGTRAP")");
 }
 
 TEST_F(Crashes, AHookThatCrashesCannotKeepAJobFromDead) {

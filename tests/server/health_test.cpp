@@ -90,6 +90,15 @@ TEST_F(Health, ALimitsKeyOfTheWrongTypeIsNamedAndHoldsUpOnlyItsClass) {
   ASSERT_EVENTUALLY(finished.size() == 4 && server.ready());
 }
 
+TEST_F(Health, ALimitsKeysThatHoldNoNumberHoldUpNothing) {
+  add("A", {.limit = {.concurrency = 1, .rate = Rate{1000}}});
+  redis.call("SET", "interlock:rate:limit::A", "junk");
+  redis.call("HSET", "interlock:slots:limit::A", "somebody", "junk");
+  start();
+  enqueue_numbers("A", 3);
+  ASSERT_EVENTUALLY(finished.size() == 3);
+}
+
 TEST_F(Health, AWrongKeyAmongManyQueuesDoesNotHideTheLast) {
   add("A", {.queue = "q59"});
   for (int number = 0; number < 60; ++number)

@@ -51,11 +51,12 @@ Ending bury_crashed(Attempt& attempt, const Conclusion& conclusion) {
   const job::CrashHistory& history = attempt.crash_history();
   const std::optional<job::Crash> crash = job::CrashHistory::last_crash(attempt.fields);
   const bool is_proven = crash && history.crashes >= job::CrashHistory::most_crashes;
-  const Crashed error{
-      is_proven ? fmt::format("it crashed the process {} times, the last with {}", history.crashes,
-                              crash->signal)
-                : fmt::format("the process died {} times while running it; it may exhaust memory",
-                              history.deaths)};
+  const Crashed error{is_proven
+                          ? fmt::format("it crashed the process {} times, the last with {}",
+                                        history.crashes, crash->signal)
+                          : fmt::format("the process died {} times while running it; it may "
+                                        "exhaust memory, call exit, or crash on another thread",
+                                        history.deaths)};
   // A crash was counted as it happened.
   if (!is_proven) count_against_class(attempt.services.store, attempt, attempt.services.logger);
   job::Failure failure{error};

@@ -24,8 +24,10 @@ Duration StuckJobs::step() {
   logged_ = std::move(stuck);
   count_ = logged_.size();
 
-  const std::string cause = fmt::format("{} of its {} threads run jobs that ignore their timeout",
-                                        count(), core_.capacity());
+  const std::string cause = fmt::format(
+      "{} of its {} threads run jobs that ignore their timeout; its log names them, and only their "
+      "end or a restart helps",
+      count(), core_.capacity());
   using Causes = HealthChecks::Causes;
   all_.report(fill_every_slot() ? Causes{{"run jobs", cause}} : Causes{});
   some_.report(count() > 0 && !fill_every_slot() ? Causes{{"use all of its threads", cause}}

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "job/backtrace.hpp"
 #include "job/fields.hpp"
 #include "support/spelling.hpp"
 #include "web/pages/job_query.hpp"
@@ -51,7 +52,7 @@ List field_rows(const Dashboard& dashboard, admin::FoundJob job, const job::Payl
 Fields readable_job(const Dashboard& dashboard, const admin::FoundJob& job,
                     const job::Payload& payload, Arguments arguments) {
   List backtrace;
-  for (const std::string& line : backtrace_of(payload)) {
+  for (const std::string& line : job::backtrace_of(payload)) {
     if (backtrace.size() < most_items) backtrace.emplace_back(shortened(line, 1000));
   }
   const auto text = [&](std::string_view field) {

@@ -24,7 +24,7 @@ local function free_slots(demand)
   if not demand.slots then return math.huge end
   local free, holdings = demand.concurrency, redis.call('HGETALL', demand.slots)
   for field = 1, #holdings, 2 do
-    if holdings[field] ~= demand.slot_field then free = free - holdings[field + 1] end
+    if holdings[field] ~= demand.slot_field then free = free - (tonumber(holdings[field + 1]) or 0) end
   end
   return math.max(free, 0)
 end
@@ -45,7 +45,7 @@ local function grant_starts(demand, wanted, now)
   if not demand.rate then return wanted, 0 end
   local spacing = demand.spacing_ms
   -- The key holds the time of the last start, so that a changed rate applies at once.
-  local last = tonumber(redis.call('GET', demand.rate) or 0)
+  local last = tonumber(redis.call('GET', demand.rate)) or 0
   -- A start that lies ahead was recorded while the clock was, and counts as one made now.
   local is_ahead = last > now
   local next_start = math.max(math.min(last, now) + spacing, now - bunching_ms)
