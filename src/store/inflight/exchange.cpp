@@ -61,9 +61,8 @@ void Exchange::ack(std::span<const Ack> acks) {
 
 void Exchange::free_keys(std::span<const job::DeduplicationKey> keys) {
   if (keys.empty()) return;
-  std::vector<Effect> effects;
-  for (const job::DeduplicationKey& key : keys) effects.emplace_back(FreeKey{key});
-  commands_.push_back(effects_command(partition_.keys, effects));
+  Command& call = commands_.emplace_back(scripts::free_keys);
+  for (const auto& key : keys) call.keys(partition_.keys.deduplication(key.name)).add(key.jid);
 }
 
 void Exchange::ask_for_grants(std::span<const ParkedQueueRequest> requests) {

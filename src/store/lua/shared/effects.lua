@@ -20,8 +20,9 @@ end
 local function read_effects()
   local effects = {}
   for index = 1, read_number() do
-    effects[index] = {read(), read_key()}
-    for word = 1, read_number() do effects[index][word + 2] = read() end
+    local kind, key, words = read(), read_key(), read_number()
+    effects[index] = {kind, key, unpack(ARGV, position + 1, position + words)}
+    position = position + words
   end
   return effects
 end
