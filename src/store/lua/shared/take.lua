@@ -1,5 +1,5 @@
 -- include list_page
-local least_for_sort = 16
+local least_for_sort, least_bytes_for_large = 16, 512 * 1024
 
 -- How many of the next `count` jobs should fit in `bytes`, judging by the largest of a sample.
 local function likely_to_fit(source, count, bytes)
@@ -11,6 +11,16 @@ local function likely_to_fit(source, count, bytes)
     fit = math.min(fit, math.floor(bytes / (size + 1)))
   end
   return fit
+end
+
+-- The same for a list of jobs so large that even sampling them would be slow, judging by Redis's
+-- estimate of its size. Nil for any other list.
+local function large_ones_to_fit(source, count, bytes)
+  local weight = redis.pcall('MEMORY', 'USAGE', source, 'SAMPLES', 1)
+  if type(weight) ~= 'number' or weight < bytes / least_for_sort then return nil end
+  local size = weight / redis.call('LLEN', source)
+  if size < bytes / least_for_sort then return nil end
+  return math.min(count, math.floor(1.25 * bytes / size))
 end
 
 -- With list-compress-depth, MEMORY USAGE tells nothing of the jobs' size. A script cannot read that
@@ -35,9 +45,11 @@ end
 -- three times as fast. Returns their count and weight, or nothing if either command is forbidden,
 -- lists are compressed, or the sample has missed large jobs.
 local function copy_unread(source, count, bytes, owned, list)
-  if count < least_for_sort or not redis.acl_check_cmd('SORT', source, 'STORE', list) then return end
-  count = likely_to_fit(source, count, bytes)
-  if count < least_for_sort or are_lists_compressed(owned, list) then return end
+  local large_ones = bytes >= least_bytes_for_large and large_ones_to_fit(source, count, bytes)
+  local least = large_ones and 1 or least_for_sort
+  if count < least or not redis.acl_check_cmd('SORT', source, 'STORE', list) then return end
+  count = large_ones or likely_to_fit(source, count, bytes)
+  if count < least or are_lists_compressed(owned, list) then return end
   redis.call('SORT', source, 'BY', 'nosort', 'DESC', 'LIMIT', 0, count, 'STORE', list)
   local weight = redis.pcall('MEMORY', 'USAGE', list, 'SAMPLES', 0)
   -- The weight includes what the allocator wastes.
