@@ -212,8 +212,8 @@ TEST_F(Switches, KillsWhileParkingAndReleasingLoseAndDoubleNothing) {
     victim.kill();
   }
   test::Victim victim{redis};
-  ASSERT_EVENTUALLY(queued().empty() && nothing_in_flight());
-  EXPECT_EQ(parked(), count);
+  // A recovery can move jobs between the looks at the queue and at those in flight.
+  ASSERT_EVENTUALLY(parked() == count && queued().empty() && nothing_in_flight());
   EXPECT_TRUE(keys("started").empty());
 
   clear_control(pause, "Trace");
